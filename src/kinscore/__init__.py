@@ -1,0 +1,1 @@
+"""Graph-aware batch scoring for Apache Airflow."""

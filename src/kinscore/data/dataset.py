@@ -1,0 +1,80 @@
+"""The nodes, their links and what is known about them, resolved once and never changed."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from kinscore.data.features import Features
+from kinscore.data.task import Task
+from kinscore.graph import Relation
+from kinscore.stored import stored
+
+
+@stored("dataset")
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """One row per node, sorted by id.
+
+    :param keys: the columns that identify a row, under their own names and types: the id.
+    :param relations: the links, by name.
+    :param target: float64 on the task's scale (transformed numbers, or class codes); NaN where unknown.
+    :param weight: float64 training weight; zero for a row that is evidence only.
+    :param scored: marks the rows that get a score.
+    :param origin: each row's number in the dataset that was loaded.
+    :param kept: columns that are copied to the output.
+    :param counts: what loading read, dropped and merged.
+    """
+
+    keys: pa.Table
+    relations: dict[str, Relation]
+    features: Features
+    task: Task
+    target: np.ndarray
+    weight: np.ndarray
+    scored: np.ndarray
+    origin: np.ndarray
+    kept: pa.Table | None = None
+    counts: dict[str, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    @property
+    def ids(self) -> pa.Array:
+        return self.keys.column(0).combine_chunks()
+
+    @property
+    def graph(self) -> Relation:
+        """The one relation that a model of a single graph uses."""
+        (relation,) = self.relations.values()
+        return relation
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        return ~np.isnan(self.target)
+
+    @cached_property
+    def training_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.labelled & (self.weight > 0))
+
+    def hide(self, rows: np.ndarray) -> "Dataset":
+        """Return the same nodes and links with the labels of some rows removed."""
+        target = self.target.copy()
+        target[rows] = np.nan
+        return replace(self, target=target)
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """Return some distinct rows, with the links among them. Each keeps its origin."""
+        return replace(
+            self,
+            keys=self.keys.take(rows),
+            relations={name: relation.take(rows) for name, relation in self.relations.items()},
+            features=self.features.take(rows),
+            target=self.target[rows],
+            weight=self.weight[rows],
+            scored=self.scored[rows],
+            origin=self.origin[rows],
+            kept=None if self.kept is None else self.kept.take(rows),
+        )

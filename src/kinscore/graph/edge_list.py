@@ -1,0 +1,98 @@
+"""A relation held as an explicit list of links."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from kinscore.graph.relation import Relation
+from kinscore.linalg.product import sparse_product
+from kinscore.stored import stored
+
+
+@stored("edge_list")
+@dataclass(frozen=True, eq=False)
+class EdgeList(Relation):
+    """Compressed sparse rows, sorted within each row. An undirected link is held in both rows."""
+
+    starts: np.ndarray
+    neighbours: np.ndarray
+    weights: np.ndarray
+    directed: bool
+
+    @classmethod
+    def from_pairs(
+        cls, size: int, src: np.ndarray, dst: np.ndarray, weights: np.ndarray | None = None, *, directed: bool = False
+    ) -> "EdgeList":
+        """Build from row numbers. Self-loops and zero weights are dropped.
+
+        An unweighted link counts once however it is stored. Weights are summed over a pair's rows,
+        in both directions if undirected.
+        """
+        keep = src != dst if weights is None else (src != dst) & (weights > 0)
+        values = np.ones(int(keep.sum()), bool) if weights is None else weights[keep].astype(np.float64)
+        pairs = src[keep].astype(np.int32), dst[keep].astype(np.int32)
+        matrix = sparse.csr_array((values, pairs), shape=(size, size))
+        return cls._from_matrix(matrix if directed else matrix + matrix.T, directed)
+
+    @classmethod
+    def _from_matrix(cls, matrix: sparse.csr_array, directed: bool) -> "EdgeList":
+        matrix.sort_indices()
+        arrays = matrix.indptr, matrix.indices
+        starts, neighbours = (np.ascontiguousarray(array, np.int32) for array in arrays)
+        return cls(starts, neighbours, np.ascontiguousarray(matrix.data, np.float32), directed)
+
+    def to_scipy(self) -> sparse.csr_array:
+        """Return A as a SciPy matrix that shares this relation's arrays."""
+        return sparse.csr_array((self.weights, self.neighbours, self.starts), shape=(self.size, self.size))
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def links(self) -> int:
+        """The number of links, an undirected one counted once."""
+        return len(self.neighbours) // (1 if self.directed else 2)
+
+    @property
+    def transposed(self) -> "EdgeList":
+        return self._reversed if self.directed else self
+
+    @cached_property
+    def _reversed(self) -> "EdgeList":
+        return self._from_matrix(self.to_scipy().T.tocsr(), True)
+
+    def product(
+        self,
+        block: np.ndarray,
+        left: np.ndarray | None = None,
+        right: np.ndarray | None = None,
+        *,
+        scale: float = 1.0,
+        add: np.ndarray | None = None,
+        add_scale: float = 1.0,
+        out: np.ndarray | None = None,
+    ) -> np.ndarray:
+        rows = self.starts, self.neighbours, self.weights
+        return sparse_product(rows, block, left, right, scale, add, add_scale, out)
+
+    def column_squares(self, left: np.ndarray) -> np.ndarray:
+        columns = self.transposed
+        return EdgeList(columns.starts, columns.neighbours, columns.weights**2, True).product(left)
+
+    def mutual_sum(self, scale: np.ndarray) -> float:
+        if not self.directed:
+            return float(self.column_squares(scale) @ scale)
+        return float(scale @ (self.to_scipy().multiply(self.transposed.to_scipy()) @ scale))
+
+    def count_neighbours(self, among: np.ndarray) -> np.ndarray:
+        unweighted = EdgeList(self.starts, self.neighbours, np.ones_like(self.weights), self.directed)
+        return unweighted.product(among.astype(np.float64)).astype(np.int64)
+
+    def take(self, rows: np.ndarray) -> "EdgeList":
+        return self._from_matrix(self.to_scipy()[rows][:, rows], self.directed)
+
+    def undirected(self) -> "EdgeList":
+        return self._from_matrix(self.to_scipy() + self.transposed.to_scipy(), False) if self.directed else self

@@ -1,0 +1,112 @@
+"""What every kind of link between the nodes must offer."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+
+class Relation(ABC):
+    """An immutable n×n matrix A of non-negative weights with a zero diagonal.
+
+    A[i, j] is how much node i depends on node j. Algorithms use these methods alone, so a relation
+    need not hold a list of its pairs.
+    """
+
+    directed: bool
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of nodes, isolated ones included."""
+
+    @property
+    @abstractmethod
+    def transposed(self) -> "Relation":
+        """Aᵀ."""
+
+    @abstractmethod
+    def product(
+        self,
+        block: np.ndarray,
+        left: np.ndarray | None = None,
+        right: np.ndarray | None = None,
+        *,
+        scale: float = 1.0,
+        add: np.ndarray | None = None,
+        add_scale: float = 1.0,
+        out: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Return scale · diag(left) A diag(right) · block + add_scale · add, in the block's precision.
+
+        ``out`` may be ``add`` but not ``block``.
+        """
+
+    @abstractmethod
+    def column_squares(self, left: np.ndarray) -> np.ndarray:
+        """Return Σ_i left[i] · A[i, j]² for each j."""
+
+    @abstractmethod
+    def mutual_sum(self, scale: np.ndarray) -> float:
+        """Return Σ scale[i] · A[i, j] · A[j, i] · scale[j], the trace of (diag(scale) A)²."""
+
+    @abstractmethod
+    def count_neighbours(self, among: np.ndarray) -> np.ndarray:
+        """Count each node's neighbours within a mask, whatever their weights."""
+
+    @abstractmethod
+    def take(self, rows: np.ndarray) -> "Relation":
+        """Return the relation among distinct rows, in their order."""
+
+    @abstractmethod
+    def undirected(self) -> "Relation":
+        """Return A if it is symmetric, else A + Aᵀ."""
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """Row sums."""
+        return self.product(np.ones(self.size))
+
+    @cached_property
+    def inverse_degrees(self) -> np.ndarray:
+        """One over the row sums, and zero for a node without neighbours."""
+        return np.divide(1.0, self.degrees, out=np.zeros(self.size), where=self.degrees > 0)
+
+    @cached_property
+    def row_standardised(self) -> "Weights":
+        """W = D⁻¹A, whose product is the mean over neighbours."""
+        return Weights(self, self.inverse_degrees, None)
+
+    @cached_property
+    def normalised(self) -> "Weights":
+        """J = D^-½ A D^-½, with row sums on the left and column sums on the right."""
+        return Weights(self, np.sqrt(self.inverse_degrees), np.sqrt(self.transposed.inverse_degrees))
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """The matrix diag(left) A diag(right), never formed."""
+
+    relation: Relation
+    left: np.ndarray | None
+    right: np.ndarray | None
+
+    @property
+    def transposed(self) -> "Weights":
+        return replace(self, relation=self.relation.transposed, left=self.right, right=self.left)
+
+    def product(
+        self,
+        block: np.ndarray,
+        *,
+        scale: float = 1.0,
+        add: np.ndarray | None = None,
+        add_scale: float = 1.0,
+        out: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Return scale · this · block + add_scale · add."""
+        return self.relation.product(block, self.left, self.right, scale=scale, add=add, add_scale=add_scale, out=out)
+
+    def __matmul__(self, block: np.ndarray) -> np.ndarray:
+        return self.product(block)

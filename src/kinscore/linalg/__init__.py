@@ -1,0 +1,1 @@
+"""Blocks of columns, their products with a sparse matrix, and solvers built on those."""
