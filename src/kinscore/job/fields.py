@@ -1,0 +1,88 @@
+"""The base of every section of a job, and the kinds of value that they share."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
+
+from kinscore.warehouse import is_url
+from kinscore.warehouse.names import suggest
+
+
+class Section(BaseModel):
+    """A frozen mapping that refuses unknown keys, and may have a shorthand."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True)
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        """Spell out this section's shorthand as a mapping."""
+        return value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, value: Any) -> Any:
+        value = value if isinstance(value, cls) else cls.expand(value)
+        for key in value if isinstance(value, Mapping) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f'unknown key "{key}". {suggest(str(key), cls.model_fields)}')
+        return value
+
+
+def is_template(value: Any) -> bool:
+    return isinstance(value, str) and ("{{" in value or "{%" in value)
+
+
+def first_repeat(names: Iterable[str]) -> str | None:
+    """Return the first name that was seen before, in any letter case."""
+    seen = set()
+    for name in names:
+        if name.lower() in seen:
+            return name
+        seen.add(name.lower())
+    return None
+
+
+def as_text(value: Any) -> str:
+    """Accept text, a path, or a number that stands for a name, as in a column called 2024."""
+    if value is None or isinstance(value, bool):
+        raise ValueError(f"expected text, not {value}. If that is a name, put it in quotes")
+    if not isinstance(value, str | int | float | os.PathLike):
+        raise ValueError(f"expected text, not a {type(value).__name__}")
+    text = str(value)
+    if not text.strip():
+        raise ValueError("must not be empty")
+    if re.search("[\0\ud800-\udfff]", text):
+        raise ValueError("must not hold a NUL character or invalid Unicode")
+    return text
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, not {value}")
+    return value
+
+
+def _resolve(location: str, info: ValidationInfo) -> str:
+    base = (info.context or {}).get("base")
+    if base is None or is_url(location):
+        return location
+    return str(Path(base, os.path.expanduser(location)).absolute())  # noqa: PTH111 - Path's raises on a file named ~x
+
+
+def _database_file(location: str) -> str:
+    if location.startswith(":memory:"):
+        raise ValueError("an in-memory database is gone when its task ends. Name a DuckDB file")
+    if is_url(location) or location.startswith(("md:", "motherduck:")):
+        raise ValueError("must be a DuckDB file on a local or mounted disk. For anything else use conn_id")
+    return location
+
+
+Text = Annotated[str, BeforeValidator(as_text)]
+Location = Annotated[Text, AfterValidator(_resolve)]
+DatabaseFile = Annotated[Text, AfterValidator(_database_file), AfterValidator(_resolve)]
+Integer = Annotated[int, BeforeValidator(_not_boolean)]
+Number = Annotated[float, BeforeValidator(_not_boolean)]

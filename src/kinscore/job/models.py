@@ -1,0 +1,60 @@
+"""The models that a job may name, and their options."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from kinscore.job.data import TaskName
+from kinscore.job.fields import Number, Section, Text
+from kinscore.warehouse.names import suggest
+
+
+class ModelKind(NamedTuple):
+    task: TaskName | None
+    options: tuple[str, ...]
+
+
+MODELS = {
+    "auto": ModelKind(None, ()),
+    "linear": ModelKind(None, ("penalty",)),
+    "lag": ModelKind("regression", ("penalty", "estimator")),
+    "error": ModelKind("regression", ("penalty", "estimator")),
+    "ising": ModelKind("classification", ("penalty",)),
+}
+
+
+class ModelSpec(Section):
+    """A model's name and options, written ``lag`` or ``{name: lag, penalty: 0}``."""
+
+    name: Text = "auto"
+    penalty: Annotated[Number, Field(ge=0)] | None = None
+    estimator: Literal["ml"] | None = None
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping) else {"name": value}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that were given. The model has its own defaults for the rest."""
+        return self.model_dump(exclude={"name"}, exclude_none=True)
+
+    @property
+    def task(self) -> TaskName | None:
+        return MODELS[self.name].task
+
+    @field_validator("name")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        if name not in MODELS:
+            raise ValueError(f'unknown model "{name}". {suggest(name, MODELS)}')
+        return name
+
+    @model_validator(mode="after")
+    def _own_options(self) -> Self:
+        for option in self.options:
+            if option not in MODELS[self.name].options:
+                owners = ", ".join(name for name, kind in MODELS.items() if option in kind.options)
+                raise ValueError(f'{self.name} has no option "{option}", which is for: {owners}')
+        return self

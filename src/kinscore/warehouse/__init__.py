@@ -1,0 +1,9 @@
+"""Sources and sinks: tables to Arrow and back.
+
+The job model imports this package, so only its submodules may import DuckDB or Arrow.
+"""
+
+from kinscore.warehouse.locations import Connections, is_url, redact
+from kinscore.warehouse.record import RunRecord
+
+__all__ = ["Connections", "RunRecord", "is_url", "redact"]

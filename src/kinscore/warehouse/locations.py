@@ -1,0 +1,29 @@
+"""Where data lives, and how to name the place without giving away a credential."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+# Opens a connection, given its conn_id and whether it is to be read-only.
+Connections: TypeAlias = Callable[[str, bool], "DuckDBPyConnection"]
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_SECRETS = [
+    (re.compile(r"://(?:[^\s/'\"@:]*:[^\s'\"]*|[^\s/'\"]*)@"), "://***@"),
+    (re.compile(r"(://[^\s'\"?]*)\?[^\s'\"=]*=[^\s'\"]*"), r"\1?***"),
+    (re.compile(r"(?i)(password|secret|token|api_?key|access_key)=[^\s'\"&;]+"), r"\1=***"),
+]
+
+
+def is_url(location: str) -> bool:
+    return _URL.match(location) is not None
+
+
+def redact(text: str) -> str:
+    """Mask the logins and query strings of any URLs in a text, and settings such as ``password=…``."""
+    for pattern, mask in _SECRETS:
+        text = pattern.sub(mask, text)
+    return text
