@@ -1,0 +1,1 @@
+"""What Airflow discovers about kinscore through entry points."""
