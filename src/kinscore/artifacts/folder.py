@@ -1,0 +1,116 @@
+"""One object in one folder: ``manifest.json``, and a subfolder of ``.npy`` and ``.arrow`` files.
+
+Each save writes its arrays to a new subfolder and then replaces the manifest in one step. A reader
+therefore finds the old object or the new, and no file is ever changed while it may be mapped.
+"""
+
+import hashlib
+import io
+import json
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from kinscore.artifacts.encoding import Part, decode, encode
+from kinscore.artifacts.location import Location, locate, remove
+from kinscore.errors import KinscoreError
+
+FORMAT = 1
+_MANIFEST = "manifest.json"
+_ARRAYS = re.compile(r"arrays-[0-9a-f]{32}")
+
+
+class ArtifactError(KinscoreError):
+    """An artifact is missing, damaged, or from a newer version."""
+
+
+def save(obj: object, folder: "str | os.PathLike[str] | Location") -> None:
+    """Write an object to a folder or an object-store URL, in place of one saved there before."""
+    tree, parts = encode(obj)
+    root = locate(folder)
+    arrays = root / f"arrays-{uuid.uuid4().hex}"
+    arrays.mkdir(parents=True, exist_ok=True)
+    try:
+        files = [_write_file(part, arrays, number) for number, part in enumerate(parts)]
+        manifest = {"format": FORMAT, "arrays": arrays.name, "files": files, "object": tree}
+        # An object store shows a file only once it is whole. A local file needs a rename for that.
+        draft = (arrays if isinstance(root, Path) else root) / _MANIFEST
+        draft.write_text(json.dumps(manifest, allow_nan=False))
+    except BaseException:
+        remove(arrays)
+        raise
+    if isinstance(draft, Path):
+        draft.replace(Path(str(root), _MANIFEST))
+    for child in list(root.iterdir()):
+        if _ARRAYS.fullmatch(child.name) and not (parts and child.name == arrays.name):
+            remove(child)
+
+
+def restore(folder: "str | os.PathLike[str] | Location") -> Any:
+    """Read what ``save`` wrote. Local arrays are memory-mapped, and changing one does not change its file."""
+    root = locate(folder)
+    try:
+        manifest = json.loads((root / _MANIFEST).read_bytes())
+        if manifest["format"] > FORMAT:
+            raise ArtifactError(
+                f"{root} was written by a newer kinscore (format {manifest['format']}; this one reads up to "
+                f"{FORMAT}). Upgrade kinscore here."
+            )
+        parts = [_read_file(root / manifest["arrays"] / file["name"], file["bytes"]) for file in manifest["files"]]
+        return decode(manifest["object"], parts)
+    except FileNotFoundError as error:
+        raise ArtifactError(f"{root} holds no complete artifact: {error}") from error
+    except (ValueError, LookupError, TypeError) as error:
+        raise ArtifactError(
+            f"{root} is damaged, or from another version of kinscore ({error}). Run the step that wrote it again."
+        ) from error
+
+
+def exists(folder: Location) -> bool:
+    return (folder / _MANIFEST).exists()
+
+
+def fingerprint(obj: object) -> str:
+    """Return 16 hexadecimal digits that depend on an object's content alone, and survive saving it."""
+    tree, parts = encode(obj)
+    digest = hashlib.sha256(json.dumps(tree).encode())
+    for part in parts:
+        buffer = io.BytesIO()
+        _write_part(part, buffer)
+        digest.update(buffer.getbuffer())
+    return digest.hexdigest()[:16]
+
+
+def _write_part(part: Part, stream: IO[bytes]) -> None:
+    if isinstance(part, np.ndarray):
+        np.save(stream, part, allow_pickle=False)
+        return
+    # The stream format, unlike the file format, lets each chunk have its own dictionary.
+    with pa.ipc.new_stream(stream, part.schema) as writer:
+        writer.write_table(part)
+
+
+def _write_file(part: Part, arrays: Location, number: int) -> dict[str, Any]:
+    path = arrays / f"{number}.{'npy' if isinstance(part, np.ndarray) else 'arrow'}"
+    with path.open("wb") as stream:
+        _write_part(part, stream)
+        return {"name": path.name, "bytes": stream.tell()}
+
+
+def _read_file(path: Location, expected_bytes: int) -> Part:
+    found = path.stat().st_size
+    if found != expected_bytes:
+        raise ValueError(f"{path.name} has {found:,} bytes and should have {expected_bytes:,}")
+    if path.suffix == ".arrow":
+        source = pa.memory_map(str(path)) if isinstance(path, Path) else pa.py_buffer(path.read_bytes())
+        return pa.ipc.open_stream(source).read_all()
+    if isinstance(path, Path):
+        # Copy-on-write, since SciPy refuses some read-only arrays and numba compiles again for them.
+        return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
+    with path.open("rb") as stream:
+        return np.load(stream, allow_pickle=False)
