@@ -1,0 +1,1 @@
+DELETE FROM {table} WHERE job = $job AND as_of = $as_of

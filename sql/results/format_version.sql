@@ -1,0 +1,1 @@
+SELECT coalesce(max(format_version), 0) AS version FROM {runs}

@@ -1,0 +1,154 @@
+"""The target: which task it poses, and its values on that task's scale."""
+
+import logging
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kinscore.data import Classification, Regression, Task
+from kinscore.errors import DataError, JobError
+from kinscore.job import DataSpec
+from kinscore.loading.features import FLOAT32
+from kinscore.loading.ids import Ids, count, shown
+from kinscore.warehouse.column_types import NUMBERS
+from kinscore.warehouse.source import Column
+
+log = logging.getLogger(__name__)
+
+MIN_LABELS = 3
+MAX_CLASSES = 1000
+
+# Each transform, and the bound that its argument must be above.
+_TRANSFORMS = {"log": (np.log, 0), "log1p": (np.log1p, -1)}
+# A YAML reader may have made a boolean of any of these words.
+_TRUTH = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(("false", "no", "n", "off", "0"), False)
+
+
+def _is_regression(column: Column, spec: DataSpec) -> bool:
+    return spec.settled_task == "regression" if spec.settled_task else column.kind in ("float", "decimal")
+
+
+def select_target(column: Column, spec: DataSpec) -> str:
+    if _is_regression(column, spec):
+        if column.kind not in (*NUMBERS, "null"):
+            raise JobError(
+                f"{column} is {column.type}, but {next(iter(spec.task_claims()))} is for numbers. "
+                "Change that key, or cast the column in the source query."
+            )
+        return f"{column.sql}::DOUBLE"
+    if column.kind in ("text", "uuid", "null"):
+        return f"{column.sql}::VARCHAR"
+    if column.kind in (*NUMBERS, "boolean"):
+        # A sum of integers is a HUGEINT, which Arrow cannot compute with.
+        return f"{column.sql}::BIGINT" if column.type.endswith("HUGEINT") else column.sql
+    raise DataError(
+        f"{column} is {column.type}, but a target is a number, a boolean or text. Convert it in the source."
+    )
+
+
+def known_values(values: pa.Array) -> pa.Array:
+    """Return the target with NULL in place of NaN."""
+    return pc.if_else(pc.is_nan(values), None, values) if pa.types.is_floating(values.type) else values
+
+
+def encode_target(
+    column: Column, values: pa.Array, training: np.ndarray, ids: Ids, spec: DataSpec
+) -> tuple[Task, np.ndarray]:
+    """Return the task and the target as float64, NaN where unknown. ``training`` marks the rows to fit on."""
+    _check_enough(column, len(values) - values.null_count, int(training.sum()))
+    if _is_regression(column, spec):
+        numbers = _transformed(column, values.to_numpy(zero_copy_only=False), training, ids, spec.transform)
+        return Regression(spec.target, spec.transform), numbers
+    classes = _classes(column, values, training, spec)
+    codes = pc.index_in(values, classes).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return Classification(spec.target, classes), codes
+
+
+def _check_enough(column: Column, labels: int, training: int) -> None:
+    if not labels:
+        raise DataError(f"{column} has no labels: it is NULL or NaN in every row. Fill in the outcomes that are known.")
+    if labels < MIN_LABELS:
+        raise DataError(f"{column} has {count(labels, 'label')}, and a fit needs {MIN_LABELS}. Label more rows.")
+    if training < MIN_LABELS:
+        raise DataError(
+            f"train: leaves {training} of the {labels:,} labels, and a fit needs {MIN_LABELS}. "
+            "Check its where and its weight."
+        )
+
+
+def _transformed(
+    column: Column, values: np.ndarray, training: np.ndarray, ids: Ids, transform: str | None
+) -> np.ndarray:
+    remedy = "Make them NULL in the source query"
+    ids.refuse(column, np.abs(values) > FLOAT32.max, "infinite or beyond ±3.4e38", f"{remedy}.", values)
+    fitted = values[training]
+    if fitted.min() == fitted.max():
+        raise DataError(f"{column} is {fitted[0]} in every row to fit on, so there is nothing to learn. Check it.")
+    if transform is None:
+        if np.isin(fitted, (0, 1)).all():
+            log.warning("%s holds only 0 and 1 but is fitted as a number. Did you mean task: classification?", column)
+        return values
+    function, bound = _TRANSFORMS[transform]
+    other = "use log1p, which allows zeros" if np.nanmin(values) == 0 else "remove the transform"
+    what = f"of {bound} or less, which transform: {transform} cannot take"
+    ids.refuse(column, values <= bound, what, f"{remedy}, or {other}.", values)
+    return np.asarray(function(values))
+
+
+def _classes(column: Column, values: pa.Array, training: np.ndarray, spec: DataSpec) -> pa.Array:
+    classes = pc.unique(values).drop_null().sort()
+    if column.kind == "integer" and len(classes) > 2 and spec.settled_task is None:
+        raise JobError(
+            f"{column} holds {len(classes):,} different integers, which could be amounts or codes. "
+            "Add task: regression or task: classification."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise DataError(
+            f"{column} has {len(classes):,} classes, over the limit of {MAX_CLASSES:,}. "
+            "Merge the rare ones; if they are amounts, cast the column to DOUBLE and fit a regression."
+        )
+    if len(fitted := pc.unique(values.filter(training))) == 1:
+        raise DataError(
+            f"{column} has one class, {shown(fitted[0].as_py())}, in the rows to fit on. Label some rows of another "
+            "class: learning from confirmed cases alone (positive_only labels) is not supported."
+        )
+    if "" in classes.to_pylist():
+        log.warning("%s has empty text, which is taken as a class. If it means unknown, make it NULL.", column)
+    if len(classes) == 2:
+        return classes if _positive(column, classes.to_pylist(), spec.positive) == 1 else classes.take([1, 0])
+    if spec.positive is not None:
+        raise JobError(f"positive: is for two classes, but the target has {len(classes)}. Remove it.")
+    return classes
+
+
+def _positive(column: Column, classes: list[Any], positive: Any) -> int:
+    """Return the position of the positive class among two."""
+    both = " and ".join(map(shown, classes))
+    if positive is None:
+        if classes == [0, 1]:
+            return 1
+        raise JobError(f"{column} has the classes {both}. Add positive: with the one whose probability is wanted.")
+    for reading in str, _folded, _number, _truth:
+        matches = [index for index, value in enumerate(classes) if reading(value) == reading(positive)]
+        if len(matches) == 1 and reading(positive) is not None:
+            return matches[0]
+    raise JobError(f"positive: {shown(positive)} is not one of the target's classes, {both}. Name one of them.")
+
+
+def _folded(value: Any) -> str:
+    return str(value).lower()
+
+
+def _number(value: Any) -> Decimal | None:
+    try:
+        number = Decimal(str(value))
+    except InvalidOperation:
+        return None
+    return number if number.is_finite() else None
+
+
+def _truth(value: Any) -> bool | None:
+    return _TRUTH.get(_folded(value))

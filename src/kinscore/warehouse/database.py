@@ -1,0 +1,126 @@
+"""Opening a DuckDB database, which one writer or any reader locks against other processes."""
+
+import logging
+import math
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from kinscore.errors import JobError, TransientError
+from kinscore.warehouse.faults import translated
+from kinscore.warehouse.locations import Connections, redact
+from kinscore.warehouse.session import NO_DOWNLOADS, Session, session_on
+
+log = logging.getLogger(__name__)
+
+LOCK_WAIT = 60.0
+# DuckDB 1 cannot open a file in DuckDB 2's own format, and the results are there for other tools to read.
+_NEW_FILE = NO_DOWNLOADS | {"storage_compatibility_version": "v1.4.0"}
+# One process cannot have a file open for reading and for writing at once, so its threads take turns.
+_TURN = threading.RLock()
+
+
+class MissingDatabaseError(JobError):
+    """The file does not exist, which for an output only means that nothing has been written yet."""
+
+
+@dataclass(frozen=True)
+class Database:
+    """A file or a connection. ``key`` is the part of the job that names it."""
+
+    key: str
+    path: str | None = None
+    conn_id: str | None = None
+    connections: Connections | None = None
+
+    @contextmanager
+    def open(self, *, read_only: bool) -> Iterator[Session]:
+        with _TURN, session_on(self._wait_for_lock(read_only), self.key) as session:
+            yield session
+
+    def __str__(self) -> str:
+        return self.path or f'the database of connection "{self.conn_id}"'
+
+    def refuse_memory(self) -> JobError:
+        return JobError(
+            f"{self.key}: {self} is in memory, and is gone when its task ends. Name a DuckDB file; "
+            'a connection takes it as {"conn_type": "duckdb", "host": "/absolute/file.duckdb"}.'
+        )
+
+    def _wait_for_lock(self, read_only: bool) -> duckdb.DuckDBPyConnection:
+        limit, start, pause = _lock_wait(), time.monotonic(), 0.0
+        while (connection := self._try_to_open(read_only)) is None:
+            if time.monotonic() - start >= limit:
+                raise TransientError(
+                    f"{self.key}: another process still holds {self} after {limit:g} s. "
+                    "Close it there, or set KINSCORE_LOCK_WAIT to more seconds."
+                )
+            if not pause:
+                log.info("%s: another process holds %s. Waiting up to %g s.", self.key, self, limit)
+            pause = min(2 * pause + 0.02, 0.5)
+            time.sleep(pause)
+        return connection
+
+    def _try_to_open(self, read_only: bool) -> duckdb.DuckDBPyConnection | None:
+        """Return None where another process holds the lock."""
+        with translated(self.key):
+            try:
+                return self._connect(read_only)
+            except JobError:
+                raise
+            except (duckdb.Error, ValueError) as error:
+                if "Could not set lock" in str(error):
+                    return None
+                if refusal := self._explain(error):
+                    raise refusal from None
+                raise
+
+    def _explain(self, error: Exception) -> JobError | None:
+        if "database does not exist" in str(error):
+            return MissingDatabaseError(f"{self.key}: {self} does not exist. Check the path.")
+        if "different configuration" in str(error):
+            return JobError(f"{self.key}: this process already has {self} open. Close that connection first.")
+        if "in-memory" in str(error):
+            return self.refuse_memory()
+        return JobError(redact(f"{self.key}: {error}")) if isinstance(error, ValueError) else None
+
+    def _connect(self, read_only: bool) -> duckdb.DuckDBPyConnection:
+        if self.path is not None:
+            if not read_only and not os.path.lexists(self.path):
+                self._create(Path(self.path))
+            return duckdb.connect(self.path, read_only=read_only, config=NO_DOWNLOADS)
+        if self.connections is None or self.conn_id is None:
+            raise JobError(
+                f'{self.key}.conn_id: "{self.conn_id}" names an Airflow connection, and this is not an Airflow task. '
+                "Use database: with the path of the DuckDB file."
+            )
+        return self.connections(self.conn_id, read_only)
+
+    def _create(self, path: Path) -> None:
+        """Make the file aside and link it into place, so that neither a kill nor a rival leaves half a header."""
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".kinscore-", dir=path.parent) as folder:
+                duckdb.connect(Path(folder, "new.duckdb"), config=_NEW_FILE).close()
+                # A rival was first, or this disk has no hard links and DuckDB makes the file when it opens it.
+                with suppress(OSError):
+                    path.hardlink_to(Path(folder, "new.duckdb"))
+        except (PermissionError, FileExistsError, NotADirectoryError) as error:
+            raise JobError(f"{self.key}: cannot create {path}: {error.strerror}.") from None
+        except OSError as error:
+            raise TransientError(f"{self.key}: cannot create {path}: {error.strerror}.") from None
+
+
+def _lock_wait() -> float:
+    setting = os.environ.get("KINSCORE_LOCK_WAIT") or LOCK_WAIT
+    with suppress(ValueError):
+        if 0 <= float(setting) < math.inf:
+            return float(setting)
+    raise JobError(f"KINSCORE_LOCK_WAIT must be a number of seconds, not {setting!r}.")

@@ -1,0 +1,51 @@
+"""Sorts DuckDB's errors by whether a retry can help."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from kinscore.errors import DataError, JobError, TransientError
+from kinscore.warehouse.locations import redact
+
+# DuckDB has one exception for every fault of a file, so only its text tells the lasting ones apart.
+_LASTING = re.compile(
+    r"does not exist|No files found|No such file|not a valid DuckDB|Is a directory|Not a directory|name too long"
+    r"|Permission ?(denied|Error)|Read-only file system|version number|Corrupt|Extension .* not found",
+    re.IGNORECASE,
+)
+_PASSING = duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException, duckdb.FatalException
+_OF_THE_JOB = (
+    duckdb.ParserException,
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.ConstraintException,
+    duckdb.PermissionException,
+)
+_FROM_PYTHON = "Traceback (most recent call last)"
+
+
+@contextmanager
+def translated(key: str) -> Iterator[None]:
+    """Raise DuckDB's errors as kinscore's, under the job's key and without a credential."""
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise
+    except duckdb.Error as error:
+        raise _translate(key, error) from None
+
+
+def _translate(key: str, error: duckdb.Error) -> Exception:
+    text = str(error).strip()
+    # An object store's fault passes through DuckDB as the text of its traceback.
+    from_store = _FROM_PYTHON in text
+    # From "LINE" on, DuckDB quotes the statement that kinscore built around the user's.
+    cause = text.splitlines()[-1] if from_store else text.split("\nLINE ")[0].strip()
+    message = redact(f"{key}: {cause}")
+    if from_store or isinstance(error, _PASSING):
+        return JobError(message) if _LASTING.search(cause) else TransientError(message)
+    if "magic bytes" in cause or "too small to be a Parquet file" in cause:
+        return DataError(f"{message}. A path must hold whole Parquet files and nothing else; CSV is not supported.")
+    return JobError(message) if isinstance(error, _OF_THE_JOB) else DataError(message)

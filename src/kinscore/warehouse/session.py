@@ -1,0 +1,65 @@
+"""An open DuckDB connection that runs the statements in ``kinscore.sql``."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from kinscore.warehouse.faults import translated
+
+NO_DOWNLOADS: dict[str, Any] = {"autoinstall_known_extensions": False, "allow_community_extensions": False}
+
+
+def statement(name: str, /, **clauses: str) -> str:
+    """Return a statement with its braces filled in. Names among the clauses must be quoted already."""
+    return _template(name).format(**clauses)
+
+
+@cache
+def _template(name: str) -> str:
+    return files("kinscore.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Session:
+    connection: duckdb.DuckDBPyConnection
+
+    def arrow(self, sql: str, values: Mapping[str, Any] | None = None) -> pa.Table:
+        return self.connection.sql(sql, params=self._used(sql, values)).to_arrow_table()
+
+    def run(self, sql: str, values: Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql, self._used(sql, values)).fetchall()
+
+    def describe(self, sql: str, values: Mapping[str, Any] | None = None) -> dict[str, str]:
+        """Return the SQL type of each column of a query, without running it."""
+        return {name: kind for name, kind, *_ in self.run(f"DESCRIBE {sql}", values)}
+
+    def register(self, name: str, table: pa.Table) -> None:
+        """Show an Arrow table to this connection alone, in place of any that had the name."""
+        self.connection.register(name, table)
+
+    def _used(self, sql: str, values: Mapping[str, Any] | None) -> dict[str, Any]:
+        """Return the values that the statement uses. DuckDB refuses any others."""
+        (parsed,) = self.connection.extract_statements(sql)
+        used = {name.lower() for name in parsed.named_parameters}
+        return {name: value for name, value in (values or {}).items() if name in used}
+
+
+@contextmanager
+def session_on(connection: duckdb.DuckDBPyConnection, key: str) -> Iterator[Session]:
+    """Set a connection up, and close it whatever happens. That rolls back an open transaction and frees the file."""
+    with translated(key), connection:
+        connection.execute(statement("session"))
+        yield Session(connection)
+
+
+@contextmanager
+def scratch(key: str) -> Iterator[Session]:
+    """Open a private database in memory."""
+    with session_on(duckdb.connect(config=NO_DOWNLOADS), key) as session:
+        yield session

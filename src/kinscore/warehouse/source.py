@@ -1,0 +1,115 @@
+"""Every kind of source as one thing: a clause to select from, on an open session."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from kinscore.errors import DataError, JobError
+from kinscore.warehouse import user_sql
+from kinscore.warehouse.catalog import Catalog
+from kinscore.warehouse.column_types import Kind, kind_of
+from kinscore.warehouse.database import Database
+from kinscore.warehouse.faults import translated
+from kinscore.warehouse.names import quote, suggest
+from kinscore.warehouse.parquet import parquet_files
+from kinscore.warehouse.session import Session, scratch, statement
+
+
+@dataclass(frozen=True)
+class Column:
+    """A source's column, spelt as the source spells it. ``key`` is the part of the job that names it."""
+
+    key: str
+    name: str
+    type: str
+
+    @property
+    def sql(self) -> str:
+        return quote(self.name)
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.type)
+
+    def __str__(self) -> str:
+        return f'{self.key}: column "{self.name}"'
+
+
+@dataclass(frozen=True)
+class Reader:
+    """An open source. ``is_query`` says that counting its rows would cost as much as reading them."""
+
+    key: str
+    session: Session
+    clause: str
+    values: dict[str, Any]
+    is_query: bool = False
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        return self.session.describe(f"FROM {self.clause}", self.values)
+
+    def column(self, key: str, name: str) -> Column:
+        """Find a column, in any letter case."""
+        found = name if name in self.types else next((own for own in self.types if own.lower() == name.lower()), None)
+        if found is None:
+            raise JobError(f'{key}: the {self.key} have no column "{name}". {suggest(name, self.types)}')
+        return Column(key, found, self.types[found])
+
+    def condition(self, key: str, sql: str) -> str:
+        """Check a job's condition on the rows, and return an expression that is false where it is NULL."""
+        expression = user_sql.condition(self.session, key, sql)
+        with translated(key):
+            types = self.session.describe(f"SELECT {expression} FROM {self.clause}", self.values)
+        if list(types.values()) != ["BOOLEAN"]:
+            raise JobError(f"{key}: must be true or false for each row, but it is {', '.join(types.values())}.")
+        return f"coalesce({expression}, false)"
+
+    def fetch(self, name: str, /, **clauses: str) -> pa.Table:
+        """Run one of the loading statements on this source."""
+        table = self.session.arrow(statement(f"loading/{name}", source=self.clause, **clauses), self.values)
+        for index, field in enumerate(table.schema):
+            # The price of exact UUIDs is that DuckDB sends booleans as bytes.
+            if field.type == pa.bool8():
+                table = table.set_column(index, field.name, table[index].cast(pa.int8()).cast(pa.bool_()))
+        return table
+
+
+@contextmanager
+def read_parquet(key: str, path: str, as_of: datetime) -> Iterator[Reader]:
+    with scratch(key) as session:
+        files, single = parquet_files(session, key, path)
+        # By name, or the first file's types are forced on the rest. A lone file takes no columns from its folders.
+        options = "hive_partitioning = false" if single else "union_by_name = true"
+        yield Reader(key, session, f"read_parquet($files, {options})", {"files": files, "as_of": as_of})
+
+
+@contextmanager
+def read_table(database: Database, name: str, as_of: datetime) -> Iterator[Reader]:
+    with database.open(read_only=True) as session:
+        table = Catalog(session).find(database.key, name)
+        yield Reader(database.key, session, table.sql, {"as_of": as_of}, table.is_view)
+
+
+@contextmanager
+def read_query(database: Database, sql: str, as_of: datetime) -> Iterator[Reader]:
+    with database.open(read_only=True) as session:
+        clause = user_sql.subquery(session, f"{database.key}.sql", sql)
+        yield Reader(database.key, session, clause, {"as_of": as_of}, True)
+
+
+@contextmanager
+def read_arrow(key: str, exporter: Any, as_of: datetime) -> Iterator[Reader]:
+    try:
+        # A stream can be read only once.
+        table = pa.table(exporter)
+    except (pa.ArrowException, TypeError) as error:
+        raise DataError(f"{key}: this {type(exporter).__name__} does not convert to an Arrow table: {error}") from None
+    with scratch(key) as session:
+        session.register("kinscore_source", table)
+        yield Reader(key, session, "kinscore_source", {"as_of": as_of})
