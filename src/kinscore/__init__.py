@@ -1,1 +1,22 @@
-"""Graph-aware batch scoring for Apache Airflow."""
+"""Graph-aware batch scoring for Apache Airflow.
+
+The library's names are imported on first use, so that parsing a DAG loads no numerics.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kinscore.api import fit, load_model, validate
+    from kinscore.diagnostics import diagnose, geary, moran
+    from kinscore.loading import load
+
+__all__ = ["diagnose", "fit", "geary", "load", "load_model", "moran", "validate"]
+
+_MODULES = {"load": "loading", "diagnose": "diagnostics", "moran": "diagnostics", "geary": "diagnostics"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'kinscore' has no attribute {name!r}")
+    return getattr(import_module(f"kinscore.{_MODULES.get(name, 'api')}"), name)

@@ -56,8 +56,18 @@ class Dataset:
         return ~np.isnan(self.target)
 
     @cached_property
+    def labelled_neighbours(self) -> np.ndarray:
+        return self.graph.count_neighbours(self.labelled)
+
+    @cached_property
     def training_rows(self) -> np.ndarray:
         return np.flatnonzero(self.labelled & (self.weight > 0))
+
+    @property
+    def training_weight(self) -> np.ndarray:
+        """The weights of the training rows, scaled to a mean of one."""
+        weight = self.weight[self.training_rows]
+        return weight / weight.mean()
 
     def hide(self, rows: np.ndarray) -> "Dataset":
         """Return the same nodes and links with the labels of some rows removed."""

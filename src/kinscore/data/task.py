@@ -1,23 +1,123 @@
-"""What differs between predicting numbers and predicting classes."""
+"""All that differs between predicting numbers and predicting classes."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
+import numpy as np
 import pyarrow as pa
 
+from kinscore.data import metrics
+from kinscore.data.intervals import ErrorProfile
+from kinscore.data.metrics import Metric
+from kinscore.errors import DataError
 from kinscore.stored import stored
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Task(ABC):
+    """A target's kind. Predictions are a vector for numbers, and a column of probabilities per class for classes."""
+
     target: str
+    kind: ClassVar[str]
+    loss_name: ClassVar[str]
+
+    @abstractmethod
+    def as_columns(self, target: np.ndarray) -> np.ndarray:
+        """Return known target values as a matrix in the shape of the predictions."""
+
+    @abstractmethod
+    def constant(self, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Return the best prediction that ignores features and links."""
+
+    @abstractmethod
+    def loss(self, truth: np.ndarray, predictions: np.ndarray) -> Metric:
+        """Return the loss by which models are chosen and gated."""
+
+    @abstractmethod
+    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray) -> dict[str, Metric]: ...
+
+    def groups(self, target: np.ndarray) -> np.ndarray | None:
+        """Return known target values as group numbers, if they are categories."""
+        return None
+
+    def error_profile(self, truth: np.ndarray, predictions: np.ndarray, evidence: np.ndarray) -> ErrorProfile | None:
+        """Learn from held-out predictions what ``columns`` needs for its intervals."""
+        return None
+
+    @property
+    @abstractmethod
+    def fields(self) -> list[pa.Field]:
+        """The output columns, the prediction first."""
+
+    @abstractmethod
+    def columns(
+        self,
+        predictions: np.ndarray,
+        evidence: np.ndarray,
+        profile: ErrorProfile | None,
+        interval: float,
+        threshold: float,
+    ) -> list[np.ndarray | pa.Array]:
+        """Return the values of ``fields``. ``evidence`` counts each row's labelled neighbours."""
+
+    @abstractmethod
+    def translate(self, target: np.ndarray, source: "Task") -> np.ndarray:
+        """Express the target of later data, loaded under its own task, in this one's terms."""
 
 
 @stored("regression")
 @dataclass(frozen=True, eq=False)
 class Regression(Task):
-    """``transform`` is None, "log" or "log1p"; the dataset's target is already transformed."""
+    """``transform`` is None, "log" or "log1p". A dataset's target, and so every metric, is on the transformed scale."""
 
     transform: str | None = None
+    kind = "regression"
+    loss_name = "squared error"
+
+    def as_columns(self, target: np.ndarray) -> np.ndarray:
+        return target[:, None]
+
+    def constant(self, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return np.average(target, weights=weight)
+
+    def loss(self, truth: np.ndarray, predictions: np.ndarray) -> Metric:
+        return metrics.mean_of((truth - predictions) ** 2)
+
+    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray) -> dict[str, Metric]:
+        loss = self.loss(truth, predictions)
+        return {
+            "rmse": metrics.root_of(loss),
+            "mae": metrics.mean_of(np.abs(truth - predictions)),
+            "r2": metrics.share_removed(loss, self.loss(truth, truth.mean())),
+        }
+
+    def error_profile(self, truth: np.ndarray, predictions: np.ndarray, evidence: np.ndarray) -> ErrorProfile:
+        return ErrorProfile.fit(truth, predictions, evidence)
+
+    @property
+    def fields(self) -> list[pa.Field]:
+        return [pa.field(name, pa.float64()) for name in ("prediction", "lower", "upper")]
+
+    def columns(
+        self,
+        predictions: np.ndarray,
+        evidence: np.ndarray,
+        profile: ErrorProfile | None,
+        interval: float,
+        threshold: float,
+    ) -> list[np.ndarray | pa.Array]:
+        assert profile is not None
+        restore = {None: np.asarray, "log": np.exp, "log1p": np.expm1}[self.transform]
+        return [restore(values) for values in (predictions, *profile.bounds(predictions, evidence, interval))]
+
+    def translate(self, target: np.ndarray, source: Task) -> np.ndarray:
+        if not isinstance(source, Regression) or source.transform != self.transform:
+            raise DataError(
+                f'target: the model predicts the number "{self.target}" with transform {self.transform}. '
+                "Load this data with the same task and transform."
+            )
+        return target
 
 
 @stored("classification")
@@ -26,3 +126,62 @@ class Classification(Task):
     """``classes`` holds the values in the target's own type, sorted; of two classes the positive one is last."""
 
     classes: pa.Array
+    kind = "classification"
+    loss_name = "log loss"
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 2
+
+    def as_columns(self, target: np.ndarray) -> np.ndarray:
+        return (target[:, None] == np.arange(len(self.classes))).astype(float)
+
+    def constant(self, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        # Half a label each keeps a class that a fold happens to lack from being impossible.
+        counts = np.bincount(self.groups(target), weight / weight.mean(), len(self.classes)) + 0.5
+        return counts / counts.sum()
+
+    def loss(self, truth: np.ndarray, predictions: np.ndarray) -> Metric:
+        return metrics.log_loss(self.groups(truth), predictions)
+
+    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray) -> dict[str, Metric]:
+        found = {
+            "log_loss": self.loss(truth, predictions),
+            "accuracy": metrics.mean_of((predictions.argmax(axis=1) == truth).astype(float), 1, (0, 1)),
+        }
+        if self.is_binary:
+            found["auc"] = metrics.auc(truth == 1, predictions[:, 1], folds)
+        return found
+
+    def groups(self, target: np.ndarray) -> np.ndarray:
+        return target.astype(np.int64)
+
+    @property
+    def fields(self) -> list[pa.Field]:
+        binary = [pa.field("probability", pa.float64()), pa.field("rank", pa.int64())] if self.is_binary else []
+        return [pa.field("prediction", self.classes.type), pa.field("confidence", pa.float64()), *binary]
+
+    def columns(
+        self,
+        predictions: np.ndarray,
+        evidence: np.ndarray,
+        profile: ErrorProfile | None,
+        interval: float,
+        threshold: float,
+    ) -> list[np.ndarray | pa.Array]:
+        chosen = (predictions[:, 1] >= threshold).astype(int) if self.is_binary else predictions.argmax(axis=1)
+        columns = [self.classes.take(chosen), predictions[np.arange(len(chosen)), chosen]]
+        if self.is_binary:
+            rank = np.empty(len(chosen), np.int64)
+            rank[np.argsort(-predictions[:, 1], kind="stable")] = np.arange(1, len(chosen) + 1)
+            columns += [np.ascontiguousarray(predictions[:, 1]), rank]
+        return columns
+
+    def translate(self, target: np.ndarray, source: Task) -> np.ndarray:
+        """A label of a class that the model never saw becomes unknown."""
+        codes = {value: code for code, value in enumerate(self.classes.to_pylist())}
+        theirs = source.classes.to_pylist() if isinstance(source, Classification) else []
+        if not codes.keys() & theirs:
+            raise DataError(f'target: this data has none of the classes of "{self.target}" that the model predicts.')
+        table = np.array([*(codes.get(value, np.nan) for value in theirs), np.nan])
+        return table[np.nan_to_num(target, nan=-1).astype(np.int64)]

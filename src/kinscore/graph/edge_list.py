@@ -44,7 +44,6 @@ class EdgeList(Relation):
         return cls(starts, neighbours, np.ascontiguousarray(matrix.data, np.float32), directed)
 
     def to_scipy(self) -> sparse.csr_array:
-        """Return A as a SciPy matrix that shares this relation's arrays."""
         return sparse.csr_array((self.weights, self.neighbours, self.starts), shape=(self.size, self.size))
 
     @property
@@ -96,3 +95,8 @@ class EdgeList(Relation):
 
     def undirected(self) -> "EdgeList":
         return self._from_matrix(self.to_scipy() + self.transposed.to_scipy(), False) if self.directed else self
+
+    def across(self, groups: np.ndarray) -> "EdgeList":
+        crossing = np.flatnonzero(np.repeat(groups, np.diff(self.starts)) != groups[self.neighbours])
+        starts = np.searchsorted(crossing, self.starts).astype(np.int32)
+        return EdgeList(starts, self.neighbours[crossing], self.weights[crossing], self.directed)

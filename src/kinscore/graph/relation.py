@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 
 class Relation(ABC):
@@ -63,6 +64,14 @@ class Relation(ABC):
     def undirected(self) -> "Relation":
         """Return A if it is symmetric, else A + Aᵀ."""
 
+    @abstractmethod
+    def across(self, groups: np.ndarray) -> "Relation":
+        """Return the links whose ends are in different groups."""
+
+    @abstractmethod
+    def to_scipy(self) -> sparse.csr_array:
+        """Return A as a SciPy matrix, which the caller must not change."""
+
     @cached_property
     def degrees(self) -> np.ndarray:
         """Row sums."""
@@ -91,6 +100,10 @@ class Weights:
     relation: Relation
     left: np.ndarray | None
     right: np.ndarray | None
+
+    @property
+    def real_spectrum(self) -> bool:
+        return not self.relation.directed
 
     @property
     def transposed(self) -> "Weights":

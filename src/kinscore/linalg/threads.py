@@ -2,13 +2,16 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
+import scipy.linalg  # noqa: F401 (its BLAS must be loaded before the controller looks for libraries)
 from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -45,3 +48,15 @@ def over_rows(function: Callable[[int, int], R], rows: int, work: int) -> list[R
     chunks = min(_MAX_CHUNKS, max(1, round((work / _WORK_PER_CHUNK) ** 0.5)))
     bounds = [rows * chunk // chunks for chunk in range(chunks + 1)]
     return parallel_map(lambda span: function(*span), pairwise(bounds))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def own_threads() -> Iterator[None]:
+    """Hold BLAS to one thread. Its idle threads spin, taking the cores from the pool, and its sums vary with them."""
+    with _blas().limit(limits=1, user_api="blas"):
+        yield

@@ -1,0 +1,88 @@
+"""The library: the same steps that a job runs, on a dataset in memory."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import pyarrow as pa
+
+from kinscore import artifacts
+from kinscore.data import Dataset
+from kinscore.errors import DataError, JobError
+from kinscore.job import parse_model, parse_validation
+from kinscore.resampling import CommunityBootstrap
+from kinscore.validation import Assessment, Scorer, Settings, Trainer
+from kinscore.validation.assessment import coefficient_table, make_bootstrap, metric_table
+
+
+class Fit:
+    """A fitted model. The cross-fit and the bootstrap run when something first needs them."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self._trainer, self._fitted = trainer, trainer.fitted
+
+    @property
+    def model(self) -> str:
+        """The model's name; for ``auto``, the one that it chose."""
+        return self._trainer.chosen
+
+    @property
+    def estimates(self) -> dict[str, float]:
+        """By term; with more than two classes, by ``term:class``. NaN marks a term that repeats others."""
+        return self._by_term("estimate")
+
+    @property
+    def classical_std_errors(self) -> dict[str, float]:
+        """From the information matrix, so right only if the model is. Keys are as in ``estimates``."""
+        return self._by_term("classical_std_error")
+
+    def _by_term(self, field: str) -> dict[str, float]:
+        terms = self._fitted.terms()
+        has_classes = len({term.label for term in terms} - {None}) > 1
+        keys = [f"{term.name}:{term.label}" if has_classes and term.label is not None else term.name for term in terms]
+        return {key: float(getattr(term, field)) for key, term in zip(keys, terms, strict=True)}
+
+    @cached_property
+    def _bootstrap(self) -> CommunityBootstrap:
+        return make_bootstrap(self._trainer.data, self._trainer.settings)
+
+    @cached_property
+    def coefficients(self) -> pa.Table:
+        return coefficient_table(self._trainer.data, self._fitted, self._bootstrap, self._trainer.settings)
+
+    @cached_property
+    def metrics(self) -> pa.Table:
+        return metric_table(self._trainer.data, self._trainer.training, self._bootstrap, self._trainer.settings)
+
+    def score(self, data: Dataset, interval: float = 0.9, threshold: float = 0.5) -> pa.Table:
+        """Score this or any other dataset with the same features."""
+        training = self._trainer.training
+        cross_fit = training.cross_fit if data is self._trainer.data else None
+        return training.scorer.score(data, interval, threshold, cross_fit)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the model for ``load_model``. It holds no ids."""
+        artifacts.save(self._trainer.training.scorer, folder)
+
+
+def fit(data: Dataset, model: str | Mapping[str, Any] = "auto", *, seed: int = 0, **validation: Any) -> Fit:
+    """Fit a model, named as in a job. Further keywords are those of a job's ``validation``."""
+    if not isinstance(data, Dataset):
+        raise JobError(f"data: expected what kinscore.load returns, not {type(data).__name__}.")
+    spec, settings = parse_model(model), Settings(seed=seed, **parse_validation(validation).model_dump())
+    return Fit(Trainer(data, spec.name, spec.options, settings))
+
+
+def validate(data: Dataset, model: str | Mapping[str, Any] = "auto", *, seed: int = 0, **validation: Any) -> Assessment:
+    """Measure a model on hidden labels, beside the baselines."""
+    fitted = fit(data, model, seed=seed, **validation)
+    return Assessment(fitted.metrics, fitted.coefficients)
+
+
+def load_model(folder: str | PathLike[str]) -> Scorer:
+    """Open a model that ``Fit.save`` or a job's fit stage wrote. Its ``score`` takes a dataset."""
+    model = artifacts.restore(folder)
+    if not isinstance(model, Scorer):
+        raise DataError(f"{folder} holds a {type(model).__name__}, not a model. Give the folder of a saved model.")
+    return model

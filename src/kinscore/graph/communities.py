@@ -1,0 +1,73 @@
+"""Communities of bounded size, by the Louvain method."""
+
+import numba
+import numpy as np
+from scipy.sparse import csr_array
+
+from kinscore.graph.relation import Relation
+
+# Later passes move few nodes, and the next level makes up for them.
+_PASSES = 3
+
+
+def find_communities(graph: Relation, mass: np.ndarray, max_mass: float) -> np.ndarray:
+    """Number each node's community, raising modularity while no community's mass passes the limit.
+
+    Nodes are visited in order, so the result depends on nothing but the arguments.
+    """
+    matrix = graph.undirected().to_scipy()
+    communities, mass, volume = np.arange(graph.size), mass.astype(float), graph.undirected().degrees
+    while True:
+        arrays = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
+        moved = _move_nodes(*arrays, volume, mass, float(max_mass))
+        del arrays
+        is_used = np.bincount(moved, minlength=len(moved)) > 0
+        moved, count = (np.cumsum(is_used, dtype=np.int32) - 1)[moved], int(is_used.sum())
+        communities = moved[communities]
+        if count == len(moved):
+            return communities
+        members = csr_array((np.ones(len(moved), np.float32), moved, np.arange(len(moved) + 1, dtype=np.int32)))
+        matrix = members.T.tocsr() @ csr_array((matrix.data, moved[matrix.indices], matrix.indptr), (len(moved), count))
+        mass, volume = np.bincount(moved, mass), np.bincount(moved, volume)
+
+
+@numba.njit(nogil=True, cache=True)
+def _move_nodes(
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    weights: np.ndarray,
+    volume: np.ndarray,
+    mass: np.ndarray,
+    max_mass: float,
+) -> np.ndarray:
+    size = len(volume)
+    community, seen = np.empty(size, np.int32), np.empty(size, np.int32)
+    # A community's links to the current node, its volume and its mass share a cache line.
+    totals, total_volume = np.zeros((size, 3)), 1e-300
+    for node in range(size):
+        community[node], totals[node, 1], totals[node, 2] = node, volume[node], mass[node]
+        total_volume += volume[node]
+    for _ in range(_PASSES):
+        for node in range(size):
+            own, count = community[node], 0
+            for link in range(starts[node], starts[node + 1]):
+                other = community[neighbours[link]]
+                if neighbours[link] != node:
+                    if totals[other, 0] == 0:
+                        seen[count] = other
+                        count += 1
+                    totals[other, 0] += weights[link]
+            totals[own, 1] -= volume[node]
+            totals[own, 2] -= mass[node]
+            share = volume[node] / total_volume
+            best, best_gain = own, totals[own, 0] - share * totals[own, 1]
+            for at in range(count):
+                other = seen[at]
+                gain = totals[other, 0] - share * totals[other, 1]
+                if gain > best_gain + 1e-9 * volume[node] and totals[other, 2] + mass[node] <= max_mass:
+                    best, best_gain = other, gain
+                totals[other, 0] = 0
+            community[node] = best
+            totals[best, 1] += volume[node]
+            totals[best, 2] += mass[node]
+    return community

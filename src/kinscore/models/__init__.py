@@ -1,0 +1,29 @@
+"""The models, by the name that a job gives them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kinscore.data import Task
+from kinscore.errors import JobError
+from kinscore.models.autoregression import Error, Lag
+from kinscore.models.constant import Constant
+from kinscore.models.contract import Fitted, Influence, Model, Term
+from kinscore.models.ising import Ising, Logistic
+from kinscore.models.linear import Linear
+
+__all__ = ["MODELS", "Fitted", "Influence", "Model", "Term", "build_model"]
+
+MODELS: dict[str, dict[str, type[Model]]] = {
+    "constant": {"regression": Constant, "classification": Constant},
+    "linear": {"regression": Linear, "classification": Logistic},
+    "lag": {"regression": Lag},
+    "error": {"regression": Error},
+    "ising": {"classification": Ising},
+}
+
+
+def build_model(name: str, task: Task, options: Mapping[str, Any] | None = None) -> Model:
+    if task.kind not in MODELS[name]:
+        suited = ", ".join(other for other, kinds in MODELS.items() if task.kind in kinds and other != "constant")
+        raise JobError(f'model: {name} cannot do {task.kind}, which "{task.target}" needs. Use auto, {suited}.')
+    return MODELS[name][task.kind](**(options or {}))

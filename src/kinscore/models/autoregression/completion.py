@@ -1,0 +1,121 @@
+"""Fill in the unlabelled nodes, and the coefficients with them, by least squares on a block of columns.
+
+Minimising ‖ε‖² over v_U gives the conditional mean of the unlabelled nodes, and minimising over β
+too gives its estimate at this ρ. Solving for both at once costs the same for any number of features.
+"""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from kinscore.linalg.blocks import column_dots, combine
+from kinscore.linalg.product import empty_block
+from kinscore.models.autoregression.problem import Filter, Problem
+from kinscore.models.least_squares import MAX_UNPENALISED, penalties_by_column
+
+log = logging.getLogger(__name__)
+
+_MAX_STEPS = 5000
+# The gain of this many steps of conjugate gradients estimates what is still to be gained.
+_WINDOW = 4
+
+
+class Mean:
+    """How β enters ε, for the columns of a block that have a β of their own."""
+
+    def __init__(self, problem: Problem, dtype: type, fitted_columns: np.ndarray) -> None:
+        self._problem, self._fitted_columns = problem, fitted_columns
+        rows = slice(None) if problem.lagged_response else problem.known
+        design = problem.design if problem.lagged_response else problem.design.take(problem.known)
+        self.design = design.astype(dtype)
+        self.penalties = penalties_by_column(design.width, problem.penalty)[:, None]
+        self._factor, self._diagonal = None, None
+        if design.width <= MAX_UNPENALISED:
+            self._factor = cho_factor(design.gram(problem.weight[rows]) + np.diagflat(self.penalties))
+        else:
+            self._diagonal = design.gram_diagonal(problem.weight[rows, None]) + self.penalties
+
+    def precondition(self, gradient: np.ndarray) -> np.ndarray:
+        step = gradient / self._diagonal if self._factor is None else cho_solve(self._factor, gradient)
+        return step * self._fitted_columns
+
+    def gradient(self, residual: np.ndarray, filtered: np.ndarray) -> np.ndarray:
+        """Half the derivative of ‖ε‖² in β, given ε and Bᵀε."""
+        if self._problem.lagged_response:
+            return -self.design.transposed_dot(self._problem.whiten(residual))
+        return -self.design.transposed_dot(filtered.take(self._problem.known, axis=0))
+
+    def move(self, values: np.ndarray, step: np.ndarray) -> None:
+        """Set how v_L follows a step in β: it does so in the error model, where v is y − Xβ."""
+        if not self._problem.lagged_response:
+            values[self._problem.known] = self.design.dot(-step.astype(values.dtype))
+
+    def subtract(self, residual: np.ndarray, coefficients: np.ndarray) -> None:
+        """Turn Bv into ε."""
+        if not self._problem.lagged_response:
+            return
+        if self._problem.root_weight is None:
+            self.design.add_to(residual, -coefficients)
+        else:
+            residual -= self._problem.whiten(self.design.dot(coefficients.astype(residual.dtype)))
+
+
+@dataclass(eq=False)
+class Completion:
+    """The state of the solver, a column per problem: v, ε and β. ``improve`` changes it in place."""
+
+    values: np.ndarray | None
+    residual: np.ndarray
+    coefficients: np.ndarray
+
+    def improve(self, filter_: Filter, mean: Mean | None, tolerance: float) -> None:
+        """Run preconditioned conjugate gradients until ‖ε‖² is within a relative tolerance of its least value."""
+        problem, residual = filter_.problem, self.residual
+        free = np.isnan(problem.target) / (problem.weight + filter_.rho**2 * problem.column_squares)
+        direction, work = (empty_block(*residual.shape, residual.dtype) for _ in range(2))
+        direction[:] = 0
+        step, previous, gains = np.zeros_like(self.coefficients), np.zeros(residual.shape[1]), []
+        penalties = 0.0 if mean is None else mean.penalties
+        objective = column_dots(residual, residual) + np.sum(penalties * self.coefficients**2, axis=0)
+        # Where the least value is zero, no relative tolerance can be met.
+        floor = objective * np.finfo(residual.dtype).eps ** 2 * 100
+        for _ in range(_MAX_STEPS):
+            filtered = filter_.apply_transposed(residual, out=work)
+            size = column_dots(filtered, filtered, free)
+            if mean is not None:
+                gradient = mean.gradient(residual, filtered) + penalties * self.coefficients
+                descent = mean.precondition(gradient)
+                size += np.sum(gradient * descent, axis=0)
+            size[size <= floor] = 0
+            momentum, previous = _ratio(size, previous), size
+            combine(direction, momentum, filtered, -1.0, free)
+            if mean is not None:
+                step = momentum * step - descent
+                mean.move(direction, step)
+            change = filter_.apply(direction, out=work)
+            if mean is not None:
+                mean.subtract(change, step)
+            length = _ratio(size, column_dots(change, change) + np.sum(penalties * step**2, axis=0))
+            combine(residual, 1.0, change, length)
+            if self.values is not None:
+                combine(self.values, 1.0, direction, length)
+            self.coefficients += length * step
+            gains.append(length * size)
+            objective -= gains[-1]
+            enough = np.sum(gains[-_WINDOW:], axis=0) <= np.maximum(tolerance * objective, floor)
+            if not size.any() or (len(gains) >= _WINDOW and enough.all()):
+                return
+        log.warning("The conditional mean at rho = %.4f had not settled after %d steps.", filter_.rho, _MAX_STEPS)
+
+
+def annihilate(filter_: Filter, block: np.ndarray, tolerance: float) -> np.ndarray:
+    """Overwrite a block with M times it."""
+    if len(filter_.problem.known) < len(block):
+        Completion(None, block, np.zeros((0, block.shape[1]))).improve(filter_, None, tolerance)
+    return block
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)

@@ -1,0 +1,58 @@
+"""What a model and its fit must offer. Validation, scoring and storage rest on this alone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinscore.data import Dataset
+
+
+@dataclass(frozen=True)
+class Term:
+    """One coefficient, in the user's units. NaN stands for a figure that the data cannot give."""
+
+    name: str
+    estimate: float
+    classical_std_error: float = np.nan
+    label: str | None = None
+    relation: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """Each row's share of the error in some terms.
+
+    :param terms: positions in the fit's ``terms``.
+    :param rows: the rows that have any share.
+    :param values: maps a slice of ``terms`` to a matrix with a row for each of ``rows``. All terms
+        at once could be too large to hold.
+    """
+
+    terms: np.ndarray
+    rows: np.ndarray
+    values: Callable[[slice], np.ndarray]
+
+
+class Fitted(ABC):
+    """A stored dataclass of parameters. It holds nothing by row position, so it can predict on any dataset."""
+
+    @abstractmethod
+    def predict(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        """Predict rows whose labels are unknown, with every known label as evidence."""
+
+    def terms(self) -> list[Term]:
+        return []
+
+    def influence(self, data: Dataset, seed: int) -> Influence | None:
+        """Return the influence values on the data that was fitted, if the model has any."""
+        return None
+
+
+class Model(ABC):
+    """A frozen dataclass of options."""
+
+    @abstractmethod
+    def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> Fitted:
+        """Fit on the training rows. A fit that is not ``final`` only has to predict, so it may skip the errors."""

@@ -1,0 +1,143 @@
+"""The penalised pseudo-likelihood: a multinomial logit in which the neighbours' votes share one coefficient.
+
+Arrays over classes are held class by row, K × m, so that sums over the classes run along whole rows.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+from scipy.linalg import helmert
+
+from kinscore.data.design import Design
+from kinscore.linalg.conjugate_gradients import solve_positive
+
+# Keeps intercepts and network effects finite where the labels are separable: a prior with sd 10.
+_WEAK_PENALTY = 0.01
+
+
+@cache
+def contrasts(classes: int) -> np.ndarray:
+    """K × (K − 1) orthogonal columns that sum to zero. With two classes the parameter is the log-odds."""
+    return -helmert(classes).T / (np.sqrt(2) if classes == 2 else 1)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    shares = np.exp(logits - logits.max(axis=0))
+    shares /= shares.sum(axis=0)
+    return shares
+
+
+def split(parameters: np.ndarray, width: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return θ, a row per column of the design and a column per contrast, and the network effects."""
+    own = width * (classes - 1)
+    return parameters[:own].reshape(width, classes - 1), parameters[own:]
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """:param observed: K × m indicators of the labels.
+    :param votes: effects × K × m, each Σ_j J_ij [y_j = k].
+    """
+
+    design: Design
+    observed: np.ndarray
+    weight: np.ndarray
+    votes: np.ndarray
+    penalty: float
+
+    @property
+    def classes(self) -> int:
+        return len(self.observed)
+
+    @cached_property
+    def penalties(self) -> np.ndarray:
+        own = np.full((self.design.width, self.classes - 1), max(self.penalty, 1e-8))
+        own[0] = _WEAK_PENALTY if self.penalty else 1e-8
+        return np.concatenate([own.ravel(), np.full(len(self.votes), own[0, 0])])
+
+    def take(self, rows: np.ndarray) -> "Likelihood":
+        parts = {name: getattr(self, name).take(rows, axis=-1) for name in ("observed", "weight", "votes")}
+        return replace(self, design=self.design.take(rows), **parts)
+
+    def logits(self, parameters: np.ndarray) -> np.ndarray:
+        own, effects = split(parameters, self.design.width, self.classes)
+        logits = np.dot(contrasts(self.classes), self.design.dot(own).T)
+        for effect, votes in zip(effects, self.votes, strict=True):
+            logits += effect * votes
+        return logits
+
+    def pull_back(self, values: np.ndarray) -> np.ndarray:
+        """The transpose of ``logits``."""
+        own = self.design.transposed_dot(np.dot(contrasts(self.classes).T, values).T)
+        return np.concatenate([own.ravel(), [np.vdot(votes, values) for votes in self.votes]])
+
+    def at(self, parameters: np.ndarray) -> "Point":
+        return Point(self, parameters, softmax(self.logits(parameters)))
+
+    def maximise(self, start: np.ndarray, tolerance: float) -> np.ndarray:
+        """Take Newton steps until one gains less than the tolerance in log-likelihood."""
+        point = self.at(start)
+        for _ in range(100):
+            previous, point = point, point.newton_step()
+            if previous.objective - point.objective < tolerance:
+                break
+        return point.parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The pseudo-likelihood at one value of the parameters."""
+
+    likelihood: Likelihood
+    parameters: np.ndarray
+    probabilities: np.ndarray
+
+    @cached_property
+    def loss(self) -> float:
+        likely = np.sum(self.probabilities * self.likelihood.observed, axis=0)
+        return float(-self.likelihood.weight @ np.log(np.maximum(likely, 1e-300)))
+
+    @property
+    def objective(self) -> float:
+        return self.loss + float(self.likelihood.penalties @ self.parameters**2) / 2
+
+    @property
+    def residual(self) -> np.ndarray:
+        return (self.likelihood.observed - self.probabilities) * self.likelihood.weight
+
+    @property
+    def score(self) -> np.ndarray:
+        return self.likelihood.pull_back(self.residual) - self.likelihood.penalties * self.parameters
+
+    @cached_property
+    def _weighted(self) -> np.ndarray:
+        return self.probabilities * self.likelihood.weight
+
+    def curvature(self, direction: np.ndarray) -> np.ndarray:
+        """The objective's Hessian times a direction."""
+        change = self.likelihood.logits(direction)
+        change -= np.einsum("ki,ki->i", self.probabilities, change)
+        change *= self._weighted
+        return self.likelihood.pull_back(change) + self.likelihood.penalties * direction
+
+    @cached_property
+    def curvature_diagonal(self) -> np.ndarray:
+        likelihood, basis = self.likelihood, contrasts(self.likelihood.classes).T
+        spread = (np.dot(basis**2, self.probabilities) - np.dot(basis, self.probabilities) ** 2) * likelihood.weight
+        own = likelihood.design.gram_diagonal(np.maximum(spread, 0).T).ravel()
+        centred = [votes - np.einsum("ki,ki->i", self.probabilities, votes) for votes in likelihood.votes]
+        return np.concatenate([own, [np.vdot(self._weighted, votes**2) for votes in centred]]) + likelihood.penalties
+
+    def solve(self, right_side: np.ndarray, tolerance: float, max_steps: int = 2000) -> np.ndarray:
+        return solve_positive(self.curvature, self.curvature_diagonal, right_side, tolerance, max_steps)
+
+    def newton_step(self) -> "Point":
+        """Return a better point, halving an inexact Newton step until it is one."""
+        step = self.solve(self.score, 0.03, 100)
+        for _ in range(30):
+            trial = self.likelihood.at(self.parameters + step)
+            if trial.objective <= self.objective:
+                return trial
+            step /= 2
+        return self

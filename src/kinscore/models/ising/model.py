@@ -1,0 +1,158 @@
+"""The Ising model and its graph-blind special case, and what they are once fitted."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from kinscore.data import Classification, Dataset
+from kinscore.data.encoding import Encoding
+from kinscore.errors import DataError
+from kinscore.models.contract import Fitted, Influence, Model, Term
+from kinscore.models.ising.field import Field, couplings
+from kinscore.models.ising.imputation import Imputation
+from kinscore.models.ising.likelihood import Likelihood, Point, contrasts, split
+from kinscore.models.ising.penalty import choose_penalty
+from kinscore.stored import stored
+
+# With more parameters than this, only the network effects get errors.
+_MAX_WITH_ERRORS = 200
+
+
+@dataclass(frozen=True)
+class Ising(Model):
+    penalty: float | None = None
+    uses_links: ClassVar[bool] = True
+
+    def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> "FittedIsing":
+        assert isinstance(data.task, Classification)
+        effects = tuple(couplings(data)) if self.uses_links else ()
+        labels = tuple(data.task.classes.cast("string").to_pylist())
+        fitted = FittedIsing(data.features.encoded[0], labels, effects, self.penalty or 0.0, np.empty(0), None)
+        imputation = fitted.imputation(data)
+        penalty, parameters = fitted.penalty, np.zeros(len(imputation.likelihood.penalties))
+        if self.penalty is None:
+            penalty, parameters = choose_penalty(imputation.likelihood, seed)
+            imputation = replace(imputation, likelihood=replace(imputation.likelihood, penalty=penalty))
+        if imputation.is_needed:
+            parameters = imputation.likelihood.maximise(parameters, 1e-3 * len(imputation.rows))
+            parameters = imputation.maximise(parameters, seed, 30 if final else 6)
+        else:
+            parameters = imputation.likelihood.maximise(parameters, 1e-9 if final else 1e-3)
+        fitted = replace(fitted, penalty=penalty, parameters=parameters)
+        if not final or len(parameters) > _MAX_WITH_ERRORS:
+            return fitted
+        point = fitted.points(imputation, seed, 1)[0]
+        return replace(fitted, covariance=np.linalg.inv([point.curvature(unit) for unit in np.eye(len(parameters))]))
+
+
+class Logistic(Ising):
+    """The multinomial logit with a ridge penalty."""
+
+    uses_links = False
+
+
+@stored("ising")
+@dataclass(frozen=True, eq=False)
+class FittedIsing(Fitted):
+    """:param effects: the term and the relation of each network effect.
+    :param parameters: θ in contrasts, flattened, then the network effects.
+    :param covariance: the inverse curvature, which treats the nodes as independent and imputed labels as known.
+    """
+
+    encoding: Encoding
+    labels: tuple[str, ...]
+    effects: tuple[tuple[str, str], ...]
+    penalty: float
+    parameters: np.ndarray
+    covariance: np.ndarray | None
+
+    def _field(self, data: Dataset) -> Field:
+        found = couplings(data) if self.effects else {}
+        if tuple(found) != self.effects:
+            raise DataError(
+                "edges: the model was fitted on other relations, or with another `directed`, than this data has. "
+                "Load it the same way, or fit again."
+            )
+        return Field.of(data, list(found.values()), len(self.labels))
+
+    def imputation(self, data: Dataset) -> Imputation:
+        """The fit's view of a dataset. Its likelihood counts the votes of known labels only."""
+        field, rows, design = self._field(data), data.training_rows, data.features.design(self.encoding)
+        observed = np.ascontiguousarray(data.task.as_columns(data.target[rows]).T)
+        votes = field.votes(field.labels, rows)
+        return Imputation(
+            Likelihood(design.take(rows), observed, data.training_weight, votes, self.penalty), field, rows, design
+        )
+
+    def points(self, imputation: Imputation, seed: int, count: int) -> list[Point]:
+        if imputation.is_needed:
+            return list(imputation.draws(self.parameters, seed, count))
+        return [imputation.likelihood.at(self.parameters)]
+
+    def predict(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        field, design = self._field(data), data.features.design(self.encoding)
+        own, effects = split(self.parameters, design.width, field.classes)
+        logits = design.dot(own @ contrasts(field.classes).T)
+        if not self.effects:
+            return field.mean_field(logits[rows], effects)
+        return field.mean_field(logits[field.unknown], effects)[np.searchsorted(field.unknown, rows)]
+
+    def _to_terms(self, parameters: np.ndarray) -> np.ndarray:
+        """Map parameters, a row each, to terms: log-odds for two classes, else effects that sum to zero over classes."""
+        classes, width, count = len(self.labels), len(self.encoding.terms), len(parameters) - len(self.effects)
+        own = self.encoding.to_original(parameters[:count].reshape(width, -1)).reshape(width, classes - 1, -1)
+        if classes > 2:
+            own = np.einsum("kc,jcp->jkp", contrasts(classes), own)
+        return np.vstack([own.reshape(-1, parameters.shape[1]), parameters[count:]])
+
+    def terms(self) -> list[Term]:
+        estimates = self._to_terms(self.parameters[:, None])[:, 0]
+        errors = np.full(len(estimates), np.nan)
+        if self.covariance is not None:
+            errors = np.sqrt(np.diag(self._to_terms(self._to_terms(self.covariance).T)))
+        labels = self.labels[1:] if len(self.labels) == 2 else self.labels
+        keys = [(name, label, None) for name in self.encoding.terms for label in labels]
+        keys += [(name, None, relation) for name, relation in self.effects]
+        return [
+            Term(name, estimate, error, label, relation)
+            for (name, label, relation), estimate, error in zip(keys, estimates, errors, strict=True)
+        ]
+
+    def influence(self, data: Dataset, seed: int) -> Influence | None:
+        if self.covariance is None and not self.effects:
+            return None
+        imputation = self.imputation(data)
+        points = self.points(imputation, seed, int(np.clip(1_000_000 // imputation.likelihood.observed.size, 4, 30)))
+        sensitivity = self._sensitivity(imputation, points[0], seed)
+        own, effects = np.split(sensitivity, [len(self.parameters) - len(self.effects)], axis=1)
+        residuals = [point.residual for point in points]
+        about_own = contrasts(len(self.labels)).T @ np.mean(residuals, axis=0)
+        pairs = zip(points, residuals, strict=True)
+        about_effects = np.mean([np.sum(point.likelihood.votes * each, axis=1) for point, each in pairs], axis=0)
+        design, count = imputation.likelihood.design, len(self._to_terms(self.parameters[:, None]))
+
+        def influence_on(terms: slice) -> np.ndarray:
+            by_contrast = own[terms].reshape(-1, design.width, len(about_own)).T
+            parts = (design.dot(part) * each[:, None] for part, each in zip(by_contrast, about_own, strict=True))
+            return sum(parts) + about_effects.T @ effects[terms].T
+
+        return Influence(np.arange(count - len(sensitivity), count), imputation.rows, influence_on)
+
+    def _sensitivity(self, imputation: Imputation, point: Point, seed: int) -> np.ndarray:
+        """Map the score to the error in the last terms: all of them, or the network effects of a wide model."""
+        size, effects = len(self.parameters), len(self.effects)
+        if self.covariance is not None:
+            inverse = self.covariance
+            if imputation.is_needed:
+                inverse = np.linalg.pinv(imputation.jacobian(point, np.eye(size), seed))
+            return self._to_terms(inverse)
+        # Along these directions the other parameters follow the network effects.
+        profiles = np.array([point.solve(unit, 1e-4) for unit in np.eye(effects, size, size - effects)])
+        if not imputation.is_needed:
+            return profiles
+        return (
+            profiles[:, -effects:].T
+            @ np.linalg.pinv(profiles @ imputation.jacobian(point, profiles.T, seed))
+            @ profiles
+        )

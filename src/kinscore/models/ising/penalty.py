@@ -1,0 +1,35 @@
+"""Choose the ridge penalty by validation within the training rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kinscore.models.ising.likelihood import Likelihood
+from kinscore.seeds import generator
+
+_FOLDS = 5
+# Inner folds are run until this many labels have been held out.
+_HELD_OUT = 600
+# With this many labels for each parameter, no sensible penalty changes the fit.
+_PLENTY = 100
+_PATH = 100 * 3.0 ** -np.arange(9)
+
+
+def choose_penalty(likelihood: Likelihood, seed: int) -> tuple[float, np.ndarray]:
+    """Relax the penalty while the held-out pseudo-likelihood improves. Return it, and a start for the fit."""
+    labels, start = len(likelihood.weight), np.zeros(len(likelihood.penalties))
+    if likelihood.design.width == 1 or labels >= _PLENTY * len(start) or labels < _FOLDS:
+        return 1.0, start
+    folds = generator(seed, "penalty").permutation(labels) % _FOLDS
+    used = range(min(_FOLDS, -(-_HELD_OUT * _FOLDS // labels)))
+    splits = [[likelihood.take(np.flatnonzero(side)) for side in (folds != fold, folds == fold)] for fold in used]
+    best, best_loss, fits = _PATH[0], np.inf, [start] * len(splits)
+    for penalty in _PATH:
+        trials = [
+            replace(inner, penalty=penalty).maximise(fit, 0.5) for (inner, _), fit in zip(splits, fits, strict=True)
+        ]
+        loss = sum(held_out.at(fit).loss for (_, held_out), fit in zip(splits, trials, strict=True))
+        if loss >= best_loss:
+            break
+        best, best_loss, fits = penalty, loss, trials
+    return float(best), np.mean(fits, axis=0)

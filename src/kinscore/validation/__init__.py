@@ -1,0 +1,8 @@
+"""Fit a model, measure it on hidden labels, decide whether it may publish, and score with it."""
+
+from kinscore.validation.assessment import Assessment, assess
+from kinscore.validation.gate import refusals
+from kinscore.validation.scorer import Scorer, score_schema
+from kinscore.validation.training import Settings, Trainer, Training, train
+
+__all__ = ["Assessment", "Scorer", "Settings", "Trainer", "Training", "assess", "refusals", "score_schema", "train"]

@@ -1,0 +1,42 @@
+"""The reasons to withhold a run's scores."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from kinscore.data import Dataset
+from kinscore.validation.assessment import loss_reduction
+from kinscore.validation.leaks import leaking_features
+from kinscore.validation.training import CONSTANT
+
+_WATCHED = {"links": "links", "labels": "labels", "rows_to_score": "rows to score"}
+
+
+def refusals(
+    data: Dataset, metrics: pa.Table, trusted: Sequence[str], previous_counts: Mapping[str, int] | None
+) -> list[str]:
+    """Return the default gate's objections, each with its remedy. None means that the run may publish."""
+    reasons = []
+    lift = loss_reduction(metrics, CONSTANT)
+    # The margin keeps rounding from passing a model that is the constant in all but name.
+    if lift["value"] is None or lift["value"] <= 1e-6:
+        share = 1 - (lift["value"] or 0)
+        reasons.append(
+            f"{lift['model']} does not beat the constant baseline: its held-out {data.task.loss_name} is "
+            f"{share:.1%} of the constant's. Check the features, the links and the labels."
+        )
+    for name, explained in leaking_features(data, trusted).items():
+        reasons.append(
+            f'Feature "{name}" alone gives the target away: it explains {np.floor(explained * 1000) / 10}% of '
+            f'"{data.task.target}". Remove it or, if it is really known before the outcome, list it in gate.trusted.'
+        )
+    for key, what in _WATCHED.items():
+        now, before = data.counts.get(key, 0), (previous_counts or {}).get(key, 0)
+        # A run with nothing to score publishes nothing, so there is nothing to protect.
+        if now < before / 2 and data.scored.any():
+            reasons.append(
+                f"There are {now:,} {what}, under half of the last published run's {before:,}. "
+                "Check the source or, if the drop is real, run once with gate: false."
+            )
+    return reasons

@@ -1,0 +1,65 @@
+"""A fitted model with all that it needs to turn a dataset into a table of scores."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from kinscore.data import Dataset, Task
+from kinscore.data.intervals import ErrorProfile
+from kinscore.errors import DataError
+from kinscore.linalg.threads import own_threads
+from kinscore.models import Fitted
+from kinscore.stored import stored
+from kinscore.validation.cross_fit import FOLDS, CrossFit
+
+
+def score_schema(data: Dataset, task: Task | None = None) -> pa.Schema:
+    prediction, *others = (task or data.task).fields
+    evidence = [pa.field("is_labelled", pa.bool_()), pa.field("labelled_neighbours", pa.int64())]
+    return pa.schema([*data.keys.schema, prediction, *evidence, *others, *(data.kept.schema if data.kept else [])])
+
+
+@stored("scorer")
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    name: str
+    task: Task
+    fitted: Fitted
+    profile: ErrorProfile | None
+
+    @own_threads()
+    def score(
+        self, data: Dataset, interval: float = 0.9, threshold: float = 0.5, cross_fit: CrossFit | None = None
+    ) -> pa.Table:
+        """Score the rows that the dataset marks. A labelled row is scored with its own label hidden.
+
+        :param cross_fit: of this same dataset, to give its held-out rows the predictions of fits that never saw them.
+        """
+        rows, is_labelled = np.flatnonzero(data.scored), data.labelled[data.scored]
+        schema = score_schema(data, self.task)
+        if not len(rows):
+            return schema.empty_table()
+        known = replace(data, task=self.task, target=self.task.translate(data.target, data.task))
+        predictions, evidence = self._predict(known, rows, cross_fit), known.labelled_neighbours[rows]
+        if not np.isfinite(predictions).all():
+            raise DataError("The model gave a score that is not finite. Check the features for extreme values.")
+        prediction, *others = self.task.columns(predictions, evidence, self.profile, interval, threshold)
+        kept = data.kept.take(rows).columns if data.kept else []
+        columns = [*data.keys.take(rows).columns, prediction, is_labelled, evidence, *others, *kept]
+        return pa.Table.from_arrays(columns, schema=schema)
+
+    def _predict(self, data: Dataset, rows: np.ndarray, cross_fit: CrossFit | None) -> np.ndarray:
+        parts, waiting = [], np.zeros(len(data), bool)
+        waiting[rows] = True
+        if cross_fit is not None:
+            wanted = waiting[cross_fit.rows]
+            parts.append((cross_fit.rows[wanted], cross_fit.predictions[self.name][wanted]))
+            waiting[cross_fit.rows] = False
+        labelled, unlabelled = (np.flatnonzero(waiting & side) for side in (data.labelled, ~data.labelled))
+        # Neighbouring ids are often linked, so they go to different groups.
+        for group in [unlabelled, *(labelled[start::FOLDS] for start in range(FOLDS))]:
+            if len(group):
+                parts.append((group, self.fitted.predict(data.hide(group), group)))
+        groups, predictions = (np.concatenate(each) for each in zip(*parts, strict=True))
+        return predictions[np.argsort(groups, kind="stable")]

@@ -1,0 +1,80 @@
+"""From a dataset and a model's name to a scorer and its cross-fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from kinscore.data import Dataset
+from kinscore.linalg.threads import own_threads
+from kinscore.models import MODELS, Fitted, Model, build_model
+from kinscore.stored import stored
+from kinscore.validation.cross_fit import CrossFit, cross_fit
+from kinscore.validation.scorer import Scorer
+
+GRAPH_BLIND = "linear"
+CONSTANT = "constant"
+
+
+@dataclass(frozen=True)
+class Settings:
+    folds: int | str = "auto"
+    bootstrap: str = "community"
+    level: float = 0.95
+    seed: int = 0
+
+
+@stored("training")
+@dataclass(frozen=True, eq=False)
+class Training:
+    """:param name: the model as the job names it; the scorer's name is what ``auto`` chose."""
+
+    name: str
+    scorer: Scorer
+    cross_fit: CrossFit
+
+
+class Trainer:
+    """Does each step when it is first needed, so that asking for the estimates alone runs no folds."""
+
+    def __init__(self, data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> None:
+        self.data, self.name, self.settings = data, name, settings
+        self._models: dict[str, Model] = {each: build_model(each, data.task) for each in (GRAPH_BLIND, CONSTANT)}
+        if name == "auto":
+            self._models |= {each: build_model(each, data.task) for each in MODELS if data.task.kind in MODELS[each]}
+        else:
+            self._models[name] = build_model(name, data.task, options)
+
+    @cached_property
+    def cross_fit(self) -> CrossFit:
+        with own_threads():
+            return cross_fit(self.data, self._models, self.settings.folds, self.settings.seed)
+
+    @cached_property
+    def chosen(self) -> str:
+        """The model to fit. For ``auto`` it has the least held-out loss, and the graph-blind one wins a tie."""
+        if self.name != "auto":
+            return self.name
+        truth, predictions = self.data.target[self.cross_fit.rows], self.cross_fit.predictions
+        losses = {
+            name: self.data.task.loss(truth, each).value for name, each in predictions.items() if name != CONSTANT
+        }
+        return next(name for name, loss in losses.items() if loss <= min(losses.values()) * (1 + 1e-6))
+
+    @cached_property
+    def fitted(self) -> Fitted:
+        model = self._models[self.chosen]
+        with own_threads():
+            return model.fit(self.data, self.settings.seed)
+
+    @cached_property
+    def training(self) -> Training:
+        held_out, task = self.cross_fit, self.data.task
+        profile = task.error_profile(
+            self.data.target[held_out.rows], held_out.predictions[self.chosen], held_out.evidence
+        )
+        return Training(self.name, Scorer(self.chosen, task, self.fitted, profile), held_out)
+
+
+def train(data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> Training:
+    return Trainer(data, name, options, settings).training

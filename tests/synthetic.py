@@ -1,0 +1,106 @@
+"""Graphs and targets drawn from known parameters, for tests and benchmarks. Nothing here uses the engine's numerics."""
+
+import numba
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from scipy.spatial import cKDTree
+
+from kinscore.data import Classification, Dataset, Features, Regression
+from kinscore.graph import EdgeList
+
+
+def nearest_pairs(size, random, neighbours=6):
+    points = random.random((size, 2))
+    found = cKDTree(points).query(points, neighbours + 1, workers=-1)[1][:, 1:]
+    return np.repeat(np.arange(size), neighbours), found.ravel()
+
+
+def community_pairs(size, random, members=100, links=4, crossing=0.1):
+    """Communities with hubs, in shuffled order. Every node starts some links, and picks their ends by popularity."""
+    popularity = np.cumsum(np.minimum(random.pareto(1.5, size) + 1, 1000))
+    src = np.repeat(np.arange(size), links + (random.random(size) < 0.5))
+    first = src // members * members
+    low, high = np.append(0, popularity)[first], popularity[np.minimum(first + members, size) - 1]
+    leaves = random.random(len(src)) < crossing
+    dst = np.searchsorted(popularity, random.uniform(np.where(leaves, 0, low), np.where(leaves, popularity[-1], high)))
+    order = random.permutation(size)
+    return order[src], order[dst]
+
+
+SHAPES = {"nearest": nearest_pairs, "communities": community_pairs}
+
+
+def graph(shape, size, random, directed=False, weighted=False):
+    src, dst = SHAPES[shape](size, random)
+    weights = random.uniform(0.2, 3, len(src)) if weighted else None
+    return EdgeList.from_pairs(size, src, dst, weights, directed=directed)
+
+
+def from_links(size, links, directed=False):
+    src, dst = np.array(links, int).reshape(-1, 2).T
+    return EdgeList.from_pairs(size, src, dst, directed=directed)
+
+
+def row_standardised(relation):
+    matrix = relation.to_scipy().astype(float)
+    sums = matrix.sum(axis=1)
+    return sparse.diags_array(1 / np.where(sums > 0, sums, 1)) @ matrix
+
+
+def normalised(relation):
+    matrix = relation.to_scipy().astype(float)
+    left, right = (sparse.diags_array(np.maximum(matrix.sum(axis=axis), 1e-300) ** -0.5) for axis in (1, 0))
+    return (left @ matrix @ right).tocsr()
+
+
+def autoregress(relation, rho, values):
+    weights, result = row_standardised(relation), values
+    for _ in range(int(np.log(1e-7) / np.log(max(abs(rho), 0.1))) + 1):
+        result = values + rho * (weights @ result)
+    return result
+
+
+def dataset(relation, target, features=None, classes=None, weight=None):
+    """Features are a matrix, whose columns become x0, x1, …, or a dict of Arrow arrays."""
+    size, target = relation.size, np.array(target, float)
+    if isinstance(features, np.ndarray):
+        features = {f"x{at}": pa.array(np.ascontiguousarray(column)) for at, column in enumerate(features.T)}
+    task = Regression("y") if classes is None else Classification("y", pa.array(range(classes)))
+    weight = np.ones(size) if weight is None else weight
+    keys, rows = pa.table({"id": np.arange(size)}), np.arange(size)
+    return Dataset(
+        keys, {"edges": relation}, Features(size, features or {}), task, target, weight, np.isnan(target), rows
+    )
+
+
+def hide(target, share_labelled, random):
+    return np.where(random.random(len(target)) < share_labelled, target, np.nan)
+
+
+def autoregressive(model, relation, random, rho=0.8, slopes=(1.0, -0.5), intercept=2.0):
+    """Return features and a target of the lag or the error model, with σ = 1."""
+    features, noise = random.standard_normal((relation.size, len(slopes))), random.standard_normal(relation.size)
+    mean = intercept + features @ np.array(slopes)
+    if model == "lag":
+        return features, autoregress(relation, rho, mean + noise)
+    return features, mean + autoregress(relation, rho, noise)
+
+
+def gibbs(relation, own, effect, random, sweeps=100):
+    """Draw classes from the Ising model with a row of own logits per node."""
+    coupling = normalised(relation)
+    if relation.directed:
+        coupling = (coupling + coupling.T).tocsr()
+    labels = random.integers(own.shape[1], size=len(own))
+    for _ in range(sweeps):
+        _sweep(coupling.indptr, coupling.indices, effect * coupling.data, own + random.gumbel(size=own.shape), labels)
+    return labels
+
+
+@numba.njit(cache=True)
+def _sweep(starts, neighbours, weights, perturbed, labels):
+    for node in range(len(labels)):
+        for link in range(starts[node], starts[node + 1]):
+            perturbed[node, labels[neighbours[link]]] += weights[link]
+        labels[node] = np.argmax(perturbed[node])
