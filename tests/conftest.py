@@ -16,3 +16,26 @@ def shared():
             pytest.fail(reason)
         pytest.skip(reason)
     return folder
+
+
+@pytest.fixture
+def job(tmp_path):
+    """A small regression job, as a dict, whose files are in ``tmp_path``. Its links help."""
+    from tests.support.warehouse import small_job
+
+    return small_job(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _airflow(tmp_path_factory):
+    from tests.support.airflow import Airflow
+
+    with Airflow(tmp_path_factory.mktemp("airflow")) as airflow:
+        yield airflow
+
+
+@pytest.fixture
+def airflow(_airflow):
+    """A real Airflow on SQLite, with an empty folder of DAGs."""
+    _airflow.clear_dags()
+    return _airflow

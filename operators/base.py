@@ -1,0 +1,50 @@
+"""What the six operators share: retries, the handling of errors, and the shape of their XCom."""
+
+from abc import abstractmethod
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from airflow.sdk import BaseOperator, Context, conf
+from airflow.sdk.exceptions import AirflowFailException
+
+from kinscore.errors import GateRefusedError, KinscoreError
+
+if TYPE_CHECKING:
+    from kinscore.stages import Run
+
+# Airflow's own default is no retry, with which one locked file would lose a night's scores.
+_RETRIES = conf.getint("core", "default_task_retries", fallback=0) or 2
+
+
+class StageOperator(BaseOperator):
+    """Runs one stage, and returns ``{"location": the run's folder, "summary": a few figures}``.
+
+    A bad job, bad data and a refusal by the gate fail at once. Any other fault is retried.
+    """
+
+    stage: ClassVar[str]
+    ui_color = "#d8ecdf"
+
+    def __init__(
+        self, *, retries: int | None = _RETRIES, retry_delay: timedelta | float = timedelta(minutes=1), **kwargs: Any
+    ) -> None:
+        super().__init__(retries=retries, retry_delay=retry_delay, **kwargs)
+        # The next stage finds the run through XCom, whatever the DAG's default_args say.
+        self.do_xcom_push = True
+
+    @abstractmethod
+    def open_run(self, context: Context) -> "Run":
+        """Return the run that this task works on."""
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        from kinscore.stages import STAGES, describe
+
+        try:
+            run = self.open_run(context)
+            summary = STAGES[self.stage](run)
+        except GateRefusedError as error:
+            raise AirflowFailException(f"{error}\nAfter changing the job or its data, clear the load task.") from None
+        except KinscoreError as error:
+            raise AirflowFailException(str(error)) from None
+        self.log.info("%s", describe(self.stage, summary))
+        return {"location": str(run.folder), "summary": summary}

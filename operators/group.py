@@ -1,0 +1,71 @@
+"""The whole job as one task group."""
+
+import os
+import re
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import TaskGroup, chain
+
+from kinscore.errors import JobError
+from kinscore.job.fields import is_template
+from kinscore.operators.load import JobArgument, LoadGraphOperator, split_keywords
+from kinscore.operators.resuming import (
+    DiagnoseOperator,
+    FitModelOperator,
+    ScoreOperator,
+    ValidateModelOperator,
+    WriteScoresOperator,
+)
+
+
+def scoring_group(
+    job: JobArgument = None,
+    mode: str = "both",
+    *,
+    as_of: str | date | None = None,
+    group_id: str | None = None,
+    **kwargs: Any,
+) -> TaskGroup:
+    """Add the tasks load, diagnose, fit, validate, score and write to a DAG.
+
+    :param job: a YAML file, a dict or a ``Job``, as for ``LoadGraphOperator``.
+    :param mode: "both" trains a model and scores with it in the same run.
+    :param as_of: as for ``LoadGraphOperator``.
+    :param group_id: defaults to the job file's name without its ending, else to the job's name.
+    :param kwargs: any of the job's keys, and Airflow's keywords for every task. ``trigger_rule`` and ``inlets`` go
+        to the first task alone, and ``outlets`` to the last, so that the group starts and ends as one task would.
+    """
+    if mode != "both":
+        raise JobError(f'mode: "{mode}" is not supported. Every run trains and scores, which is mode="both".')
+    shared, job_keywords = split_keywords(kwargs)
+    if "task_id" in shared:
+        raise JobError("scoring_group names its own tasks. Give group_id in place of task_id.")
+    first = {key: shared.pop(key) for key in ("trigger_rule", "inlets") if key in shared}
+    last = {key: shared.pop(key) for key in ("outlets",) if key in shared}
+    place = {name: shared.pop(key) for key, name in (("dag", "dag"), ("task_group", "parent_group")) if key in shared}
+    group = TaskGroup(group_id=group_id or _default_group_id(job, job_keywords), **place)
+    shared |= {"dag": group.dag, "task_group": group}
+    chain(
+        LoadGraphOperator(task_id="load", job=job, as_of=as_of, **job_keywords, **first, **shared),
+        DiagnoseOperator(task_id="diagnose", **shared),
+        FitModelOperator(task_id="fit", **shared),
+        ValidateModelOperator(task_id="validate", **shared),
+        ScoreOperator(task_id="score", **shared),
+        WriteScoresOperator(task_id="write", **last, **shared),
+    )
+    return group
+
+
+def _default_group_id(job: JobArgument, job_keywords: Mapping[str, Any]) -> str:
+    if "name" in job_keywords:
+        name = job_keywords["name"]
+    elif isinstance(job, str | os.PathLike):
+        name = Path(job).name if is_template(Path(job).name) else Path(job).stem
+    else:
+        name = job.get("name") if isinstance(job, Mapping) else getattr(job, "name", None)
+    if not isinstance(name, str) or is_template(name):
+        return "kinscore"
+    return re.sub(r"[^\w-]+", "_", name)[:100] or "kinscore"

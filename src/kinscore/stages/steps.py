@@ -1,0 +1,165 @@
+"""load → diagnose → fit → validate → score → write. Each reads a run's artifacts and adds its own."""
+
+import json
+import platform
+import time
+from collections.abc import Callable
+from functools import wraps
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import pyarrow as pa
+
+from kinscore import diagnostics, validation
+from kinscore.artifacts import ArtifactError, fingerprint
+from kinscore.data import Dataset
+from kinscore.errors import GateRefusedError
+from kinscore.job import Job, parse_job
+from kinscore.loading import load_dataset, open_output
+from kinscore.stages.folders import BULKY, prune_before
+from kinscore.stages.run import START_AGAIN, Run, Summary
+from kinscore.warehouse import RunRecord
+
+Stage: TypeAlias = Callable[[Run], Summary]
+
+STAGES: dict[str, Stage] = {}
+
+_LIBRARIES = ("kinscore", "duckdb", "numba", "numpy", "pyarrow", "scipy")
+_HEADLINE_STATISTICS = ("moran", "assortativity")
+
+
+def _stage(work: Stage) -> Stage:
+    """Register a stage. Its summary is timed, made strict JSON, and saved last, as the sign that it finished."""
+
+    @wraps(work)
+    def stage(run: Run) -> Summary:
+        started = time.perf_counter()
+        summary = work(run) | {"seconds": round(time.perf_counter() - started, 3)}
+        summary = json.loads(json.dumps(summary), parse_constant=lambda _: None)
+        run.put(f"summaries/{work.__name__}", summary)
+        return summary
+
+    STAGES[work.__name__] = stage
+    return stage
+
+
+def check(run: Run) -> Dataset:
+    """Read the sources and make sure that the output can take their scores. Nothing is written."""
+    output = open_output(run.job, run.connections)
+    data = load_dataset(run.job, run.as_of, run.connections)
+    output.check(validation.score_schema(data))
+    return data
+
+
+@_stage
+def load(run: Run) -> Summary:
+    data = check(run)
+    prune_before(run.folder)
+    run.put("dataset", data)
+    run.save()
+    return {"counts": {name: int(count) for name, count in data.counts.items()}}
+
+
+@_stage
+def diagnose(run: Run) -> Summary:
+    data = run.get("dataset")
+    table = diagnostics.diagnose(data, seed=run.job.seed)
+    run.put("diagnostics", table)
+    headline: dict[str, Summary] = {}
+    for row in table.select(["variable", "statistic", "value", "p_value"]).to_pylist():
+        if row["variable"] in (data.task.target, "residual") and row["statistic"] in _HEADLINE_STATISTICS:
+            headline.setdefault(row["variable"], row)
+    return {"statistics": list(headline.values())}
+
+
+@_stage
+def fit(run: Run) -> Summary:
+    model = run.job.model
+    training = validation.train(run.get("dataset"), model.name, model.options, _settings(run.job))
+    run.put("training", training)
+    run.put("model", training.scorer)
+    return {"model": training.scorer.name, "model_id": fingerprint(training.scorer)}
+
+
+@_stage
+def validate(run: Run) -> Summary:
+    """Measure the model and apply the gate. A refusal is recorded here, since no later stage will run."""
+    started = time.perf_counter()
+    job, data, training = run.job, run.get("dataset"), run.get("training")
+    assessment = validation.assess(data, training, _settings(job))
+    reasons: list[str] = []
+    if job.gate:
+        previous = open_output(job, run.connections).last_published(job.name, run.as_of)
+        reasons = validation.refusals(data, assessment.metrics, job.gate.trusted, previous)
+    gate = "refused" if reasons else "passed" if job.gate else "off"
+    verdict = {"model": training.scorer.name, "model_id": fingerprint(training.scorer), "gate": gate}
+    tables = {"metrics": assessment.metrics, "coefficients": assessment.coefficients}
+    run.put("assessment", verdict | tables | {"reasons": reasons})
+    if reasons:
+        _record(run, "refused", None, {"validate": round(time.perf_counter() - started, 3)})
+        run.drop(*BULKY)
+        raise _refusal(reasons)
+    return verdict | {"lift": assessment.lift, "loss": data.task.loss_name, "level": job.validation.level}
+
+
+@_stage
+def score(run: Run) -> Summary:
+    data, training, output = run.get("dataset"), run.get("training"), run.job.output
+    table = training.scorer.score(data, output.interval, output.threshold, training.cross_fit)
+    run.put("scores", {"model_id": fingerprint(training.scorer), "table": table})
+    return {"rows": table.num_rows}
+
+
+@_stage
+def write(run: Run) -> Summary:
+    assessment = run.get("assessment")
+    if assessment["reasons"]:
+        raise _refusal(assessment["reasons"])
+    scores = run.get("scores")
+    if scores["model_id"] != assessment["model_id"]:
+        raise ArtifactError(f"The scores come from another fit than the one that was validated. {START_AGAIN}")
+    rows = scores["table"].num_rows
+    status: Literal["published", "empty"] = "published" if rows else "empty"
+    _record(run, status, scores["table"] if rows else None, {})
+    # The scores stay until the job's next run loads, so that this stage can be retried or cleared.
+    run.drop("dataset", "training")
+    output = run.job.output
+    place = str(Path(output.database).resolve()) if output.database else f"connection {output.conn_id}"
+    return {"status": status, "rows": rows, "table": output.table, "in": place, "model_id": scores["model_id"]}
+
+
+def _settings(job: Job) -> validation.Settings:
+    return validation.Settings(**job.validation.model_dump(), seed=job.seed)
+
+
+def _refusal(reasons: list[str]) -> GateRefusedError:
+    return GateRefusedError(
+        "\n".join(
+            [
+                "The gate refused to publish:",
+                *(f"- {reason}" for reason in reasons),
+                "Earlier scores are untouched. The run, its diagnostics and its metrics are in the kinscore_ tables.",
+            ]
+        )
+    )
+
+
+def _record(
+    run: Run, status: Literal["published", "refused", "empty"], scores: pa.Table | None, timings: dict[str, float]
+) -> None:
+    assessment = run.get("assessment")
+    summaries = {stage: summary for stage in STAGES if (summary := run.summary(stage))}
+    record = RunRecord(
+        job=run.job.name,
+        run_id=run.run_id,
+        as_of=run.as_of,
+        status=status,
+        **{key: assessment[key] for key in ("model_id", "model", "gate", "reasons")},
+        resolved_job=parse_job(run.get("run")["job"], Path()).redacted(),
+        counts=summaries["load"]["counts"],
+        timings={stage: summary["seconds"] for stage, summary in summaries.items() if stage != "write"} | timings,
+        versions={name: version(name) for name in _LIBRARIES} | {"python": platform.python_version()},
+    )
+    tables = run.get("diagnostics"), assessment["coefficients"], assessment["metrics"]
+    open_output(run.job, run.connections).write(record, scores, *tables)

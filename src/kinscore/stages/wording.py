@@ -1,0 +1,61 @@
+"""A stage's summary in a sentence, for terminals and task logs."""
+
+from kinscore.stages.run import Summary
+
+_STATISTICS = {"moran": "Moran's I", "assortativity": "assortativity"}
+_MAIN_COUNTS = ("nodes", "links", "labels", "rows_to_score")
+
+
+def describe(stage: str, summary: Summary) -> str:
+    """Return the stage's name and its outcome, with any further lines indented to match."""
+    lines = _WORDING[stage](summary)
+    return f"{stage:<10}" + f"\n{'':<10}".join(lines)
+
+
+def _load(summary: Summary) -> list[str]:
+    counts = summary["counts"]
+    return [", ".join(f"{counts[name]:,} {name.replace('_', ' ')}" for name in _MAIN_COUNTS)]
+
+
+def _diagnose(summary: Summary) -> list[str]:
+    lines = []
+    for row in summary["statistics"]:
+        subject = "what the features leave unexplained" if row["variable"] == "residual" else row["variable"]
+        lines.append(f"{_STATISTICS[row['statistic']]} of {subject}: {_finding(row['value'], row['p_value'])}")
+    return lines or ["Dependence along links cannot be measured on this data."]
+
+
+def _finding(value: float | None, p_value: float | None) -> str:
+    if value is None:
+        return "undefined"
+    if p_value is None:
+        return f"{value:.2f}"
+    meaning = "no clear pattern" if p_value > 0.05 else "linked rows are alike" if value > 0 else "linked rows differ"
+    return f"{value:.2f} ({'p < 0.001' if p_value < 0.001 else f'p = {p_value:.3f}'}), {meaning}"
+
+
+def _fit(summary: Summary) -> list[str]:
+    return [f"{summary['model']}, model_id {summary['model_id']}"]
+
+
+def _validate(summary: Summary) -> list[str]:
+    lift, gate = summary["lift"], "The gate is off." if summary["gate"] == "off" else "The gate passed."
+    if lift["value"] is None or summary["model"] == lift["baseline"]:
+        return ["No lift over the graph-blind model.", gate]
+    line = f"Lift over the graph-blind model: {lift['value']:.1%} of its {summary['loss']} removed"
+    if lift["lower"] is not None and lift["upper"] is not None:
+        line += f" ({summary['level'] * 100:g}% interval {lift['lower']:.1%} to {lift['upper']:.1%})"
+    return [line, gate]
+
+
+def _score(summary: Summary) -> list[str]:
+    return [f"{summary['rows']:,} rows"]
+
+
+def _write(summary: Summary) -> list[str]:
+    if summary["status"] == "empty":
+        return [f"Nothing to score. The run is recorded in {summary['in']}, and earlier scores stay."]
+    return [f"{summary['rows']:,} scores to the table {summary['table']} in {summary['in']}"]
+
+
+_WORDING = {"load": _load, "diagnose": _diagnose, "fit": _fit, "validate": _validate, "score": _score, "write": _write}
