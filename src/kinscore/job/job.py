@@ -12,6 +12,7 @@ from kinscore.warehouse import redact
 from kinscore.warehouse.names import RECORD_PREFIX, RESULT_COLUMNS, split_table_name, suggest
 
 MAX_FOLDS = 100
+MAX_NAME = 200
 
 _Share = Annotated[Number, Field(gt=0, lt=1)]
 
@@ -76,7 +77,7 @@ class Output(Section):
 class Job(DataSpec):
     """Everything that a run needs but its ``as_of``. docs/job.md describes each key."""
 
-    name: Annotated[Text, Field(max_length=200)]
+    name: Text
     edges: Edges
     model: ModelSpec = Field(default_factory=ModelSpec)
     validation: Validation = Field(default_factory=Validation)
@@ -92,6 +93,13 @@ class Job(DataSpec):
     def redacted(self) -> dict[str, Any]:
         """Return the job as JSON values that are safe to log and record."""
         return dict(_redact_values(self.model_dump(mode="json", exclude_none=True)))
+
+    @field_validator("name")
+    @classmethod
+    def _short(cls, name: str) -> str:
+        if len(name) > MAX_NAME:
+            raise ValueError(f"must be at most {MAX_NAME} characters long")
+        return name
 
     @model_validator(mode="after")
     def _stored_sources(self) -> Self:

@@ -60,6 +60,9 @@ def _load(spec: DataSpec, keep: Sequence[str], as_of: datetime, connections: Con
                 nodes = with_unknown_ids(reader, spec.edges, nodes)
             rows = read_edges(reader, spec.edges, nodes.ids)
         graph, counts = link(rows, spec.edges, nodes.ids)
+        # Arrow would otherwise keep the edges' memory through the fit, which cannot use it.
+        del rows
+        pa.default_memory_pool().release_unused()
     data = _assemble(spec, nodes, graph, counts)
     _report(data.counts)
     return data

@@ -44,7 +44,7 @@ def read_edges(reader: Reader, spec: Edges, ids: Ids) -> pa.Table:
 def _ends(reader: Reader, spec: Edges, ids: Ids) -> dict[str, str]:
     """Show the ids to the source, and return the clauses that match the edges to them."""
     reader.session.register("kinscore_ids", pa.table({"id": ids.values, "row": np.arange(len(ids), dtype=np.int32)}))
-    clauses = {}
+    clauses: dict[str, str] = {}
     for role, name in ("src", spec.src), ("dst", spec.dst):
         column = reader.column(f"edges.{role}", name)
         clauses |= {role: column.sql, f"{role}_id": select_end(column, ids.column)}

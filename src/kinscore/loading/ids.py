@@ -24,7 +24,7 @@ class Ids:
     def __len__(self) -> int:
         return len(self.values)
 
-    def show(self, row: int) -> str:
+    def show(self, row: int | np.integer) -> str:
         """Return an id for a message, in quotes if it is text."""
         value = self.values[int(row)].as_py()
         if isinstance(value, bytes):

@@ -38,14 +38,14 @@ def translated(key: str) -> Iterator[None]:
 
 
 def _translate(key: str, error: duckdb.Error) -> Exception:
-    text = str(error).strip()
+    # From "LINE" on, DuckDB quotes the statement that kinscore built around the user's.
+    text = str(error).split("\nLINE ")[0].strip()
     # An object store's fault passes through DuckDB as the text of its traceback.
     from_store = _FROM_PYTHON in text
-    # From "LINE" on, DuckDB quotes the statement that kinscore built around the user's.
-    cause = text.splitlines()[-1] if from_store else text.split("\nLINE ")[0].strip()
+    cause = text.splitlines()[-1] if from_store else text
     message = redact(f"{key}: {cause}")
     if from_store or isinstance(error, _PASSING):
         return JobError(message) if _LASTING.search(cause) else TransientError(message)
     if "magic bytes" in cause or "too small to be a Parquet file" in cause:
         return DataError(f"{message}. A path must hold whole Parquet files and nothing else; CSV is not supported.")
-    return JobError(message) if isinstance(error, _OF_THE_JOB) else DataError(message)
+    return JobError(message) if isinstance(error, _OF_THE_JOB) or "read-only mode" in cause else DataError(message)

@@ -2,16 +2,22 @@
 
 import glob
 import os
+import re
 from typing import Any
 
 from kinscore.errors import JobError, TransientError
 from kinscore.warehouse.locations import is_url, redact
 from kinscore.warehouse.session import Session
 
+_PASSWORD = re.compile(r"[\w+.-]+://[^/@:]*:(?!\d+/).*@")
+
 
 def parquet_files(session: Session, key: str, path: str) -> tuple[list[str], bool]:
     """Return the files of a file, glob or folder as DuckDB is to be given them, and whether it was a single file."""
     where = f"{key}.path: {redact(path)}"
+    # A store's client would repeat it in its own errors, in forms that cannot all be masked.
+    if _PASSWORD.match(path):
+        raise JobError(f"{where} holds a password. Give the store its credentials through the environment instead.")
     try:
         files, single = _in_store(session, where, path) if is_url(path) else _on_disk(where, path)
     except JobError:
@@ -50,29 +56,36 @@ def _in_store(session: Session, where: str, url: str) -> tuple[list[str], bool]:
 def _list(store: Any, where: str, path: str) -> tuple[list[str], bool]:
     # Brackets in the name of a folder that exists are not a pattern.
     root = path.rstrip("/")
-    while glob.has_magic(root) and not store.exists(root):
+    while (found := _info(store, root)) is None and glob.has_magic(root):
         root = root.rpartition("/")[0]
+    if found is None:
+        return [], False
     if pattern := path.rstrip("/").removeprefix(root):
         matches = store.glob(glob.escape(root) + pattern, detail=True)
         files = [file for match, info in matches.items() for file in _below(store, match, info)]
+    elif found["type"] == "file":
+        return [root], True
     else:
-        try:
-            info = store.info(root)
-        except (FileNotFoundError, NotADirectoryError):
-            return [], False
-        if info["type"] == "file":
-            return [root], True
-        files = _below(store, root, info)
+        files = _below(store, root, found)
     if any("/_delta_log/" in file for file in files):
         raise JobError(f"{where} is a Delta table, whose files include deleted rows. Export it to plain Parquet.")
     return [file for file in files if not _is_hidden(file.removeprefix(root))], False
 
 
+def _info(store: Any, path: str) -> dict[str, Any] | None:
+    """The store's own ``exists`` would take a dropped connection for a missing file."""
+    try:
+        return dict(store.info(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
 def _below(store: Any, path: str, info: dict[str, Any]) -> list[str]:
-    if info["type"] != "directory":
+    if not (store.isdir(path) if info.get("islink") else info["type"] == "directory"):
         return [path]
-    # A folder in an object store may be an empty object whose name ends in a slash.
-    return [file for file in store.find(path) if not file.endswith("/")]
+    # A link to a folder is listed as if it were a file, and so is an object store's marker of a folder.
+    entries = [(name, entry) for name, entry in store.find(path, detail=True).items() if name.rstrip("/") != path]
+    return [file for name, entry in entries if not name.endswith("/") for file in _below(store, name, entry)]
 
 
 def _is_hidden(path: str) -> bool:

@@ -36,11 +36,11 @@ class DuckDBSink:
 
     def check(self, scores_schema: pa.Schema) -> None:
         """Raise what ``write`` would raise about the output, without writing or creating anything."""
+        if self.database.path is not None:
+            _check_writable(Path(self.database.path))
         wanted, inputs = layouts(scores_schema), self._inputs()
         with suppress(MissingDatabaseError), self.database.open(read_only=True) as session:
             self._tables(session, wanted, inputs)
-        if self.database.path is not None:
-            _check_writable(Path(self.database.path))
 
     def last_published(self, job_name: str, as_of: datetime) -> dict[str, int] | None:
         """Return the counts of the job's latest run that published to this table, at or before ``as_of``."""

@@ -110,6 +110,10 @@ def read_arrow(key: str, exporter: Any, as_of: datetime) -> Iterator[Reader]:
         table = pa.table(exporter)
     except (pa.ArrowException, TypeError) as error:
         raise DataError(f"{key}: this {type(exporter).__name__} does not convert to an Arrow table: {error}") from None
+    if len({name.lower() for name in table.column_names}) < table.num_columns:
+        raise DataError(
+            f"{key}: some columns have the same name, or names that differ only in letter case. Rename them."
+        )
     with scratch(key) as session:
         session.register("kinscore_source", table)
         yield Reader(key, session, "kinscore_source", {"as_of": as_of})
