@@ -1,6 +1,6 @@
 """A relation held as an explicit list of links."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -44,7 +44,14 @@ class EdgeList(Relation):
         return cls(starts, neighbours, np.ascontiguousarray(matrix.data, np.float32), directed)
 
     def to_scipy(self) -> sparse.csr_array:
-        return sparse.csr_array((self.weights, self.neighbours, self.starts), shape=(self.size, self.size))
+        return self._holding(self.weights)
+
+    def _holding(self, values: np.ndarray) -> sparse.csr_array:
+        return sparse.csr_array((values, self.neighbours, self.starts), shape=(self.size, self.size))
+
+    @cached_property
+    def _is_unweighted(self) -> bool:
+        return bool(np.all(self.weights == 1))
 
     @property
     def size(self) -> int:
@@ -78,16 +85,18 @@ class EdgeList(Relation):
         return sparse_product(rows, block, left, right, scale, add, add_scale, out)
 
     def column_squares(self, left: np.ndarray) -> np.ndarray:
-        columns = self.transposed
-        return EdgeList(columns.starts, columns.neighbours, columns.weights**2, True).product(left)
+        if not self.directed and self._is_unweighted:
+            return self.product(left)
+        # In double precision, because the square of a decayed weight can be too small for single.
+        return left @ self._holding(np.square(self.weights, dtype=float))
 
     def mutual_sum(self, scale: np.ndarray) -> float:
         if not self.directed:
             return float(self.column_squares(scale) @ scale)
-        return float(scale @ (self.to_scipy().multiply(self.transposed.to_scipy()) @ scale))
+        return float(scale @ (self._holding(self.weights.astype(float)).multiply(self.transposed.to_scipy()) @ scale))
 
     def count_neighbours(self, among: np.ndarray) -> np.ndarray:
-        unweighted = EdgeList(self.starts, self.neighbours, np.ones_like(self.weights), self.directed)
+        unweighted = self if self._is_unweighted else replace(self, weights=np.ones_like(self.weights))
         return unweighted.product(among.astype(np.float64)).astype(np.int64)
 
     def take(self, rows: np.ndarray) -> "EdgeList":

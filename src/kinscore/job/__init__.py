@@ -4,7 +4,7 @@ from kinscore.job.data import DataSpec, Edges, Feature, Nodes, Source, Train, Wh
 from kinscore.job.file import read_job_file
 from kinscore.job.job import Gate, Job, Output, Validation
 from kinscore.job.models import MODELS, ModelSpec
-from kinscore.job.parsing import check_unrendered, parse_as_of, parse_data, parse_job, parse_model
+from kinscore.job.parsing import check_unrendered, parse_as_of, parse_data, parse_job, parse_model, parse_validation
 
 __all__ = [
     "MODELS",
@@ -25,5 +25,6 @@ __all__ = [
     "parse_data",
     "parse_job",
     "parse_model",
+    "parse_validation",
     "read_job_file",
 ]

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from kinscore.errors import JobError
 from kinscore.job.data import DataSpec
 from kinscore.job.fields import Section, is_template
-from kinscore.job.job import Job
+from kinscore.job.job import Job, Validation
 from kinscore.job.models import ModelSpec
 from kinscore.warehouse import redact
 
@@ -36,6 +36,10 @@ def parse_data(raw: Mapping[str, Any]) -> DataSpec:
 
 def parse_model(raw: str | Mapping[str, Any] | ModelSpec) -> ModelSpec:
     return _parse(ModelSpec, raw, None, within=("model",))
+
+
+def parse_validation(raw: Mapping[str, Any]) -> Validation:
+    return _parse(Validation, raw, None, within=("validation",))
 
 
 def check_unrendered(raw: Mapping[str, Any]) -> None:

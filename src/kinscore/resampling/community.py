@@ -27,11 +27,12 @@ _TOLERANCE = 0.05
 # A community holds at most this share of the labelled rows, or eight of them.
 _MAX_SHARE = 1 / 25
 _MIN_DEGREES_OF_FREEDOM = 2
+_MIN_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """Standard errors, NaN where there are too few communities, and the degrees of freedom of their t interval."""
+    """Standard errors, NaN where rows or communities are too few, and their degrees of freedom."""
 
     std_errors: np.ndarray
     degrees_of_freedom: float
@@ -77,7 +78,7 @@ class RowSample:
     def spread(self, influence: np.ndarray) -> Spread:
         """Return the standard error of each statistic, given its influence values as a column."""
         errors = np.full(influence.shape[1], np.nan)
-        if self.degrees_of_freedom >= _MIN_DEGREES_OF_FREEDOM:
+        if self.degrees_of_freedom >= _MIN_DEGREES_OF_FREEDOM and len(self._rows) >= _MIN_ROWS:
             for start in range(0, len(errors), LANES):
                 part = influence[:, start : start + LANES]
                 # Scaled so that float32 can hold any unit.

@@ -22,10 +22,6 @@ def leaking_features(data: Dataset, trusted: Sequence[str]) -> dict[str, float]:
     if len(rows) < _MIN_ROWS:
         return {}
     target = data.task.as_columns(data.target[rows])
-    if target.shape[1] == 1:
-        # Ranks keep a few extreme values from deciding the matter.
-        ordered = np.sort(target[:, 0])
-        target = (np.searchsorted(ordered, target, "left") + np.searchsorted(ordered, target, "right")) / 2
     target = target - target.mean(axis=0)
     if not target.any():
         return {}
@@ -54,6 +50,10 @@ def _explained(column: pa.Array, target: np.ndarray) -> float:
 
 def _by_neighbours(values: np.ndarray, target: np.ndarray, ordered: bool) -> float:
     """Predict each row by the next in the feature's order, which finds any function of it, monotone or not."""
+    if target.shape[1] == 1:
+        # Ranks keep a few extreme values from deciding the matter.
+        ranked = np.sort(target[:, 0])
+        target = (np.searchsorted(ranked, target, "left") + np.searchsorted(ranked, target, "right") - len(target)) / 2
     order = np.argsort(values, kind="stable")
     values, target = values[order], target[order]
     jumps, total = np.sum(np.diff(target, axis=0) ** 2, axis=1) / 2, np.sum(target**2)

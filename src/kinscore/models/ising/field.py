@@ -10,6 +10,8 @@ from kinscore.data import Dataset
 from kinscore.graph import Weights
 from kinscore.models.ising.likelihood import softmax
 
+_COOLING = 0.025
+
 
 def couplings(data: Dataset) -> dict[tuple[str, str], Weights]:
     """Return the J of each network effect, by term and relation."""
@@ -64,19 +66,25 @@ class Field:
     def mean_field(self, own: np.ndarray, effects: np.ndarray) -> np.ndarray:
         """Return the q that solves q_i = softmax(own_i + β Σ_j J_ij q_j), a row for each unknown node.
 
-        Updates are half steps, because whole ones swing to and fro on a bipartite graph.
+        With a strong effect there are many solutions. Cooling from a high temperature lets the known labels
+        spread before regions lock in, and finds a likelier one. Updates are half steps, because whole ones
+        swing to and fro on a bipartite graph.
         """
         size, own = len(self.labels), np.ascontiguousarray(own.T)
+        if not self.couplings:
+            return softmax(own).T
         tolerance, rounds, dtype = (1e-8, 500, np.float64) if size <= 10_000 else (1e-3, 60, np.float32)
         own, beliefs = own.astype(dtype), (self.labels[:, None] == np.arange(self.classes)).astype(dtype)
-        current = softmax(own)
-        for _ in range(rounds if self.couplings else 0):
+        # Below this total effect the solution is unique.
+        start = 2 / max(2.0, float(np.abs(effects).sum()))
+        current = np.full_like(own, 1 / self.classes)
+        for step in range(rounds):
             beliefs[self.unknown] = current.T
-            pull = sum(
-                each.product(beliefs, scale=effect) for each, effect in zip(self.couplings, effects, strict=True)
-            )
-            change = softmax(own + pull.take(self.unknown, axis=0).T) - current
-            is_last = np.abs(change).max(initial=0) < tolerance
+            pairs = zip(self.couplings, effects, strict=True)
+            pull = sum(coupling.product(beliefs, scale=effect) for coupling, effect in pairs)
+            sharpness = min(1.0, start + step * _COOLING)
+            change = softmax(sharpness * (own + pull.take(self.unknown, axis=0).T)) - current
+            is_last = sharpness == 1 and np.abs(change).max(initial=0) < tolerance
             current += change if is_last else change / 2
             if is_last:
                 break

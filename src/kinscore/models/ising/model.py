@@ -99,7 +99,7 @@ class FittedIsing(Fitted):
         return field.mean_field(logits[field.unknown], effects)[np.searchsorted(field.unknown, rows)]
 
     def _to_terms(self, parameters: np.ndarray) -> np.ndarray:
-        """Map parameters, a row each, to terms: log-odds for two classes, else effects that sum to zero over classes."""
+        """Map parameters, a row each, to terms: log-odds for two classes, else effects that sum to zero."""
         classes, width, count = len(self.labels), len(self.encoding.terms), len(parameters) - len(self.effects)
         own = self.encoding.to_original(parameters[:count].reshape(width, -1)).reshape(width, classes - 1, -1)
         if classes > 2:

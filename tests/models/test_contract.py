@@ -1,0 +1,93 @@
+"""What every model in the registry must do."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from kinscore import artifacts
+from kinscore.data import Features
+from kinscore.errors import DataError, JobError
+from kinscore.models import MODELS, build_model
+from kinscore.validation import Settings, assess, train
+from tests import synthetic
+
+CASES = [(name, kind) for name, kinds in MODELS.items() for kind in kinds]
+CLASSES = {"regression": None, "classification": 3}
+
+
+def mixed(kind, size=240):
+    random = np.random.default_rng(0)
+    relation = synthetic.graph("nearest", size, random)
+    numbers, target = synthetic.autoregressive("lag", relation, random)
+    if CLASSES[kind]:
+        target = np.digitize(target, np.quantile(target, [0.3, 0.6]))
+    features = {
+        "number": pa.array(numbers[:, 0], mask=random.random(size) < 0.1),
+        "category": pa.array(random.choice(["a", "b", "c"], size), mask=random.random(size) < 0.1),
+        "vector": pa.array([None, *random.random((size - 1, 2)).tolist()], pa.list_(pa.float32(), 2)),
+        "tags": pa.array([["p", "q", "r"][:count] for count in random.integers(4, size=size)]),
+    }
+    return synthetic.dataset(relation, synthetic.hide(target, 0.7, random), features, CLASSES[kind])
+
+
+@pytest.fixture(scope="module", params=CASES, ids="-".join)
+def case(request):
+    name, kind = request.param
+    data = mixed(kind)
+    fitted, rows = build_model(name, data.task).fit(data), np.flatnonzero(data.scored)
+    return name, data, fitted, rows, fitted.predict(data, rows)
+
+
+def test_a_stored_model_predicts_the_same(case, tmp_path):
+    _, data, fitted, rows, expected = case
+    artifacts.save(fitted, tmp_path / "model")
+    assert np.array_equal(artifacts.restore(tmp_path / "model").predict(data, rows), expected)
+
+
+def test_a_second_fit_is_identical(case):
+    name, data, _, rows, expected = case
+    assert np.array_equal(build_model(name, data.task).fit(data).predict(data, rows), expected)
+
+
+def test_predictions_follow_nodes_and_features_by_name_not_position(case):
+    _, data, fitted, rows, expected = case
+    order = np.random.default_rng(1).permutation(len(data))
+    moved = data.take(order)
+    moved = replace(moved, features=Features(len(data), dict(reversed(moved.features.columns.items()))))
+    assert fitted.predict(moved, np.argsort(order)[rows]) == pytest.approx(expected, abs=1e-6)
+
+
+def test_it_scores_unseen_categories_and_data_without_labels(case):
+    _, data, fitted, _, _ = case
+    columns = data.features.columns | {"category": pa.array(["new"] * len(data))}
+    later = replace(data, features=Features(len(data), columns)).hide(np.arange(len(data)))
+    assert np.isfinite(fitted.predict(later, np.arange(len(data)))).all()
+
+
+@pytest.mark.parametrize("name", ["linear", "lag"])
+def test_a_missing_or_retyped_feature_is_named(name):
+    data = mixed("regression")
+    fitted, columns = build_model(name, data.task).fit(data), data.features.columns
+    for changed in ({"number": columns["number"]}, columns | {"category": columns["number"]}):
+        with pytest.raises(DataError, match=r'"(vector|category)"'):
+            fitted.predict(replace(data, features=Features(len(data), changed)), np.flatnonzero(data.scored))
+
+
+@pytest.mark.filterwarnings("ignore::kinscore.errors.BoundaryWarning")
+@pytest.mark.parametrize(("name", "kind"), [*CASES, ("auto", "regression"), ("auto", "classification")])
+@pytest.mark.parametrize("links", [[(0, 1), (1, 2), (2, 3)], []], ids=["path", "no links"])
+@pytest.mark.parametrize("features", [None, np.array([[1.0, 0], [3, 1], [2, 5], [0, 0], [4, 4]])], ids=["none", "two"])
+def test_three_labels_are_enough_to_run(name, kind, links, features):
+    data = synthetic.dataset(synthetic.from_links(5, links), [0, 1, 1, np.nan, np.nan], features, CLASSES[kind] and 2)
+    training = train(data, name, {}, Settings())
+    scores = training.scorer.score(data)
+    assert scores["labelled_neighbours"].to_pylist() == [1 if links else 0, 0]
+    assert not any(column.null_count for column in scores.columns)
+    assert assess(data, training, Settings()).metrics["lower"].null_count > 0
+
+
+def test_a_model_for_another_task_is_refused_with_those_that_suit():
+    with pytest.raises(JobError, match="linear, ising"):
+        build_model("lag", mixed("classification").task)
