@@ -68,7 +68,7 @@ def decode(tree: Any, parts: Sequence[Part]) -> Any:
         case "part":
             return parts[content]
         case "column":
-            column = parts[content]["values"]
+            column: pa.ChunkedArray = parts[content]["values"]
             return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     fields = {name: decode(item, parts) for name, item in content.items()}
     return fields if kind == "dict" else _stored_type(kind.removesuffix("()"))(**fields)

@@ -46,7 +46,8 @@ def save(obj: object, folder: "str | os.PathLike[str] | Location") -> None:
         raise
     if isinstance(draft, Path):
         draft.replace(Path(str(root), _MANIFEST))
-    for child in list(root.iterdir()):
+    children: list[Location] = [*root.iterdir()]
+    for child in children:
         if _ARRAYS.fullmatch(child.name) and not (parts and child.name == arrays.name):
             remove(child)
 

@@ -1,0 +1,70 @@
+"""``kinscore demo``, installed outside the checkout. The dependencies are borrowed from the tests' environment."""
+
+import os
+import re
+import site
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+from pathlib import Path
+
+import duckdb
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def call(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def install(requirement, folder):
+    """Install kinscore alone into a new environment, and return its command."""
+    venv.create(folder, symlinks=True)
+    # A folder named in a .pth file has its own .pth files ignored, so the checkout stays out of reach.
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    python = folder / "bin" / "python"
+    flags = "--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", "--no-cache-dir"
+    call(python, "-m", "pip", "install", *flags, requirement)
+    assert call(python, "-c", "import kinscore; print(kinscore.__file__)", cwd=folder).startswith(str(packages))
+    return folder / "bin" / "kinscore"
+
+
+def lowest_lift(output):
+    return float(re.search(r"Lift over the graph-blind model: .*95% interval (\S+)% to", output)[1])
+
+
+def test_the_churn_demo_runs_twice_from_a_wheel_and_leaves_a_real_airflow_alone(tmp_path):
+    call(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert {re.split("[/-]", name)[0] for name in archive.namelist()} == {"kinscore"}
+    kinscore, real = install(wheel, tmp_path / "env"), tmp_path / "real"
+    env = os.environ | {"AIRFLOW_HOME": str(real), "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{real}.db"}
+    first, second = (call(kinscore, "demo", cwd=tmp_path, env=env) for _ in range(2))
+
+    warehouse = tmp_path / "kinscore-demo" / "warehouse.duckdb"
+    with duckdb.connect(warehouse, read_only=True) as connection:
+        (top,), (top_again,) = connection.sql("SELECT customer_id FROM churn_scores WHERE rank = 1").fetchall()
+    assert (first, top) == (second, top_again)
+    assert all(text in first for text in ("generated", "linked rows are alike", f" {top} ", str(warehouse)))
+    assert lowest_lift(first) > 10
+    assert not list(tmp_path.glob("real*"))
+
+
+def test_the_house_price_demo_runs_from_a_git_url(tmp_path):
+    # A commit of the files as they are now, made outside the checkout's own repository.
+    repository = tmp_path / "kinscore.git"
+    call("git", "init", "--bare", repository)
+    git = "git", f"--git-dir={repository}", f"--work-tree={ROOT}"
+    call(*git, "add", "--all")
+    call(*git, "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "--no-gpg-sign", "-m", "now")
+    kinscore = install(f"git+{repository.as_uri()}", tmp_path / "env")
+
+    output = call(kinscore, "demo", "house_prices", "--folder", "my demo", cwd=tmp_path)
+    assert lowest_lift(output) > 50
+    assert re.search(r"parcel +prediction .* lower +upper\n.*\nP\d{5} ", output)

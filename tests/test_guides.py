@@ -1,0 +1,53 @@
+"""The examples in docs/quickstart.md and docs/airflow.md, run as they are written."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from kinscore.cli import main
+from kinscore.demo.generate import churn
+from tests.support.warehouse import query
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def set_up(folder):
+    (folder / "data").mkdir()
+    for name, table in churn(1000).items():
+        pq.write_table(table, folder / "data" / f"{name}.parquet")
+    (job_file,) = blocks("quickstart.md", "yaml")
+    (folder / "churn.yaml").write_text(job_file)
+    return {"output": {"database": str(folder / "warehouse.duckdb")}}
+
+
+def test_the_quickstarts_commands_lead_to_its_query(tmp_path, monkeypatch):
+    job = set_up(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    commands = re.findall(r"^kinscore (.*)", "".join(blocks("quickstart.md", "sh")), re.MULTILINE)
+    assert [main(shlex.split(command, comments=True)) for command in commands] == [0, 0]
+    (sql,) = blocks("quickstart.md", "sql")
+    assert [rank for _, _, rank in query(job, sql)] == list(range(1, 11))
+
+
+@pytest.mark.parametrize(
+    "source",
+    blocks("quickstart.md", "python") + blocks("airflow.md", "python"),
+    ids=lambda source: re.search(r'DAG\("(\w+)"', source)[1],
+)
+def test_each_dag_publishes(airflow, source):
+    job = set_up(airflow.dags)
+    dag_id = re.search(r'DAG\("(\w+)"', source)[1]
+    (airflow.dags / f"{dag_id}.py").write_text(source)
+    name, _, connection = shlex.split(blocks("airflow.md", "sh")[0])[1].partition("=")
+    run = airflow.run(dag_id, env={name: json.dumps(json.loads(connection) | {"host": job["output"]["database"]})})
+    assert run.states["write"] == "success", run.log
+    written = run.xcoms["write"]["summary"]
+    assert query(job, f"SELECT count(*) FROM {written['table']}") == [(written["rows"],)]
