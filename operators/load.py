@@ -21,7 +21,7 @@ from kinscore.operators.connections import connect
 if TYPE_CHECKING:
     from kinscore.stages import Run
 
-JobArgument: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Job | None
+JobArgument: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Job | XComArg | None
 
 _OPERATOR_KEYWORDS = frozenset(inspect.signature(BaseOperator.__init__).parameters)
 
@@ -53,7 +53,7 @@ class LoadGraphOperator(StageOperator):
         super().__init__(**airflow_keywords)
         self.job_keywords = job_keywords
         self.as_of = as_of
-        self.job: Any = _plain(job)
+        self.job: Any = job if _is_reference(job) else _plain(job)
         self._base = Path(self.dag.folder) if self.has_dag() else None
         if isinstance(self.job, str) and not is_template(self.job) and self._base:
             self._read_file()
@@ -66,6 +66,7 @@ class LoadGraphOperator(StageOperator):
         self._base = self._base or Path(self.dag.folder)
         try:
             super().render_template_fields(context, jinja_env)
+            self.job = _plain(self.job)
             if isinstance(self.job, str):
                 self._read_file()
                 self.job = self.render_template(self.job, context, jinja_env)
@@ -97,12 +98,16 @@ def _plain(job: JobArgument) -> Any:
 
 
 def _with_placeholders(value: Any) -> Any:
-    """Another task's output is as unknown as a template until the run."""
     if isinstance(value, dict):
         return {key: _with_placeholders(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_with_placeholders(item) for item in value]
-    return "{{ xcom }}" if isinstance(value, XComArg) else value
+    return "{{ unknown }}" if _is_reference(value) else value
+
+
+def _is_reference(value: Any) -> bool:
+    """Airflow's own test for a task's output, a param or a mapped argument, which it resolves while rendering."""
+    return hasattr(value, "resolve") and not isinstance(value, os.PathLike)
 
 
 def _mask(text: str) -> str:

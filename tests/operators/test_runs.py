@@ -210,6 +210,15 @@ def test_two_groups_of_one_job_in_a_row_each_keep_to_their_own_run(airflow, job)
     assert query(job, models.format("plain_scores")) == [("linear",)]
 
 
+def test_a_group_can_be_mapped_over_jobs(airflow, job):
+    jobs = [job | {"name": model, "model": model} for model in ("linear", "lag")]
+    run = airflow.run(
+        airflow.write("task_group(lambda job: scoring_group(job), group_id='g').expand(job=jobs)", jobs=jobs)
+    )
+    found = query(job, "SELECT DISTINCT scores.job, model FROM scores JOIN kinscore_runs USING (model_id) ORDER BY 1")
+    assert found == [("lag", "lag"), ("linear", "linear")], run.log
+
+
 def test_a_task_that_cannot_see_the_files_says_what_to_set(airflow, job):
     body = """
         import shutil

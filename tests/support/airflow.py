@@ -81,7 +81,7 @@ class Airflow:
         start = self.log.stat().st_size
         run_id, state = self._process.submit(_test, str(self.dags / f"{dag_id}.py"), date, env or {}, options).result()
         with closing(sqlite3.connect(self.home / "airflow.db")) as database:
-            where = "FROM task_instance WHERE dag_id = ? AND run_id = ?"
+            where = "FROM task_instance WHERE dag_id = ? AND run_id = ? ORDER BY try_number"
             tasks = database.execute(f"SELECT task_id, state, try_number {where}", (dag_id, run_id)).fetchall()
         xcoms = self._process.submit(_xcoms, dag_id, run_id).result()
         return DagRun(
