@@ -1,9 +1,7 @@
-from itertools import islice
-
 import numpy as np
 import pytest
 
-from kinscore.linalg.log_determinant import TraceSeries, moments
+from kinscore.linalg.log_determinant import Moments, TraceSeries
 from kinscore.linalg.series import resolvents
 from tests import synthetic
 
@@ -26,7 +24,7 @@ def test_the_trace_is_exact_when_the_probes_span_everything(directed):
         relation.row_standardised if directed else relation.normalised,
         synthetic.row_standardised(relation),
     )
-    sampled = np.array(list(islice(moments(operator, 10 * np.eye(100)), 500)))
+    sampled = Moments(operator, 10 * np.eye(100)).first(500)
     trace = TraceSeries(sampled, relation.mutual_sum(relation.inverse_degrees), not directed)
     for rho in RHOS:
         assert trace(rho) == pytest.approx(

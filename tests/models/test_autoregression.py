@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scipy.optimize import minimize_scalar
 
 import kinscore
 from kinscore.errors import BoundaryWarning, DataError
@@ -180,3 +181,23 @@ def test_without_links_it_is_least_squares(model, size):
     expected = np.linalg.lstsq(np.column_stack([np.ones(size), features])[known], target[known])[0]
     assert estimates == pytest.approx([*expected, 0], abs=1e-3)
     assert np.isnan(errors[-1])
+
+
+@pytest.mark.parametrize(("directed", "rho"), [(True, 0.9), (False, 0.99), (False, -0.9)])
+def test_many_small_cycles_give_the_rho_of_the_closed_form(directed, rho):
+    nodes, length = np.arange(28_000), 14
+    relation = synthetic.from_links(
+        28_000, np.column_stack([nodes, nodes // length * length + (nodes + 1) % length]), directed
+    )
+    target = synthetic.autoregress(relation, rho, np.random.default_rng(0).standard_normal(28_000))
+    lagged, roots = synthetic.row_standardised(relation) @ target, np.exp(2j * np.pi * np.arange(length) / length)
+
+    def deviance(rho):
+        return (
+            np.log(np.var(target - rho * lagged))
+            - 2 * np.log(np.abs(1 - rho * (roots if directed else roots.real))).mean()
+        )
+
+    found = Lag().fit(synthetic.dataset(relation, target)).terms()[-1]
+    exact = minimize_scalar(deviance, bounds=(-0.999, 0.999), options={"xatol": 1e-8}).x
+    assert found.estimate == pytest.approx(exact, abs=0.25 * found.classical_std_error)

@@ -1,7 +1,8 @@
 """The matrix of encoded features: dense columns, then sparse ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -63,31 +64,29 @@ class Design:
             for strip in _strips(start, stop):
                 block[strip] += self.dense[strip] @ dense
 
-        over_rows(add, len(self), self.dense.size // 4)
+        over_rows(add, len(self), self.dense.size // 2)
         if len(sparse):
             block += self.sparse @ sparse
 
     def transposed_dot(self, block: np.ndarray) -> np.ndarray:
         """Return Xᵀ · block, summed in float64."""
-
-        def part(start: int, stop: int) -> np.ndarray:
-            return sum((self.dense[strip].T @ block[strip]).astype(float) for strip in _strips(start, stop))
-
-        dense = sum(over_rows(part, len(self), self.dense.size // 4))
+        dense = self._sum_over_strips(lambda strip: self.dense[strip].T @ block[strip])
         return np.vstack([dense, self._sparse_transposed @ block]) if self.sparse.shape[1] else dense
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
         """Return Xᵀ diag(weights) X."""
-
-        def part(start: int, stop: int) -> np.ndarray:
-            return sum((self.dense[strip].T * weights[strip]) @ self.dense[strip] for strip in _strips(start, stop))
-
-        dense = sum(over_rows(part, len(self), self.dense.size))
+        dense = self._sum_over_strips(lambda strip: (self.dense[strip].T * weights[strip]) @ self.dense[strip])
         if not self.sparse.shape[1]:
             return dense
         weighted = self._sparse_transposed.multiply(weights).tocsr()
         mixed = weighted @ self.dense
         return np.block([[dense, mixed.T], [mixed, (weighted @ self.sparse).toarray()]])
+
+    def _sum_over_strips(self, term: Callable[[slice], np.ndarray]) -> np.ndarray:
+        def part(start: int, stop: int) -> np.ndarray:
+            return reduce(np.add, (term(strip).astype(float, copy=False) for strip in _strips(start, stop)))
+
+        return reduce(np.add, over_rows(part, len(self), self.dense.size // 2))
 
     def gram_diagonal(self, weights: np.ndarray) -> np.ndarray:
         """Return Σ_i weights[i, c] · X[i, j]², a row per column j of X."""

@@ -13,6 +13,8 @@ from kinscore.data.metrics import Metric
 from kinscore.errors import DataError
 from kinscore.stored import stored
 
+_INVERSES: dict[str | None, np.ufunc] = {None: np.positive, "log": np.exp, "log1p": np.expm1}
+
 
 @dataclass(frozen=True, eq=False)
 class Task(ABC):
@@ -108,7 +110,7 @@ class Regression(Task):
         threshold: float,
     ) -> list[np.ndarray | pa.Array]:
         assert profile is not None
-        restore = {None: np.asarray, "log": np.exp, "log1p": np.expm1}[self.transform]
+        restore = _INVERSES[self.transform]
         return [restore(values) for values in (predictions, *profile.bounds(predictions, evidence, interval))]
 
     def translate(self, target: np.ndarray, source: Task) -> np.ndarray:

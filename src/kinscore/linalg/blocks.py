@@ -1,7 +1,5 @@
 """Column-by-column arithmetic on tall blocks, in place and on the pool."""
 
-from typing import Any
-
 import numba
 import numpy as np
 
@@ -9,14 +7,14 @@ from kinscore.linalg.product import empty_block, read_only
 from kinscore.linalg.threads import over_rows
 
 _NO_WEIGHTS = np.empty(0)
+_SIGNS_BY_OCTET = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.float32(2) - 1
 
 
-def signs(random: np.random.Generator, rows: int, columns: int, dtype: Any = np.float32) -> np.ndarray:
+def signs(random: np.random.Generator, rows: int, columns: int) -> np.ndarray:
     """Draw a block of independent ±1, the probes with the least variance for a trace."""
-    bits = np.unpackbits(np.frombuffer(random.bytes(-(-rows * columns // 8)), np.uint8), count=rows * columns)
-    block = empty_block(rows, columns, dtype)
-    block[:] = (bits.view(np.int8) * 2 - 1).reshape(rows, columns)
-    return block
+    octets = np.frombuffer(random.bytes(-(-rows * columns // 8)), np.uint8)
+    cells = _SIGNS_BY_OCTET.take(octets, axis=0, out=empty_block(len(octets), 8), mode="clip")
+    return cells.ravel()[: rows * columns].reshape(rows, columns)
 
 
 def column_dots(first: np.ndarray, second: np.ndarray, row_weights: np.ndarray | None = None) -> np.ndarray:

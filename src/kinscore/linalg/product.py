@@ -60,7 +60,7 @@ def sparse_product(
     over_rows(
         lambda start, stop: _product(*inputs, float(scale), float(add_scale), result, start, stop),
         size,
-        (len(rows[1]) + size) * (1 + columns // LANES),
+        (len(rows[1]) + size) * -(-columns // LANES),
     )
     return result.reshape(size, *shape)
 

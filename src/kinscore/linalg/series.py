@@ -57,7 +57,7 @@ def resolvents(operator: Operator, rhos: Sequence[float], block: np.ndarray, tol
     series = [expansion(rho, operator.real_spectrum) for rho in rhos]
     results = [as_block(block, block.dtype) for _ in rhos]
     start = np.maximum(column_dots(block, block), np.finfo(float).tiny)
-    unfinished, size = range(len(rhos)), 1.0
+    unfinished, size = list(range(len(rhos))), 1.0
     for order, term in zip(count(), terms(operator, block)):
         if not order:
             continue

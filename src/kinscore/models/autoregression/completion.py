@@ -74,7 +74,7 @@ class Completion:
         """Run preconditioned conjugate gradients until ‖ε‖² is within a relative tolerance of its least value."""
         problem, residual = filter_.problem, self.residual
         free = np.isnan(problem.target) / (problem.weight + filter_.rho**2 * problem.column_squares)
-        direction, work = (empty_block(*residual.shape, residual.dtype) for _ in range(2))
+        direction, work = (empty_block(len(residual), residual.shape[1], residual.dtype) for _ in range(2))
         direction[:] = 0
         step, previous, gains = np.zeros_like(self.coefficients), np.zeros(residual.shape[1]), []
         penalties = 0.0 if mean is None else mean.penalties

@@ -72,10 +72,6 @@ class Filter:
         """G times a block."""
         return self.lag(self.solve(block, tolerance))
 
-    def spread_transposed(self, block: np.ndarray, tolerance: float) -> np.ndarray:
-        weights = self.problem.graph.row_standardised.transposed
-        return self.problem.whiten(resolvent(weights, self.rho, weights @ self.problem.whiten(block), tolerance), -1)
-
     def regressors(self, coefficients: np.ndarray) -> np.ndarray:
         """Z times a matrix of coefficients."""
         mean = self.problem.design.dot(coefficients)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 
 import numpy as np
 
 from kinscore.linalg.blocks import signs
-from kinscore.linalg.log_determinant import TraceSeries, moments
+from kinscore.linalg.log_determinant import Moments, TraceSeries
 from kinscore.linalg.product import LANES
 from kinscore.models.autoregression.problem import Problem
 from kinscore.models.autoregression.scores import ExactScore, SimulatedScore
@@ -21,12 +21,12 @@ _MAX_PROBES = 256
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """:param curvature: minus the slope of the score in ρ, as the search saw it."""
+    """:param square_trace: tr (MG)², if the search found it on the way."""
 
     rho: float
     coefficients: np.ndarray
     variance: float
-    curvature: float
+    square_trace: float | None = None
 
 
 def is_exact(problem: Problem, final: bool = True) -> bool:
@@ -48,8 +48,8 @@ def estimate(problem: Problem, seed: int, final: bool) -> Estimate:
     start = 0.5 if problem.graph.degrees.any() else 0.0
     if is_exact(problem, final):
         exact = ExactScore(problem)
-        rho, curvature = climb(exact, start, labels, 1e-7)
-        return Estimate(rho, exact.coefficients, exact.variance, curvature)
+        rho, _ = climb(exact, start, labels, 1e-7)
+        return Estimate(rho, exact.coefficients, exact.variance)
     if labels == problem.size and not problem.penalty:
         return _estimate_fully_labelled(problem, seed, start, final)
     score = SimulatedScore(problem, seed, probe_columns(problem) if final else LANES)
@@ -57,7 +57,7 @@ def estimate(problem: Problem, seed: int, final: bool) -> Estimate:
     rho, curvature = climb(lambda rho: score(rho, 1e-4), start, labels, max(0.1, 0.01 * np.sqrt(labels)))
     if final:
         rho, curvature = climb(lambda rho: score(rho, tight_tolerance(problem)), rho, curvature, 0.05)
-    return Estimate(rho, score.coefficients, score.variance, curvature)
+    return Estimate(rho, score.coefficients, score.variance)
 
 
 def climb(score: Callable[[float], float], rho: float, curvature: float, tolerance: float) -> tuple[float, float]:
@@ -129,18 +129,18 @@ def _estimate_fully_labelled(problem: Problem, seed: int, rho: float, final: boo
         trace = TraceSeries(sampled, square_trace, operator.real_spectrum)
         return trace, *climb(lambda rho: profile(rho) - trace(rho), rho, curvature, 1e-4)
 
-    series = moments(operator, draw(0))
-    sampled = np.array(list(islice(series, 11)))
+    moments, orders = Moments(operator, draw(0)), 9
     while True:
+        sampled = moments.first(orders)
         trace, rho, curvature = refit(sampled)
-        if trace.truncation_error(rho) <= 0.03 * np.sqrt(curvature):
+        if trace.truncation_error(rho, moments.in_transit()) <= 0.05 * np.sqrt(curvature):
             break
-        sampled = np.vstack([sampled, *islice(series, 2 * (1 + len(sampled) // 20))])
-    del series
+        orders += 2 * (1 + orders // 30)
+    del moments
     for batch in count(1):
-        is_precise = trace.sampling_error(rho) <= 0.06 * np.sqrt(curvature)
+        is_precise = trace.sampling_error(rho) <= 0.05 * np.sqrt(curvature)
         if not final or sampled.shape[1] >= _MAX_PROBES or (is_precise and sampled.shape[1] >= probe_columns(problem)):
             break
-        sampled = np.hstack([sampled, list(islice(moments(operator, draw(batch)), len(sampled)))])
+        sampled = np.hstack([sampled, Moments(operator, draw(batch)).first(orders)])
         trace, rho, curvature = refit(sampled)
-    return Estimate(rho, profile.coefficients, profile.variance, curvature)
+    return Estimate(rho, profile.coefficients, profile.variance, trace.slope(rho))

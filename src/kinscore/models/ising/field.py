@@ -1,7 +1,7 @@
 """Inference over the unknown labels with the known ones held: Gibbs sampling and mean field."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numba
 import numpy as np
@@ -81,7 +81,7 @@ class Field:
         for step in range(rounds):
             beliefs[self.unknown] = current.T
             pairs = zip(self.couplings, effects, strict=True)
-            pull = sum(coupling.product(beliefs, scale=effect) for coupling, effect in pairs)
+            pull = reduce(np.add, (coupling.product(beliefs, scale=effect) for coupling, effect in pairs))
             sharpness = min(1.0, start + step * _COOLING)
             change = softmax(sharpness * (own + pull.take(self.unknown, axis=0).T)) - current
             is_last = sharpness == 1 and np.abs(change).max(initial=0) < tolerance

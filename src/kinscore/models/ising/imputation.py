@@ -64,7 +64,7 @@ class Imputation:
             path.append(parameters[-effects:].sum())
             if np.count_nonzero(np.diff(np.sign(np.diff(path)))) >= 3:
                 break
-        return sum(islice(steps, averaged)) / averaged
+        return np.mean(list(islice(steps, averaged)), axis=0)
 
     def draws(self, parameters: np.ndarray, seed: int, count: int) -> Iterator[Point]:
         """Yield the likelihood under successive draws at fixed parameters. A seed gives the same noise each time."""
@@ -81,7 +81,7 @@ class Imputation:
         count = int(np.clip(60_000 // len(self.rows), 1, 30))
 
         def expected_score(parameters: np.ndarray) -> np.ndarray:
-            return sum(draw.score for draw in self.draws(parameters, seed, count)) / count
+            return np.mean([draw.score for draw in self.draws(parameters, seed, count)], axis=0)
 
         def difference(direction: np.ndarray) -> np.ndarray:
             moved = point.likelihood.logits(direction)

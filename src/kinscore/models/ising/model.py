@@ -112,6 +112,7 @@ class FittedIsing(Fitted):
         if self.covariance is not None:
             errors = np.sqrt(np.diag(self._to_terms(self._to_terms(self.covariance).T)))
         labels = self.labels[1:] if len(self.labels) == 2 else self.labels
+        keys: list[tuple[str, str | None, str | None]]
         keys = [(name, label, None) for name in self.encoding.terms for label in labels]
         keys += [(name, None, relation) for name, relation in self.effects]
         return [

@@ -1,0 +1,60 @@
+"""Error on public data with half the labels hidden. Reads the data sets in ../shared/data, if they are there."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import kinscore
+from benchmarks.results import Figure
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+NUMBERS = [
+    "yrbuilt",
+    "tla",
+    "beds",
+    "baths",
+    "halfbaths",
+    "frontage",
+    "depth",
+    "garagesqft",
+    "rooms",
+    "lotsize",
+    "syear",
+]
+HOUSE_FEATURES = {
+    "5 features": ["age", "tla", "lotsize", "rooms", "beds"],
+    "11 numbers": NUMBERS,
+    "11 numbers, 3 categories": [*NUMBERS, "stories", "wall", "garage"],
+}
+
+
+def hidden_and_predicted(name, target, features, model, **keywords):
+    nodes = pq.read_table(DATA / name / "nodes.parquet")
+    is_hidden = np.random.RandomState(0).random_sample(len(nodes)) >= 0.5
+    truth = nodes[target].to_numpy()
+    nodes = nodes.drop_columns(target).append_column(target, pa.array(truth, mask=is_hidden))
+    data = kinscore.load(nodes=nodes, edges=DATA / name / "edges.parquet", target=target, features=features, **keywords)
+    order = np.argsort(nodes["id"].to_numpy())
+    return truth[order][is_hidden[order]], kinscore.fit(data, model).score(data)["prediction"].to_numpy()
+
+
+def run(sizes):
+    if not DATA.is_dir():
+        print(f"Skipped: {DATA} is not there.")
+        return
+    for model in ("linear", "ising"):
+        truth, predicted = hidden_and_predicted("cora", "topic", ["features"], model)
+        yield Figure(
+            f"cora, {model}: error rate", np.mean(truth != predicted), at_most=0.14 if model == "ising" else None
+        )
+    for label, features in HOUSE_FEATURES.items():
+        losses = {}
+        for model in ("linear", "lag", "error"):
+            truth, predicted = hidden_and_predicted(
+                "house", "price", features, model, transform="log", task="regression"
+            )
+            losses[model] = np.mean(np.log(truth / predicted) ** 2)
+        ratio = min(losses["lag"], losses["error"]) / losses["linear"]
+        yield Figure(f"house, {label}: squared error of lag or error over linear's", ratio, at_most=0.6)
