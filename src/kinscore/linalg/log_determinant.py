@@ -34,9 +34,9 @@ class Moments:
         return np.array(values[:count])
 
     def in_transit(self) -> float:
-        """How much more a later moment could be than the last: directed walks may be on a long cycle home."""
+        """How much more a later moment could be than the last, as walks may be on a long cycle home."""
         if self._real_spectrum:
-            return 0.0
+            return float(self._values[0].mean())
         return max(0.0, float(column_dots(self._last, self._last).mean() - 3 * abs(self._values[-1].mean())))
 
 
