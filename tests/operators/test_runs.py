@@ -212,9 +212,14 @@ def test_two_groups_of_one_job_in_a_row_each_keep_to_their_own_run(airflow, job)
 
 def test_a_group_can_be_mapped_over_jobs(airflow, job):
     jobs = [job | {"name": model, "model": model} for model in ("linear", "lag")]
-    run = airflow.run(
-        airflow.write("task_group(lambda job: scoring_group(job), group_id='g').expand(job=jobs)", jobs=jobs)
-    )
+    body = """
+        @task_group
+        def each(job):
+            scoring_group(job)
+
+        each.expand(job=jobs)
+    """
+    run = airflow.run(airflow.write(body, jobs=jobs))
     found = query(job, "SELECT DISTINCT scores.job, model FROM scores JOIN kinscore_runs USING (model_id) ORDER BY 1")
     assert found == [("lag", "lag"), ("linear", "linear")], run.log
 
