@@ -24,7 +24,7 @@ NUMBERS = [
     "syear",
 ]
 HOUSE_FEATURES = {
-    "5 features": ["age", "tla", "lotsize", "rooms", "beds"],
+    "5 features": ["age", "log_tla", "log_lotsize", "rooms", "beds"],
     "11 numbers": NUMBERS,
     "11 numbers, 3 categories": [*NUMBERS, "stories", "wall", "garage"],
 }
@@ -35,6 +35,8 @@ def hidden_and_predicted(name, target, features, model, **keywords):
     is_hidden = np.random.RandomState(0).random_sample(len(nodes)) >= 0.5
     truth = nodes[target].to_numpy()
     nodes = nodes.drop_columns(target).append_column(target, pa.array(truth, mask=is_hidden))
+    for feature in (feature for feature in features if feature.startswith("log_")):
+        nodes = nodes.append_column(feature, [np.log(nodes[feature.removeprefix("log_")].to_numpy())])
     data = kinscore.load(nodes=nodes, edges=DATA / name / "edges.parquet", target=target, features=features, **keywords)
     order = np.argsort(nodes["id"].to_numpy())
     return truth[order][is_hidden[order]], kinscore.fit(data, model).score(data)["prediction"].to_numpy()

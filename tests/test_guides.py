@@ -1,4 +1,4 @@
-"""The examples in docs/quickstart.md and docs/airflow.md, run as they are written."""
+"""The examples in the README and the guides, run as they are written."""
 
 import json
 import re
@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from kinscore.cli import main
-from kinscore.demo.generate import churn
+from kinscore.demo.generate import churn, house_prices
 from tests.support.warehouse import query
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -19,11 +19,11 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
-def set_up(folder):
+def set_up(folder, page="quickstart.md"):
     (folder / "data").mkdir()
     for name, table in churn(1000).items():
         pq.write_table(table, folder / "data" / f"{name}.parquet")
-    (job_file,) = blocks("quickstart.md", "yaml")
+    (job_file,) = blocks(page, "yaml")
     (folder / "churn.yaml").write_text(job_file)
     return {"output": {"database": str(folder / "warehouse.duckdb")}}
 
@@ -38,12 +38,19 @@ def test_the_quickstarts_commands_lead_to_its_query(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "source",
-    blocks("quickstart.md", "python") + blocks("airflow.md", "python"),
-    ids=lambda source: re.search(r'DAG\("(\w+)"', source)[1],
+    ("page", "source"),
+    [
+        pytest.param(job_page, source, id=re.search(r'DAG\("(\w+)"', source)[1])
+        for page, job_page in {
+            "../README.md": "../README.md",
+            "quickstart.md": "quickstart.md",
+            "airflow.md": "quickstart.md",
+        }.items()
+        for source in blocks(page, "python")
+    ],
 )
-def test_each_dag_publishes(airflow, source):
-    job = set_up(airflow.dags)
+def test_each_dag_publishes(airflow, page, source):
+    job = set_up(airflow.dags, page)
     dag_id = re.search(r'DAG\("(\w+)"', source)[1]
     (airflow.dags / f"{dag_id}.py").write_text(source)
     name, _, connection = shlex.split(blocks("airflow.md", "sh")[0])[1].partition("=")
@@ -51,3 +58,15 @@ def test_each_dag_publishes(airflow, source):
     assert run.states["write"] == "success", run.log
     written = run.xcoms["write"]["summary"]
     assert query(job, f"SELECT count(*) FROM {written['table']}") == [(written["rows"],)]
+
+
+def test_the_librarys_example_scores_the_same_after_saving(tmp_path, monkeypatch):
+    (tmp_path / "data").mkdir()
+    for name, table in house_prices(1500).items():
+        pq.write_table(table, tmp_path / "data" / f"{name}.parquet")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("".join(blocks("library.md", "python")), names)
+    assert names["fitted"].estimates["lambda"] == pytest.approx(0.9, abs=0.05)
+    assert len(names["scores"]) == names["data"].counts["rows_to_score"]
+    assert names["again"] == names["scores"]

@@ -44,7 +44,12 @@ def test_ising_errs_on_at_most_14_percent_of_coras_hidden_topics(airflow, shared
 
 def test_autoregression_has_at_most_six_tenths_of_the_linear_error_on_house_prices(airflow, shared, tmp_path):
     job, truth = half_labelled(shared, "house", tmp_path)
-    models = ["linear", "lag", "error"]
+    # The regression of the reference results. benchmarks/real_data.py has wider ones, of which the widest is over 0.6.
+    nodes = pq.read_table(job["nodes"])
+    for name in ("tla", "lotsize"):
+        nodes = nodes.append_column(f"log_{name}", pc.ln(nodes[name]))
+    pq.write_table(nodes, job["nodes"])
+    job["features"], models = ["age", "log_tla", "log_lotsize", "rooms", "beds"], ["linear", "lag", "error"]
     body = "for model in models: scoring_group(job, name=model, model=model, transform='log')"
     airflow.command("dags", "test", airflow.write(body, job=job, models=models))
     loss = {model: np.mean(np.log(predictions(job, model, truth) / list(truth.values())) ** 2) for model in models}
