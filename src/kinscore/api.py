@@ -29,7 +29,7 @@ class Fit:
 
     @property
     def estimates(self) -> dict[str, float]:
-        """By term; with more than two classes, by ``term:class``. NaN marks a term that repeats others."""
+        """By term, or ``term:class`` and ``term:relation`` where there are several. NaN marks a redundant term."""
         return self._by_term("estimate")
 
     @property
@@ -39,9 +39,12 @@ class Fit:
 
     def _by_term(self, field: str) -> dict[str, float]:
         terms = self._fitted.terms()
-        has_classes = len({term.label for term in terms} - {None}) > 1
-        keys = [f"{term.name}:{term.label}" if has_classes and term.label is not None else term.name for term in terms]
-        return {key: float(getattr(term, field)) for key, term in zip(keys, terms, strict=True)}
+        labels, relations = ({getattr(term, key) for term in terms} - {None} for key in ("label", "relation"))
+        found = {}
+        for term in terms:
+            qualifiers = term.label if len(labels) > 1 else None, term.relation if len(relations) > 1 else None
+            found[":".join(part for part in (term.name, *qualifiers) if part is not None)] = float(getattr(term, field))
+        return found
 
     @cached_property
     def _bootstrap(self) -> CommunityBootstrap:

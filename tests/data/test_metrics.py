@@ -19,7 +19,7 @@ def examples(size=400):
 
 def test_values_match_scikit_learn():
     found = {
-        name: each.value for task, *pair in examples() for name, each in task.metrics(*pair, np.zeros(400)).items()
+        name: each.value for task, *pair in examples() for name, each in task.metrics(*pair, np.zeros(400), 1).items()
     }
     (_, *numbers), (_, classes, chances) = examples()
     assert found == pytest.approx(
@@ -36,9 +36,9 @@ def test_values_match_scikit_learn():
 
 @pytest.mark.parametrize(("task", "truth", "predictions"), examples())
 def test_an_influence_value_is_the_effect_of_leaving_its_row_out(task, truth, predictions):
-    whole = task.metrics(truth, predictions, np.zeros(400))
+    whole = task.metrics(truth, predictions, np.zeros(400), 1)
     for row in range(5):
-        without = task.metrics(np.delete(truth, row), np.delete(predictions, row, axis=0), np.zeros(399))
+        without = task.metrics(np.delete(truth, row), np.delete(predictions, row, axis=0), np.zeros(399), 1)
         for name, metric in whole.items():
             assert metric.value - without[name].value == pytest.approx(metric.influence[row], rel=0.05, abs=2e-5)
 

@@ -7,14 +7,21 @@ import pyarrow as pa
 import pytest
 
 from kinscore import artifacts
-from kinscore.data import Features
+from kinscore.data import Features, PositiveOnly
 from kinscore.errors import DataError, JobError
 from kinscore.models import MODELS, build_model
 from kinscore.validation import Settings, assess, train
 from tests import synthetic
 
 CASES = [(name, kind) for name, kinds in MODELS.items() for kind in kinds]
-CLASSES = {"regression": None, "classification": 3}
+CLASSES = {"regression": None, "classification": 3, "positive_only": 2}
+
+
+def posed(kind, data):
+    if kind != "positive_only":
+        return data
+    target = np.where(data.target == 1, 1, np.nan)
+    return replace(data, task=PositiveOnly("y", pa.array([False, True]), 0.6), target=target)
 
 
 def mixed(kind, size=240):
@@ -29,7 +36,7 @@ def mixed(kind, size=240):
         "vector": pa.array([None, *random.random((size - 1, 2)).tolist()], pa.list_(pa.float32(), 2)),
         "tags": pa.array([["p", "q", "r"][:count] for count in random.integers(4, size=size)]),
     }
-    return synthetic.dataset(relation, synthetic.hide(target, 0.7, random), features, CLASSES[kind])
+    return posed(kind, synthetic.dataset(relation, synthetic.hide(target, 0.7, random), features, CLASSES[kind]))
 
 
 @pytest.fixture(scope="module", params=CASES, ids="-".join)
@@ -81,6 +88,7 @@ def test_a_missing_or_retyped_feature_is_named(name):
 @pytest.mark.parametrize("features", [None, np.array([[1.0, 0], [3, 1], [2, 5], [0, 0], [4, 4]])], ids=["none", "two"])
 def test_three_labels_are_enough_to_run(name, kind, links, features):
     data = synthetic.dataset(synthetic.from_links(5, links), [0, 1, 1, np.nan, np.nan], features, CLASSES[kind] and 2)
+    data = posed(kind, data)
     training = train(data, name, {}, Settings())
     scores = training.scorer.score(data)
     assert scores["labelled_neighbours"].to_pylist() == [1 if links else 0, 0]

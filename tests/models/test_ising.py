@@ -4,6 +4,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 
+from kinscore.graph import SharedEntities
 from kinscore.models.ising import Ising, Logistic
 from kinscore.models.ising.field import Field
 from tests import synthetic
@@ -90,3 +91,15 @@ def test_separable_labels_give_finite_estimates():
     fitted = Ising().fit(data)
     assert np.abs(estimates(fitted)).max() < 30
     assert fitted.predict(data, np.array([4, 9])).argmax(axis=1).tolist() == [0, 1]
+
+
+def test_a_dense_graph_with_few_labels_does_not_tip_into_one_class():
+    size, random = 15_000, np.random.default_rng(0)
+    region, feature = np.arange(size) % 3, random.standard_normal((size, 1))
+    target = region + feature[:, 0] + random.logistic(size=size) > 1
+    data = synthetic.dataset(
+        SharedEntities.of(size, np.arange(size), region), synthetic.hide(target, 0.1, random), feature, 2
+    )
+    rows = np.flatnonzero(data.scored)
+    chance = Ising().fit(data).predict(data, rows)[:, 1]
+    assert np.bincount(region[rows], chance - target[rows]) / np.bincount(region[rows]) == pytest.approx(0, abs=0.06)

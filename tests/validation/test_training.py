@@ -5,7 +5,7 @@ import pytest
 
 import kinscore
 from kinscore.validation import Settings, Trainer, score_schema
-from kinscore.validation.cross_fit import plan_folds
+from kinscore.validation.folds import plan_folds
 from tests import synthetic
 
 
@@ -39,8 +39,8 @@ def test_changing_a_folds_labels_leaves_its_predictions_unchanged(model):
 )
 def test_folds_follow_the_size_rule(labels, folds, sizes):
     plan = plan_folds(synthetic.dataset(synthetic.from_links(labels, []), np.zeros(labels)), folds, 0)
-    assert [len(fold) for fold in plan] == sizes
-    assert len(np.unique(np.concatenate(plan))) == sum(sizes)
+    assert [len(fold.rows) for fold in plan] == sizes
+    assert len(np.unique(np.concatenate([fold.rows for fold in plan]))) == sum(sizes)
 
 
 @pytest.mark.parametrize("model", ["lag", "error", "ising"])

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
 from kinscore.stored import STORED_TYPES
 
@@ -41,6 +42,8 @@ def encode(obj: object) -> tuple[Any, list[Part]]:
                 return {"dict": {key: walk(item) for key, item in value.items()}}
             case np.ndarray() if not value.dtype.hasobject:
                 return {"part": number(value, value)}
+            case csr_array():
+                return {"matrix": [walk(item) for item in ((value.data, value.indices, value.indptr), value.shape)]}
             case pa.Table():
                 return {"part": number(value, value)}
             case pa.Array():
@@ -65,6 +68,8 @@ def decode(tree: Any, parts: Sequence[Part]) -> Any:
             return tuple(decode(item, parts) for item in content)
         case "list":
             return [decode(item, parts) for item in content]
+        case "matrix":
+            return csr_array(*(decode(item, parts) for item in content))
         case "part":
             return parts[content]
         case "column":

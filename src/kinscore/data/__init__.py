@@ -2,6 +2,8 @@
 
 from kinscore.data.dataset import Dataset
 from kinscore.data.features import Features
+from kinscore.data.positive_only import PositiveOnly
 from kinscore.data.task import Classification, Regression, Task
+from kinscore.data.timeline import Timeline
 
-__all__ = ["Classification", "Dataset", "Features", "Regression", "Task"]
+__all__ = ["Classification", "Dataset", "Features", "PositiveOnly", "Regression", "Task", "Timeline"]

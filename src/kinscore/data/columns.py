@@ -7,12 +7,22 @@ from scipy.sparse import csr_array
 
 
 def kind_of(column: pa.Array) -> str:
-    """Return "number", "vector", "category" or "categories"."""
+    """Return "number", "vector", "category" or "categories", which are a list of them or a map to their shares."""
     if pa.types.is_floating(column.type):
         return "number"
     if pa.types.is_fixed_size_list(column.type):
         return "vector"
-    return "categories" if pa.types.is_list(column.type) or pa.types.is_large_list(column.type) else "category"
+    return "categories" if pa.types.is_nested(column.type) else "category"
+
+
+def _entries(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray | None]:
+    """Return the row and the name of each category in a column, and its share if it has one."""
+    if kind_of(column) == "category":
+        return np.arange(len(column)), column, None
+    is_map = pa.types.is_map(column.type)
+    lists = column.cast(pa.list_(pa.struct([column.type.key_field, column.type.item_field]))) if is_map else column
+    rows, values = np.repeat(np.arange(len(lists)), lists.value_lengths().fill_null(0)), lists.flatten()
+    return (rows, values.field(0), values.field(1).to_numpy()) if is_map else (rows, values, None)
 
 
 def as_matrix(column: pa.Array) -> np.ndarray:
@@ -31,8 +41,7 @@ def is_known(column: pa.Array) -> np.ndarray:
 
 def commonest_levels(column: pa.Array, limit: int) -> tuple[str, ...]:
     """Return the categories from the most frequent down, ties in alphabetical order."""
-    values = column.flatten() if kind_of(column) == "categories" else column
-    counts = pa.Table.from_struct_array(values.drop_null().value_counts())
+    counts = pa.Table.from_struct_array(_entries(column)[1].drop_null().value_counts())
     ranked = counts.sort_by([("counts", "descending"), ("values", "ascending")])
     return tuple(ranked["values"][:limit].to_pylist())
 
@@ -43,11 +52,11 @@ def category_codes(column: pa.Array) -> np.ndarray:
 
 
 def indicators(column: pa.Array, levels: tuple[str, ...]) -> csr_array:
-    """Return a 0/1 column per level. A category that is not among the levels marks none."""
-    if kind_of(column) == "categories":
-        values, rows = column.flatten(), np.repeat(np.arange(len(column)), column.value_lengths().fill_null(0))
-    else:
-        values, rows = column, np.arange(len(column))
+    """Return a column per level, of ones or of shares. A category that is not among the levels marks none."""
+    rows, values, shares = _entries(column)
     codes = pc.index_in(values, pa.array(levels, values.type)).fill_null(-1).to_numpy()
-    pairs = rows[codes >= 0].astype(np.int32), codes[codes >= 0]
-    return csr_array((np.ones(len(pairs[0]), bool), pairs), shape=(len(column), len(levels))).astype(float)
+    keep = codes >= 0
+    cells = np.ones(keep.sum(), bool) if shares is None else shares[keep]
+    return csr_array((cells, (rows[keep].astype(np.int32), codes[keep])), shape=(len(column), len(levels))).astype(
+        float
+    )

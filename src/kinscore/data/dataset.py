@@ -8,16 +8,17 @@ import pyarrow as pa
 
 from kinscore.data.features import Features
 from kinscore.data.task import Task
-from kinscore.graph import Relation
+from kinscore.data.timeline import NEVER, Timeline
+from kinscore.graph import Relation, WeightedSum
 from kinscore.stored import stored
 
 
 @stored("dataset")
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """One row per node, sorted by id.
+    """One row per node, sorted by id. In a panel a node is an id in one period.
 
-    :param keys: the columns that identify a row, under their own names and types: the id.
+    :param keys: the columns that identify a row, under their own names and types: the id, and a panel's time.
     :param relations: the links, by name.
     :param target: float64 on the task's scale (transformed numbers, or class codes); NaN where unknown.
     :param weight: float64 training weight; zero for a row that is evidence only.
@@ -25,6 +26,8 @@ class Dataset:
     :param origin: each row's number in the dataset that was loaded.
     :param kept: columns that are copied to the output.
     :param counts: what loading read, dropped and merged.
+    :param strengths: each relation's weight in ``graph``; 1 if it is left out.
+    :param timeline: of a panel.
     """
 
     keys: pa.Table
@@ -37,6 +40,8 @@ class Dataset:
     origin: np.ndarray
     kept: pa.Table | None = None
     counts: dict[str, int] = field(default_factory=dict)
+    strengths: dict[str, float] = field(default_factory=dict)
+    timeline: Timeline | None = None
 
     def __len__(self) -> int:
         return len(self.target)
@@ -45,11 +50,12 @@ class Dataset:
     def ids(self) -> pa.Array:
         return self.keys.column(0).combine_chunks()
 
-    @property
+    @cached_property
     def graph(self) -> Relation:
-        """The one relation that a model of a single graph uses."""
-        (relation,) = self.relations.values()
-        return relation
+        """The only relation, or the weighted sum of them all."""
+        parts = list(self.relations.values())
+        strengths = [self.strengths.get(name, 1.0) for name in self.relations]
+        return parts[0] if len(parts) == 1 else WeightedSum.balanced(parts, strengths)
 
     @cached_property
     def labelled(self) -> np.ndarray:
@@ -69,6 +75,13 @@ class Dataset:
         weight = self.weight[self.training_rows]
         return weight / weight.mean()
 
+    @property
+    def observed(self) -> "Dataset":
+        """This dataset as a fit sees it. It differs only where a missing label is itself an observation."""
+        is_settled = np.ones(len(self), bool) if self.timeline is None else self.timeline.known_from < NEVER
+        target = self.task.observed(self.target, is_settled)
+        return self if target is self.target else replace(self, target=target)
+
     def hide(self, rows: np.ndarray) -> "Dataset":
         """Return the same nodes and links with the labels of some rows removed."""
         target = self.target.copy()
@@ -86,5 +99,6 @@ class Dataset:
             weight=self.weight[rows],
             scored=self.scored[rows],
             origin=self.origin[rows],
+            timeline=self.timeline and self.timeline.take(rows),
             kept=None if self.kept is None else self.kept.take(rows),
         )

@@ -43,8 +43,13 @@ class Design:
         split = self.dense.shape[1]
         return Design(np.ascontiguousarray(self.dense[:, columns[:split]]), self.sparse[:, columns[split:]])
 
-    def with_indicator(self, marked: np.ndarray) -> "Design":
-        return Design(self.dense, hstack([self.sparse, csr_array(marked[:, None], dtype=float)], format="csr"))
+    def with_columns(self, columns: list[np.ndarray]) -> "Design":
+        """Add columns at the end."""
+        if not columns:
+            return self
+        if not self.sparse.shape[1]:
+            return Design(np.column_stack([self.dense, *columns]).astype(self.dense.dtype, copy=False), self.sparse)
+        return Design(self.dense, hstack([self.sparse, csr_array(np.column_stack(columns), dtype=float)], format="csr"))
 
     def astype(self, dtype: Any) -> "Design":
         return Design(self.dense.astype(dtype, copy=False), self.sparse.astype(dtype, copy=False))

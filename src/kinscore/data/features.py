@@ -14,10 +14,11 @@ from kinscore.stored import stored
 @stored("features")
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Columns by name, each in one of four Arrow types, all with NULLs and none with NaN or infinity.
+    """Columns by name, each in one of five Arrow types, all with NULLs and none with NaN or infinity.
 
     ``float64`` is a number (booleans are 0 and 1, dates are days since 1970), ``string`` is a category,
-    ``fixed_size_list<float32>`` is a vector, and ``list<string>`` is a set of categories.
+    ``fixed_size_list<float32>`` is a vector, ``list<string>`` is a set of categories, and
+    ``map<string, float64>`` gives each category a share.
     """
 
     size: int

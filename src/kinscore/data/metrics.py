@@ -65,3 +65,26 @@ def auc(is_positive: np.ndarray, scores: np.ndarray, folds: np.ndarray) -> Metri
         return Metric(np.nan, pairs, 1)
     value = float(right.sum() / 2 / total)
     return Metric(value, (right - value * pairs) / total, 1, (0, 1))
+
+
+def average_precision(above: np.ndarray) -> Metric:
+    """The mean precision at each positive, given how many other rows score at least as high as it.
+
+    The positives of all folds are ranked together by that number, which does not depend on a fit's scale.
+    """
+    order = np.argsort(above, kind="stable")
+    ranked = above[order]
+    found = np.searchsorted(ranked, ranked, "right")
+    precision = found / (found + ranked)
+    # A positive also raises the precision of those at or below it.
+    helps = np.cumsum((ranked / (found + ranked) ** 2)[::-1])[::-1][np.searchsorted(ranked, ranked, "left")]
+    influence = np.empty(len(above))
+    influence[order] = (precision + helps - np.mean(precision + helps)) / len(above)
+    return Metric(float(precision.mean()), influence, 1, (0, 1))
+
+
+def ranks(scores: np.ndarray) -> np.ndarray:
+    """Number the scores from 1 for the highest, ties in row order."""
+    rank = np.empty(len(scores), np.int64)
+    rank[np.argsort(-scores, kind="stable")] = np.arange(1, len(scores) + 1)
+    return rank

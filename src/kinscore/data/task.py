@@ -1,8 +1,9 @@
 """All that differs between predicting numbers and predicting classes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,14 @@ from kinscore.stored import stored
 
 _INVERSES: dict[str | None, np.ufunc] = {None: np.positive, "log": np.exp, "log1p": np.expm1}
 
+Calibration: TypeAlias = ErrorProfile | float | None
+
+
+class HeldOut(NamedTuple):
+    truth: np.ndarray
+    predictions: np.ndarray
+    labelled_neighbours: np.ndarray
+
 
 @dataclass(frozen=True, eq=False)
 class Task(ABC):
@@ -23,6 +32,17 @@ class Task(ABC):
     target: str
     kind: ClassVar[str]
     loss_name: ClassVar[str]
+    # The lift over the constant that the gate requires.
+    gate_metric: ClassVar[str] = "loss_reduction"
+    holds_out_predictions: ClassVar[bool] = True
+
+    def observed(self, target: np.ndarray, is_settled: np.ndarray) -> np.ndarray:
+        """Return the target that a fit learns from. ``is_settled`` marks the rows whose outcome has passed."""
+        return target
+
+    def hold_out(self, predict: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Return what ``loss`` and ``metrics`` take as the predictions of hidden rows, given the unlabelled others."""
+        return predict(rows)
 
     @abstractmethod
     def as_columns(self, target: np.ndarray) -> np.ndarray:
@@ -34,17 +54,17 @@ class Task(ABC):
 
     @abstractmethod
     def loss(self, truth: np.ndarray, predictions: np.ndarray) -> Metric:
-        """Return the loss by which models are chosen and gated."""
+        """Return the loss by which models are chosen."""
 
     @abstractmethod
-    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray) -> dict[str, Metric]: ...
+    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int) -> dict[str, Metric]: ...
 
     def groups(self, target: np.ndarray) -> np.ndarray | None:
         """Return known target values as group numbers, if they are categories."""
         return None
 
-    def error_profile(self, truth: np.ndarray, predictions: np.ndarray, evidence: np.ndarray) -> ErrorProfile | None:
-        """Learn from held-out predictions what ``columns`` needs for its intervals."""
+    def calibrate(self, held_out: HeldOut, labels: int, predict_unlabelled: Callable[[], np.ndarray]) -> Calibration:
+        """Learn what ``columns`` needs to turn predictions into intervals or probabilities."""
         return None
 
     @property
@@ -54,12 +74,7 @@ class Task(ABC):
 
     @abstractmethod
     def columns(
-        self,
-        predictions: np.ndarray,
-        evidence: np.ndarray,
-        profile: ErrorProfile | None,
-        interval: float,
-        threshold: float,
+        self, predictions: np.ndarray, evidence: np.ndarray, calibration: Calibration, interval: float, threshold: float
     ) -> list[np.ndarray | pa.Array]:
         """Return the values of ``fields``. ``evidence`` counts each row's labelled neighbours."""
 
@@ -86,7 +101,7 @@ class Regression(Task):
     def loss(self, truth: np.ndarray, predictions: np.ndarray) -> Metric:
         return metrics.mean_of((truth - predictions) ** 2)
 
-    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray) -> dict[str, Metric]:
+    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int) -> dict[str, Metric]:
         loss = self.loss(truth, predictions)
         return {
             "rmse": metrics.root_of(loss),
@@ -94,24 +109,19 @@ class Regression(Task):
             "r2": metrics.share_removed(loss, self.loss(truth, truth.mean())),
         }
 
-    def error_profile(self, truth: np.ndarray, predictions: np.ndarray, evidence: np.ndarray) -> ErrorProfile:
-        return ErrorProfile.fit(truth, predictions, evidence)
+    def calibrate(self, held_out: HeldOut, labels: int, predict_unlabelled: Callable[[], np.ndarray]) -> Calibration:
+        return ErrorProfile.fit(*held_out)
 
     @property
     def fields(self) -> list[pa.Field]:
         return [pa.field(name, pa.float64()) for name in ("prediction", "lower", "upper")]
 
     def columns(
-        self,
-        predictions: np.ndarray,
-        evidence: np.ndarray,
-        profile: ErrorProfile | None,
-        interval: float,
-        threshold: float,
+        self, predictions: np.ndarray, evidence: np.ndarray, calibration: Calibration, interval: float, threshold: float
     ) -> list[np.ndarray | pa.Array]:
-        assert profile is not None
+        assert isinstance(calibration, ErrorProfile)
         restore = _INVERSES[self.transform]
-        return [restore(values) for values in (predictions, *profile.bounds(predictions, evidence, interval))]
+        return [restore(values) for values in (predictions, *calibration.bounds(predictions, evidence, interval))]
 
     def translate(self, target: np.ndarray, source: Task) -> np.ndarray:
         if not isinstance(source, Regression) or source.transform != self.transform:
@@ -146,7 +156,7 @@ class Classification(Task):
     def loss(self, truth: np.ndarray, predictions: np.ndarray) -> Metric:
         return metrics.log_loss(self.groups(truth), predictions)
 
-    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray) -> dict[str, Metric]:
+    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int) -> dict[str, Metric]:
         found = {
             "log_loss": self.loss(truth, predictions),
             "accuracy": metrics.mean_of((predictions.argmax(axis=1) == truth).astype(float), 1, (0, 1)),
@@ -164,19 +174,12 @@ class Classification(Task):
         return [pa.field("prediction", self.classes.type), pa.field("confidence", pa.float64()), *binary]
 
     def columns(
-        self,
-        predictions: np.ndarray,
-        evidence: np.ndarray,
-        profile: ErrorProfile | None,
-        interval: float,
-        threshold: float,
+        self, predictions: np.ndarray, evidence: np.ndarray, calibration: Calibration, interval: float, threshold: float
     ) -> list[np.ndarray | pa.Array]:
         chosen = (predictions[:, 1] >= threshold).astype(int) if self.is_binary else predictions.argmax(axis=1)
         columns = [self.classes.take(chosen), predictions[np.arange(len(chosen)), chosen]]
         if self.is_binary:
-            rank = np.empty(len(chosen), np.int64)
-            rank[np.argsort(-predictions[:, 1], kind="stable")] = np.arange(1, len(chosen) + 1)
-            columns += [np.ascontiguousarray(predictions[:, 1]), rank]
+            columns += [np.ascontiguousarray(predictions[:, 1]), metrics.ranks(predictions[:, 1])]
         return columns
 
     def translate(self, target: np.ndarray, source: Task) -> np.ndarray:

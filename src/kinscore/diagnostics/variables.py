@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Dataset
+from kinscore.data import Dataset, Features
 from kinscore.data.columns import as_matrix, category_codes, commonest_levels, indicators, is_known, kind_of
 from kinscore.models import build_model
 from kinscore.validation.training import GRAPH_BLIND
@@ -25,19 +25,30 @@ class Variable:
     groups: np.ndarray | None = None
     note: str | None = None
 
+    def among(self, rows: np.ndarray) -> "Variable":
+        is_known = self.is_known[rows]
+        kept = (np.cumsum(self.is_known) - 1)[rows[is_known]]
+        return Variable(
+            self.name, is_known, self.values[kept], None if self.groups is None else self.groups[kept], self.note
+        )
 
-def variables(data: Dataset, seed: int) -> Iterator[Variable]:
-    """Yield the target, the graph-blind model's residuals and each feature."""
+
+def outcomes(data: Dataset, seed: int) -> list[Variable]:
+    """Return the target and the graph-blind model's residuals."""
     rows = np.flatnonzero(data.labelled)
     target = data.task.as_columns(data.target[rows])
-    yield _pooled(data.task.target, data.labelled, target, data.task.groups(data.target[rows]))
     fitted = build_model(GRAPH_BLIND, data.task).fit(data, seed, final=False)
     residual = target - fitted.predict(data, rows).reshape(target.shape)
     # What a perfect fit leaves is rounding, which has no autocorrelation to speak of.
     is_exact = np.abs(residual).max() <= 1e-10 * np.ptp(target)
-    yield _pooled("residual", data.labelled, residual * (not is_exact))
-    for name, column in data.features.columns.items():
-        yield _feature(name, column)
+    return [
+        _pooled(data.task.target, data.labelled, target, data.task.groups(data.target[rows])),
+        _pooled("residual", data.labelled, residual * (not is_exact)),
+    ]
+
+
+def features(columns: Features) -> Iterator[Variable]:
+    return (_feature(name, column) for name, column in columns.columns.items())
 
 
 def _feature(name: str, column: pa.Array) -> Variable:

@@ -2,12 +2,25 @@
 
 import numba
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import block_array, csr_array
 
 from kinscore.graph.relation import Relation
+from kinscore.linalg.product import compact
 
 # Later passes move few nodes, and the next level makes up for them.
 _PASSES = 3
+
+
+def star_graph(graph: Relation) -> csr_array:
+    """Return the undirected links, with each shared entity as one more node that is joined to its members.
+
+    A member's link to an entity weighs as much as its links to the other members would.
+    """
+    pairs, members = graph.undirected().structure()
+    if not members.shape[1]:
+        return pairs
+    spokes = members.multiply(members.count_nonzero(axis=0) - 1)
+    return compact(block_array([[pairs, spokes], [spokes.T, None]]))
 
 
 def find_communities(graph: Relation, mass: np.ndarray, max_mass: float) -> np.ndarray:
@@ -15,8 +28,9 @@ def find_communities(graph: Relation, mass: np.ndarray, max_mass: float) -> np.n
 
     Nodes are visited in order, so the result depends on nothing but the arguments.
     """
-    matrix = graph.undirected().to_scipy()
-    communities, mass, volume = np.arange(graph.size), mass.astype(float), graph.undirected().degrees
+    matrix = star_graph(graph)
+    communities, volume = np.arange(graph.size), matrix @ np.ones(matrix.shape[0])
+    mass = np.append(mass, np.zeros(len(volume) - len(mass)))
     while True:
         arrays = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
         moved = _move_nodes(*arrays, volume, mass, float(max_mass))

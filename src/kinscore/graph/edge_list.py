@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kinscore.graph.relation import Relation
-from kinscore.linalg.product import sparse_product
+from kinscore.linalg.product import compact, sparse_product
 from kinscore.stored import stored
 
 
@@ -38,12 +38,14 @@ class EdgeList(Relation):
 
     @classmethod
     def _from_matrix(cls, matrix: sparse.csr_array, directed: bool) -> "EdgeList":
-        matrix.sort_indices()
-        arrays = matrix.indptr, matrix.indices
-        starts, neighbours = (np.ascontiguousarray(array, np.int32) for array in arrays)
-        return cls(starts, neighbours, np.ascontiguousarray(matrix.data, np.float32), directed)
+        matrix = compact(matrix)
+        return cls(matrix.indptr, matrix.indices, matrix.data, directed)
 
     def to_scipy(self) -> sparse.csr_array:
+        return self._matrix
+
+    @cached_property
+    def _matrix(self) -> sparse.csr_array:
         return self._holding(self.weights)
 
     def _holding(self, values: np.ndarray) -> sparse.csr_array:
@@ -81,8 +83,7 @@ class EdgeList(Relation):
         add_scale: float = 1.0,
         out: np.ndarray | None = None,
     ) -> np.ndarray:
-        rows = self.starts, self.neighbours, self.weights
-        return sparse_product(rows, block, left, right, scale, add, add_scale, out)
+        return sparse_product(self._matrix, block, left, right, scale, add, add_scale, out)
 
     def column_squares(self, left: np.ndarray) -> np.ndarray:
         if not self.directed and self._is_unweighted:
@@ -101,6 +102,15 @@ class EdgeList(Relation):
 
     def take(self, rows: np.ndarray) -> "EdgeList":
         return self._from_matrix(self.to_scipy()[rows][:, rows], self.directed)
+
+    def regroup(self, sources: np.ndarray, targets: np.ndarray, size: int) -> "EdgeList":
+        src, dst = np.repeat(sources, np.diff(self.starts)), targets[self.neighbours]
+        keep = (src >= 0) & (dst >= 0) & (src != dst)
+        matrix = sparse.csr_array((self.weights[keep], (src[keep], dst[keep])), shape=(size, size))
+        return self._from_matrix(matrix, self.directed)
+
+    def structure(self) -> tuple[sparse.csr_array, sparse.csr_array]:
+        return self.to_scipy(), sparse.csr_array((self.size, 0))
 
     def undirected(self) -> "EdgeList":
         return self._from_matrix(self.to_scipy() + self.transposed.to_scipy(), False) if self.directed else self

@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse import csr_array
+
+
+def positions(rows: np.ndarray, size: int) -> np.ndarray:
+    """Return each node's place among some rows, or −1."""
+    position = np.full(size, -1, np.int32)
+    position[rows] = np.arange(len(rows))
+    return position
 
 
 class Relation(ABC):
@@ -46,19 +53,19 @@ class Relation(ABC):
 
     @abstractmethod
     def column_squares(self, left: np.ndarray) -> np.ndarray:
-        """Return Σ_i left[i] · A[i, j]² for each j."""
+        """Return Σ_i left[i] · A[i, j]² for each j. A sum of relations leaves out the pairs that two of them share."""
 
     @abstractmethod
     def mutual_sum(self, scale: np.ndarray) -> float:
-        """Return Σ scale[i] · A[i, j] · A[j, i] · scale[j], the trace of (diag(scale) A)²."""
+        """Return Σ scale[i] · A[i, j] · A[j, i] · scale[j], the trace of (diag(scale) A)², or NaN if unknown."""
 
     @abstractmethod
     def count_neighbours(self, among: np.ndarray) -> np.ndarray:
         """Count each node's neighbours within a mask, whatever their weights."""
 
     @abstractmethod
-    def take(self, rows: np.ndarray) -> "Relation":
-        """Return the relation among distinct rows, in their order."""
+    def regroup(self, sources: np.ndarray, targets: np.ndarray, size: int) -> "Relation":
+        """Return the relation in which each link i → j runs from sources[i] to targets[j]. −1 drops a link."""
 
     @abstractmethod
     def undirected(self) -> "Relation":
@@ -69,8 +76,21 @@ class Relation(ABC):
         """Return the links whose ends are in different groups."""
 
     @abstractmethod
-    def to_scipy(self) -> sparse.csr_array:
-        """Return A as a SciPy matrix, which the caller must not change."""
+    def structure(self) -> tuple[csr_array, csr_array]:
+        """Return the links that are listed, n×n, and the nodes' memberships of shared entities, a column for each."""
+
+    @abstractmethod
+    def to_scipy(self) -> csr_array:
+        """Return A with every pair listed. It may share this relation's arrays, so do not change it."""
+
+    def without_giants(self, limit: float) -> tuple["Relation", csr_array]:
+        """Split off the shared entities that have more members than the limit, and return their memberships."""
+        return self, csr_array((self.size, 0))
+
+    def take(self, rows: np.ndarray) -> "Relation":
+        """Return the relation among distinct rows, in their order."""
+        position = positions(rows, self.size)
+        return self.regroup(position, position, len(rows))
 
     @cached_property
     def degrees(self) -> np.ndarray:

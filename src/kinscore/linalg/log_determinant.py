@@ -47,13 +47,14 @@ class TraceSeries:
     out most of their noise.
 
     :param sampled: what ``Moments`` gave, a row per order and a column per probe.
+    :param square_trace: tr W², or NaN to do without it.
     """
 
     def __init__(self, sampled: np.ndarray, square_trace: float, real_spectrum: bool) -> None:
         # The moments of W times each term, by x T_k = (T_{k+1} + T_{|k−1|}) / 2.
         self._moments = (sampled[1:] + np.vstack([sampled[1:2], sampled[:-2]])) / 2 if real_spectrum else sampled[1:]
         self._real_spectrum = real_spectrum
-        errors = np.column_stack([self._moments[0], self._moments[1] - square_trace]) / np.sqrt(sampled[0, 0])
+        errors = np.nan_to_num([self._moments[0], self._moments[1] - square_trace]).T / np.sqrt(sampled[0, 0])
         self._controls = np.column_stack([np.ones(len(errors)), errors])
         self._regression = np.linalg.pinv(self._controls, rcond=1e-3)
 

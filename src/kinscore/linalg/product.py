@@ -12,6 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
+from scipy.sparse import csr_array, sparray
 
 from kinscore.linalg.threads import over_rows
 
@@ -36,21 +37,31 @@ def as_block(values: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
     return block
 
 
+def compact(matrix: sparray) -> csr_array:
+    """Return a new matrix as the kernels take it: sorted rows of float32 with int32 indices, and no stored zeros."""
+    matrix = matrix.tocsr()
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    indices = (np.ascontiguousarray(each, np.int32) for each in (matrix.indices, matrix.indptr))
+    return csr_array((np.ascontiguousarray(matrix.data, np.float32), *indices), shape=matrix.shape)
+
+
 def sparse_product(
-    rows: tuple[np.ndarray, np.ndarray, np.ndarray],
+    matrix: csr_array,
     block: np.ndarray,
     left: np.ndarray | None,
     right: np.ndarray | None,
-    scale: float,
-    add: np.ndarray | None,
-    add_scale: float,
-    out: np.ndarray | None,
+    scale: float = 1.0,
+    add: np.ndarray | None = None,
+    add_scale: float = 1.0,
+    out: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return scale · diag(left) A diag(right) · block + add_scale · add, for A in compressed rows.
+    """Return scale · diag(left) A diag(right) · block + add_scale · add, for a ``compact`` A.
 
     The block is a vector or a matrix, of float32 or float64. Sums are accumulated in float64.
     """
-    size, shape = len(rows[0]) - 1, block.shape[1:]
+    rows = matrix.indptr, matrix.indices, matrix.data
+    size, shape = matrix.shape[0], block.shape[1:]
     columns = shape[0] if shape else 1
     block = np.ascontiguousarray(block).reshape(len(block), columns)
     result = empty_block(size, columns, block.dtype) if out is None else out.reshape(size, columns)

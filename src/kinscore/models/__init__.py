@@ -14,11 +14,11 @@ from kinscore.models.linear import Linear
 __all__ = ["MODELS", "Fitted", "Influence", "Model", "Term", "build_model"]
 
 MODELS: dict[str, dict[str, type[Model]]] = {
-    "constant": {"regression": Constant, "classification": Constant},
-    "linear": {"regression": Linear, "classification": Logistic},
+    "constant": {"regression": Constant, "classification": Constant, "positive_only": Constant},
+    "linear": {"regression": Linear, "classification": Logistic, "positive_only": Logistic},
     "lag": {"regression": Lag},
     "error": {"regression": Error},
-    "ising": {"classification": Ising},
+    "ising": {"classification": Ising, "positive_only": Ising},
 }
 
 

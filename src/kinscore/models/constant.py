@@ -12,6 +12,7 @@ from kinscore.stored import stored
 @dataclass(frozen=True)
 class Constant(Model):
     def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> "FittedConstant":
+        data = data.observed
         rows = data.training_rows
         return FittedConstant(np.array([data.task.constant(data.target[rows], data.weight[rows])]))
 

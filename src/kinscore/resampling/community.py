@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 from scipy.special import stdtrit
 
 from kinscore.graph import Relation, Weights
 from kinscore.graph.communities import find_communities
 from kinscore.linalg.blocks import column_dots
+from kinscore.linalg.conjugate_gradients import solve_positive
 from kinscore.linalg.product import LANES, empty_block
 from kinscore.linalg.series import resolvents
 from kinscore.seeds import generator
@@ -26,6 +27,7 @@ _GRID = np.linspace(-np.log(0.8), -np.log(0.03), 30)
 _TOLERANCE = 0.05
 # A community holds at most this share of the labelled rows, or eight of them.
 _MAX_SHARE = 1 / 25
+_LEAST_GIANT = 30
 _MIN_DEGREES_OF_FREEDOM = 2
 _MIN_ROWS = 10
 
@@ -42,9 +44,20 @@ class Spread:
 
 
 class CommunityBootstrap:
-    """Finds the communities and simulates the reference processes once, for any number of statistics."""
+    """Finds the communities and simulates the reference processes once, for any number of statistics.
 
-    def __init__(self, graph: Relation, labelled: np.ndarray, seed: int) -> None:
+    A shared entity too large for one community is a fixed effect: it joins nobody, and what its members
+    have in common is taken as given instead of resampled.
+
+    :param entities: in a panel, each row's entity. An entity's rows are resampled as one.
+    """
+
+    def __init__(self, graph: Relation, labelled: np.ndarray, seed: int, entities: np.ndarray | None = None) -> None:
+        self.units = np.arange(graph.size) if entities is None else entities
+        if entities is not None:
+            labelled = np.bincount(entities, labelled) > 0
+            graph = graph.regroup(entities, entities, len(labelled))
+        graph, self.giants = graph.without_giants(max(_LEAST_GIANT, _MAX_SHARE * graph.size))
         graph = graph.undirected()
         self.communities = find_communities(graph, labelled, max(8, _MAX_SHARE * labelled.sum()))
         self.weights = graph.row_standardised
@@ -66,9 +79,11 @@ class CommunityBootstrap:
 
 class RowSample:
     def __init__(self, bootstrap: CommunityBootstrap, rows: np.ndarray) -> None:
-        self._bootstrap, self._rows = bootstrap, rows
+        rows, units = np.unique(bootstrap.units[rows], return_inverse=True)
+        self._bootstrap, self._rows, self._giants = bootstrap, rows, bootstrap.giants[rows].astype(float)
+        self._units = _sums_by(units)
         groups = np.unique(bootstrap.communities[rows], return_inverse=True)[1]
-        self._members = csr_array((np.ones(len(rows)), groups, np.arange(len(rows) + 1))).T
+        self._members = _sums_by(groups)
         self._shares = np.bincount(groups) / len(rows)
         self.degrees_of_freedom = 0.0
         if len(self._shares) > 1:
@@ -80,12 +95,23 @@ class RowSample:
         errors = np.full(influence.shape[1], np.nan)
         if self.degrees_of_freedom >= _MIN_DEGREES_OF_FREEDOM and len(self._rows) >= _MIN_ROWS:
             for start in range(0, len(errors), LANES):
-                part = influence[:, start : start + LANES]
+                part = self._less_fixed_effects(self._units @ influence[:, start : start + LANES])
                 # Scaled so that float32 can hold any unit.
                 sizes = np.sqrt(np.einsum("ij,ij->j", part, part) / len(part))
                 moments = self._moments(part / np.where(sizes > 0, sizes, 1))
                 errors[start : start + LANES] = sizes * np.sqrt([self._variance(each) for each in moments.T])
         return Spread(errors, self.degrees_of_freedom)
+
+    def _less_fixed_effects(self, values: np.ndarray) -> np.ndarray:
+        giants = self._giants
+        if not giants.nnz:
+            return values
+        sizes = np.maximum(giants.power(2).sum(axis=0), 1)
+        for column in values.T:
+            column -= giants @ solve_positive(
+                lambda each: giants.T @ (giants @ each), sizes, giants.T @ column, 1e-6, 200
+            )
+        return values
 
     def _moments(self, values: np.ndarray) -> np.ndarray:
         """Return zᵀz, zᵀWz, (Wz)ᵀW(Wz), zᵀWz between communities, and V, for each centred column z."""
@@ -131,3 +157,7 @@ class RowSample:
         expected = matched_crossing - centring * matched_between
         power = np.clip((crossing - centring * between) / expected, 0, 1.25) if expected > 0 else 0
         return float(moments[-1] * factor**power)
+
+
+def _sums_by(groups: np.ndarray) -> csc_array:
+    return csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))

@@ -36,17 +36,18 @@ class Assessment:
     @property
     def lift(self) -> dict[str, Any]:
         """The share of the graph-blind model's loss that the job's model removes."""
-        row = loss_reduction(self.metrics, GRAPH_BLIND)
+        row = find_lift(self.metrics, LOSS_REDUCTION, GRAPH_BLIND)
         return {key: value for key, value in row.items() if key != "label"}
 
 
-def loss_reduction(metrics: pa.Table, baseline: str) -> dict[str, Any]:
-    return next(row for row in metrics.to_pylist() if (row["metric"], row["baseline"]) == (LOSS_REDUCTION, baseline))
+def find_lift(metrics: pa.Table, metric: str, baseline: str) -> dict[str, Any]:
+    return next(row for row in metrics.to_pylist() if (row["metric"], row["baseline"]) == (metric, baseline))
 
 
 @own_threads()
 def make_bootstrap(data: Dataset, settings: Settings) -> CommunityBootstrap:
-    return CommunityBootstrap(data.graph, data.labelled & (data.weight > 0), settings.seed)
+    entities = None if data.timeline is None else data.timeline.entity
+    return CommunityBootstrap(data.graph, data.observed.labelled & (data.weight > 0), settings.seed, entities)
 
 
 def assess(data: Dataset, training: Training, settings: Settings) -> Assessment:
@@ -61,7 +62,7 @@ def metric_table(data: Dataset, training: Training, bootstrap: CommunityBootstra
     held_out, task, name = training.cross_fit, data.task, training.name
     truth = data.target[held_out.rows]
     predictions = {name: held_out.predictions[training.scorer.name], **held_out.predictions}
-    measured = {model: task.metrics(truth, each, held_out.folds) for model, each in predictions.items()}
+    measured = {model: task.metrics(truth, each, held_out.folds, settings.k) for model, each in predictions.items()}
     found: dict[tuple[str, str, str | None], Metric] = {
         (model, metric, None): value for model, values in measured.items() for metric, value in values.items()
     }
@@ -74,6 +75,8 @@ def metric_table(data: Dataset, training: Training, bootstrap: CommunityBootstra
     spread = bootstrap.on(held_out.rows).spread(np.column_stack([metric.influence for metric in found.values()]))
     rows = []
     for ((model, metric, versus), each), reach in zip(found.items(), spread.half_widths(settings.level), strict=True):
+        # Where no row moves a metric, as with a recall of zero, resampling says nothing of its error.
+        reach = reach if reach > 1e-12 * abs(each.value) else np.nan
         lower, upper = np.clip([each.value - reach, each.value + reach], *each.bounds)
         rows.append(
             {"model": model, "metric": metric, "baseline": versus, "value": each.value, "lower": lower, "upper": upper}

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Dataset
-from kinscore.validation.assessment import loss_reduction
+from kinscore.data.timeline import past_feature
+from kinscore.validation.assessment import find_lift
 from kinscore.validation.leaks import leaking_features
 from kinscore.validation.training import CONSTANT
 
@@ -18,15 +19,14 @@ def refusals(
 ) -> list[str]:
     """Return the default gate's objections, each with its remedy. None means that the run may publish."""
     reasons = []
-    lift = loss_reduction(metrics, CONSTANT)
+    lift = find_lift(metrics, data.task.gate_metric, CONSTANT)
     # The margin keeps rounding from passing a model that is the constant in all but name.
     if lift["value"] is None or lift["value"] <= 1e-6:
-        share = 1 - (lift["value"] or 0)
         reasons.append(
-            f"{lift['model']} does not beat the constant baseline: its held-out {data.task.loss_name} is "
-            f"{share:.1%} of the constant's. Check the features, the links and the labels."
+            f"{lift['model']} does not beat the constant baseline: on hidden labels its lift in {lift['metric']} "
+            f"is {lift['value'] or 0:+.3g}. Check the features, the links and the labels."
         )
-    for name, explained in leaking_features(data, trusted).items():
+    for name, explained in leaking_features(data.observed, [*trusted, past_feature(data.task.target)]).items():
         reasons.append(
             f'Feature "{name}" alone gives the target away: it explains {np.floor(explained * 1000) / 10}% of '
             f'"{data.task.target}". Remove it or, if it is really known before the outcome, list it in gate.trusted.'

@@ -42,7 +42,7 @@ def _explained(column: pa.Array, target: np.ndarray) -> float:
         squares = np.einsum("ij,ij->j", cells, cells, dtype=float)
     else:
         cells = indicators(column, commonest_levels(column, MAX_LEVELS))
-        squares = cells.sum(axis=0)
+        squares = cells.power(2).sum(axis=0)
     spread = squares - cells.sum(axis=0, dtype=float) ** 2 / len(target)
     by_cell = np.sum((cells.T @ target) ** 2, axis=1)[spread > 1e-6 * squares] / spread[spread > 1e-6 * squares]
     return float(by_cell.max(initial=0) / np.sum(target**2))

@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Dataset, Task
-from kinscore.data.intervals import ErrorProfile
+from kinscore.data.task import Calibration
 from kinscore.errors import DataError
 from kinscore.linalg.threads import own_threads
 from kinscore.models import Fitted
 from kinscore.stored import stored
-from kinscore.validation.cross_fit import FOLDS, CrossFit
+from kinscore.validation.cross_fit import CrossFit
+from kinscore.validation.folds import FOLDS
 
 
 def score_schema(data: Dataset, task: Task | None = None) -> pa.Schema:
@@ -26,7 +27,7 @@ class Scorer:
     name: str
     task: Task
     fitted: Fitted
-    profile: ErrorProfile | None
+    calibration: Calibration
 
     @own_threads()
     def score(
@@ -44,7 +45,7 @@ class Scorer:
         predictions, evidence = self._predict(known, rows, cross_fit), known.labelled_neighbours[rows]
         if not np.isfinite(predictions).all():
             raise DataError("The model gave a score that is not finite. Check the features for extreme values.")
-        prediction, *others = self.task.columns(predictions, evidence, self.profile, interval, threshold)
+        prediction, *others = self.task.columns(predictions, evidence, self.calibration, interval, threshold)
         kept = data.kept.take(rows).columns if data.kept else []
         columns = [*data.keys.take(rows).columns, prediction, is_labelled, evidence, *others, *kept]
         return pa.Table.from_arrays(columns, schema=schema)
@@ -52,7 +53,7 @@ class Scorer:
     def _predict(self, data: Dataset, rows: np.ndarray, cross_fit: CrossFit | None) -> np.ndarray:
         parts, waiting = [], np.zeros(len(data), bool)
         waiting[rows] = True
-        if cross_fit is not None:
+        if cross_fit is not None and self.task.holds_out_predictions:
             wanted = waiting[cross_fit.rows]
             parts.append((cross_fit.rows[wanted], cross_fit.predictions[self.name][wanted]))
             waiting[cross_fit.rows] = False

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from kinscore.data import Dataset
+from kinscore.data.task import HeldOut
 from kinscore.linalg.threads import own_threads
 from kinscore.models import MODELS, Fitted, Model, build_model
 from kinscore.stored import stored
@@ -21,6 +24,7 @@ class Settings:
     folds: int | str = "auto"
     bootstrap: str = "community"
     level: float = 0.95
+    k: int = 100
     seed: int = 0
 
 
@@ -69,11 +73,12 @@ class Trainer:
 
     @cached_property
     def training(self) -> Training:
-        held_out, task = self.cross_fit, self.data.task
-        profile = task.error_profile(
-            self.data.target[held_out.rows], held_out.predictions[self.chosen], held_out.evidence
-        )
-        return Training(self.name, Scorer(self.chosen, task, self.fitted, profile), held_out)
+        data, cross_fit = self.data, self.cross_fit
+        held_out = HeldOut(data.target[cross_fit.rows], cross_fit.predictions[self.chosen], cross_fit.evidence)
+        unlabelled = partial(self.fitted.predict, data, np.flatnonzero(~data.labelled & (data.weight > 0)))
+        with own_threads():
+            calibration = data.task.calibrate(held_out, len(data.training_rows), unlabelled)
+        return Training(self.name, Scorer(self.chosen, data.task, self.fitted, calibration), cross_fit)
 
 
 def train(data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> Training:

@@ -52,7 +52,7 @@ class _Autoregression(Model):
         encoding, design = data.features.encoded
         rows, isolated = data.training_rows, data.graph.degrees == 0
         has_isolates = self.lagged_response and bool(isolated.any() and not isolated.all())
-        design = design.with_indicator(isolated) if has_isolates else design
+        design = design.with_columns([isolated] * has_isolates)
         target = data.target[rows]
         labelled = design if len(rows) == len(data) else design.take(rows)
         usable, penalty = plan_mean(labelled, target, data.training_weight, self.penalty)
@@ -60,7 +60,7 @@ class _Autoregression(Model):
             usable[-1] = False
         return FittedAutoregression(
             encoding=encoding,
-            relation=next(iter(data.relations)),
+            relation="+".join(data.relations),
             lagged_response=self.lagged_response,
             has_isolates=has_isolates,
             usable=usable,
@@ -129,7 +129,7 @@ class FittedAutoregression(Fitted):
 
     def _design(self, data: Dataset) -> Design:
         design = data.features.design(self.encoding)
-        return design.with_indicator(data.graph.degrees == 0) if self.has_isolates else design
+        return design.with_columns([data.graph.degrees == 0] * self.has_isolates)
 
     def problem(self, data: Dataset) -> Problem:
         """The fit's view of a dataset, in which only training rows have labels."""

@@ -2,25 +2,27 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numba
 import numpy as np
+from scipy.sparse import block_diag, csr_array, vstack
 
-from kinscore.data import Dataset
 from kinscore.graph import Weights
 from kinscore.models.ising.likelihood import softmax
 
 _COOLING = 0.025
 
 
-def couplings(data: Dataset) -> dict[tuple[str, str], Weights]:
-    """Return the J of each network effect, by term and relation."""
-    found = {}
-    for name, relation in data.relations.items():
-        found["network_effect", name] = relation.normalised
-        if relation.directed:
-            found["network_effect_reverse", name] = relation.normalised.transposed
-    return found
+class _Stack(NamedTuple):
+    """Every J, one below the other, in compressed rows: its listed links, then its nodes' shared entities."""
+
+    starts: np.ndarray
+    neighbours: np.ndarray
+    weights: np.ndarray
+    entity_starts: np.ndarray
+    entities: np.ndarray
+    scales: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,52 +33,60 @@ class Field:
     labels: np.ndarray
     classes: int
 
-    @classmethod
-    def of(cls, data: Dataset, couplings: list[Weights], classes: int) -> "Field":
-        return cls(couplings, np.nan_to_num(data.target, nan=-1).astype(np.int16), classes)
-
     @cached_property
     def unknown(self) -> np.ndarray:
         return np.flatnonzero(self.labels < 0)
 
     @cached_property
-    def _stacked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Compressed rows of every J, one below the other."""
-        starts, neighbours, weights = [np.zeros(1, np.int64)], [], []
+    def _stack(self) -> _Stack:
+        links, memberships, scales = [], [], []
         for coupling in self.couplings:
-            matrix = coupling.relation.to_scipy()
-            assert coupling.left is not None and coupling.right is not None
-            left = np.repeat(coupling.left.astype(np.float32), np.diff(matrix.indptr))
-            weights.append(matrix.data * left * coupling.right.astype(np.float32)[matrix.indices])
-            neighbours.append(matrix.indices)
-            starts.append(matrix.indptr[1:] + starts[-1][-1])
-        return np.concatenate(starts), np.concatenate(neighbours).astype(np.int32, copy=False), np.concatenate(weights)
+            (pairs, members), left, right = coupling.relation.structure(), coupling.left, coupling.right
+            assert left is not None and right is not None
+            weights = pairs.data * np.repeat(left.astype(np.float32), np.diff(pairs.indptr))
+            weights *= right.astype(np.float32)[pairs.indices]
+            links.append(csr_array((weights, pairs.indices, pairs.indptr), pairs.shape))
+            memberships.append(members)
+            scales.append(left)
+        pairs, members = vstack(links, format="csr"), block_diag(memberships, format="csr")
+        indices = (
+            each.astype(np.int32, copy=False) for each in (pairs.indptr, pairs.indices, members.indptr, members.indices)
+        )
+        starts, neighbours, entity_starts, entities = indices
+        return _Stack(starts, neighbours, pairs.data, entity_starts, entities, np.concatenate(scales))
+
+    def _totals(self, labels: np.ndarray) -> np.ndarray:
+        """Σ scale_j [labels_j = k] over each shared entity's members, with a first column for unknown labels."""
+        stack = self._stack
+        totals = np.zeros((stack.entities.max(initial=-1) + 1, self.classes + 1))
+        if len(totals):
+            _add_totals(stack, labels, totals)
+        return totals
 
     def votes(self, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Return Σ_j J_ij [labels_j = k] as effects × K × rows. An unknown label casts no vote."""
         votes = np.zeros((len(self.couplings), self.classes, len(rows)))
         if self.couplings:
-            _votes(*self._stacked, labels, rows, votes)
+            _votes(self._stack, self._totals(labels), labels, rows, votes)
         return votes
 
     def sweep(self, labels: np.ndarray, own: np.ndarray, effects: np.ndarray, random: np.random.Generator) -> None:
         """Redraw each unknown label in turn, in place. ``own`` has a row of logits for each."""
-        _sweep(*self._stacked, labels, self.unknown, own, effects.copy(), random.random(len(own)))
+        _sweep(self._stack, self._totals(labels), labels, self.unknown, own, effects.copy(), random.random(len(own)))
 
     def mean_field(self, own: np.ndarray, effects: np.ndarray) -> np.ndarray:
         """Return the q that solves q_i = softmax(own_i + β Σ_j J_ij q_j), a row for each unknown node.
 
         With a strong effect there are many solutions. Cooling from a high temperature lets the known labels
         spread before regions lock in, and finds a likelier one. Updates are half steps, because whole ones
-        swing to and fro on a bipartite graph.
+        swing to and fro on a bipartite graph, and shorter still under a strongly negative effect.
         """
         size, own = len(self.labels), np.ascontiguousarray(own.T)
-        if not self.couplings:
-            return softmax(own).T
         tolerance, rounds, dtype = (1e-8, 500, np.float64) if size <= 10_000 else (1e-3, 60, np.float32)
         own, beliefs = own.astype(dtype), (self.labels[:, None] == np.arange(self.classes)).astype(dtype)
         # Below this total effect the solution is unique.
         start = 2 / max(2.0, float(np.abs(effects).sum()))
+        damping = max(2.0, 1 - float(np.minimum(effects, 0).sum()) / 2)
         current = np.full_like(own, 1 / self.classes)
         for step in range(rounds):
             beliefs[self.unknown] = current.T
@@ -85,35 +95,47 @@ class Field:
             sharpness = min(1.0, start + step * _COOLING)
             change = softmax(sharpness * (own + pull.take(self.unknown, axis=0).T)) - current
             is_last = sharpness == 1 and np.abs(change).max(initial=0) < tolerance
-            current += change if is_last else change / 2
+            current += change if is_last else change / damping
             if is_last:
                 break
         return (current / current.sum(axis=0, dtype=float)).T
 
 
 @numba.njit(nogil=True, cache=True)
-def _votes(
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    weights: np.ndarray,
-    labels: np.ndarray,
-    rows: np.ndarray,
-    votes: np.ndarray,
+def _add_totals(stack: _Stack, labels: np.ndarray, totals: np.ndarray) -> None:
+    for row in range(len(stack.scales)):
+        for at in range(stack.entity_starts[row], stack.entity_starts[row + 1]):
+            totals[stack.entities[at], labels[row % len(labels)] + 1] += stack.scales[row]
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def _gather(
+    stack: _Stack, totals: np.ndarray, labels: np.ndarray, node: int, row: int, effect: float, sums: np.ndarray
 ) -> None:
+    """Add a node's votes under one J to ``sums``, whose first place takes those of unknown labels."""
+    for link in range(np.uint64(stack.starts[row]), np.uint64(stack.starts[row + 1])):
+        sums[np.uint32(labels[np.uint32(stack.neighbours[link])] + 1)] += effect * stack.weights[link]
+    if len(totals):
+        for at in range(stack.entity_starts[row], stack.entity_starts[row + 1]):
+            for slot in range(len(sums)):
+                sums[slot] += effect * stack.scales[row] * totals[stack.entities[at], slot]
+            sums[labels[node] + 1] -= effect * stack.scales[row] ** 2
+
+
+@numba.njit(nogil=True, cache=True)
+def _votes(stack: _Stack, totals: np.ndarray, labels: np.ndarray, rows: np.ndarray, votes: np.ndarray) -> None:
+    sums = np.zeros(votes.shape[1] + 1)
     for effect in range(votes.shape[0]):
         for at in range(len(rows)):
-            row = effect * len(labels) + rows[at]
-            for link in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                label = labels[np.uint32(neighbours[link])]
-                if label >= 0:
-                    votes[effect, label, at] += weights[link]
+            _gather(stack, totals, labels, rows[at], effect * len(labels) + rows[at], 1.0, sums)
+            for label in range(votes.shape[1]):
+                votes[effect, label, at], sums[label + 1] = sums[label + 1], 0.0
 
 
 @numba.njit(nogil=True, cache=True, fastmath=True)
 def _sweep(
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    weights: np.ndarray,
+    stack: _Stack,
+    totals: np.ndarray,
     labels: np.ndarray,
     rows: np.ndarray,
     own: np.ndarray,
@@ -121,15 +143,13 @@ def _sweep(
     uniforms: np.ndarray,
 ) -> None:
     classes = own.shape[1]
-    # Slot 0 takes the votes of labels that are still unknown.
     logits = np.zeros(classes + 1)
     for at in range(len(rows)):
+        node = rows[at]
         for label in range(classes):
             logits[label + 1] = own[at, label]
         for effect in range(len(effects)):
-            row = effect * len(labels) + rows[at]
-            for link in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                logits[np.uint32(labels[np.uint32(neighbours[link])] + 1)] += effects[effect] * weights[link]
+            _gather(stack, totals, labels, node, effect * len(labels) + node, effects[effect], logits)
         top, total = logits[1], 0.0
         for label in range(2, classes + 1):
             top = max(top, logits[label])
@@ -139,4 +159,8 @@ def _sweep(
         drawn = 0
         for label in range(1, classes):
             drawn += logits[label] < uniforms[at] * total
-        labels[rows[at]] = drawn
+        for row in range(node, len(stack.scales) if len(totals) else 0, len(labels)):
+            for member in range(stack.entity_starts[row], stack.entity_starts[row + 1]):
+                totals[stack.entities[member], labels[node] + 1] -= stack.scales[row]
+                totals[stack.entities[member], drawn + 1] += stack.scales[row]
+        labels[node] = drawn

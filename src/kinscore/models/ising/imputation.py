@@ -19,6 +19,10 @@ from kinscore.seeds import generator
 
 _MAX_SETTLING_STEPS = 100
 _BURN_IN_SWEEPS = 8
+# A move of under this many standard errors may be the draw's own noise.
+_NOISE = 4
+_LEAST_GAIN = 1 / 16
+_LONGEST_STEP = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,7 @@ class Imputation:
 
     @property
     def is_needed(self) -> bool:
-        return len(self.field.unknown) > 0 and any(each.relation.degrees.any() for each in self.field.couplings)
+        return any(each.relation.degrees.any() for each in self.field.couplings) and len(self.field.unknown) > 0
 
     @cached_property
     def _unknown_design(self) -> Design:
@@ -48,23 +52,49 @@ class Imputation:
             self.field.sweep(labels, logits, effects, random)
         return replace(self.likelihood, votes=self.field.votes(labels, self.rows)).at(parameters)
 
-    def _steps(self, parameters: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+    def _first_guess(self, start: np.ndarray) -> np.ndarray:
+        """Fit with each unknown label at the classes' shares, then shrink the network effects by the share known.
+
+        That is right on a dense graph and too low on a sparse one. From above, the chain can tip a whole
+        region into one class, and the steps that follow are wild.
+        """
+        shares = self.likelihood.observed.mean(axis=1)[:, None]
+        votes = self.likelihood.votes - shares * self.likelihood.votes.sum(axis=1, keepdims=True)
+        parameters = replace(self.likelihood, votes=votes).maximise(start, 1e-3 * len(self.rows))
+        own, effects = split(parameters, self.design.width, self.field.classes)
+        everyone = self.field.votes(np.zeros_like(self.field.labels), self.rows)[:, 0].mean(axis=1)
+        effects *= self.likelihood.votes.sum(axis=1).mean(axis=1) / np.maximum(everyone, 1e-300)
+        own[0] -= np.linalg.lstsq(contrasts(self.field.classes), shares[:, 0] * (effects @ everyone))[0]
+        return parameters
+
+    def _steps(self, parameters: np.ndarray, seed: int) -> Iterator[tuple[np.ndarray, bool]]:
+        """Yield each new value, and whether the network effects turned back by no more than their noise.
+
+        Turning back by more is an overshoot, after which the steps are halved.
+        """
         labels, random = self.field.labels.copy(), generator(seed, "stochastic EM")
-        sweeps = int(np.clip(50_000 // len(labels), 1, 3))
+        sweeps, effects = int(np.clip(50_000 // len(labels), 1, 3)), slice(-len(self.field.couplings), None)
         self._draw(labels, parameters, random, 2)
+        gain, previous = 1.0, np.zeros(len(self.field.couplings))
         while True:
-            parameters = self._draw(labels, parameters, random, sweeps).newton_step().parameters
-            yield parameters
+            point = self._draw(labels, parameters, random, sweeps)
+            step = point.newton_step().parameters - parameters
+            move = step[effects] * np.sqrt(point.curvature_diagonal[effects])
+            has_turned, is_noise = move @ previous < 0, np.linalg.norm(move) < _NOISE
+            if has_turned and not is_noise:
+                gain = max(gain / 2, _LEAST_GAIN)
+            reach = _LONGEST_STEP / max(_LONGEST_STEP, np.abs(step[effects]).max())
+            parameters, previous = parameters + min(gain, reach) * step, move
+            yield parameters, bool(is_noise and (has_turned or not move.any()))
 
     def maximise(self, start: np.ndarray, seed: int, averaged: int) -> np.ndarray:
-        """Draw, take a Newton step, and repeat; once the network effect has turned three times, average."""
-        steps, effects = self._steps(start, seed), len(self.field.couplings)
-        path = []
-        for parameters in islice(steps, _MAX_SETTLING_STEPS):
-            path.append(parameters[-effects:].sum())
-            if np.count_nonzero(np.diff(np.sign(np.diff(path)))) >= 3:
+        """Draw, take a Newton step, and repeat; once the network effects have turned three times, average."""
+        steps, turns = self._steps(self._first_guess(start), seed), 0
+        for _, has_turned in islice(steps, _MAX_SETTLING_STEPS):
+            turns += has_turned
+            if turns == 3:
                 break
-        return np.mean(list(islice(steps, averaged)), axis=0)
+        return np.mean([parameters for parameters, _ in islice(steps, averaged)], axis=0)
 
     def draws(self, parameters: np.ndarray, seed: int, count: int) -> Iterator[Point]:
         """Yield the likelihood under successive draws at fixed parameters. A seed gives the same noise each time."""

@@ -8,10 +8,12 @@ import numpy as np
 from kinscore.data import Classification, Dataset
 from kinscore.data.encoding import Encoding
 from kinscore.errors import DataError
+from kinscore.graph import Weights
 from kinscore.models.contract import Fitted, Influence, Model, Term
-from kinscore.models.ising.field import Field, couplings
+from kinscore.models.ising.couplings import TwoHops, couplings
+from kinscore.models.ising.field import Field
 from kinscore.models.ising.imputation import Imputation
-from kinscore.models.ising.likelihood import Likelihood, Point, contrasts, split
+from kinscore.models.ising.likelihood import Likelihood, Point, contrasts, softmax, split
 from kinscore.models.ising.penalty import choose_penalty
 from kinscore.stored import stored
 
@@ -26,16 +28,26 @@ class Ising(Model):
 
     def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> "FittedIsing":
         assert isinstance(data.task, Classification)
-        effects = tuple(couplings(data)) if self.uses_links else ()
         labels = tuple(data.task.classes.cast("string").to_pylist())
-        fitted = FittedIsing(data.features.encoded[0], labels, effects, self.penalty or 0.0, np.empty(0), None)
+        # A missing label is an observation only with confirmed cases alone. Those are so few that most nodes
+        # have none as a neighbour, so they also vote at two hops.
+        two_hops, data = data.observed is not data, data.observed
+        is_direct, rows = two_hops or data.timeline is not None or not self.uses_links, data.training_rows
+        fitted = FittedIsing(
+            encoding=data.features.encoded[0],
+            labels=labels,
+            effects=tuple(couplings(data, two_hops)) if self.uses_links else (),
+            shares=data.task.constant(data.target[rows], data.weight[rows]) if is_direct else None,
+            penalty=self.penalty or 0.0,
+            parameters=np.empty(0),
+            covariance=None,
+        )
         imputation = fitted.imputation(data)
         penalty, parameters = fitted.penalty, np.zeros(len(imputation.likelihood.penalties))
         if self.penalty is None:
             penalty, parameters = choose_penalty(imputation.likelihood, seed)
             imputation = replace(imputation, likelihood=replace(imputation.likelihood, penalty=penalty))
         if imputation.is_needed:
-            parameters = imputation.likelihood.maximise(parameters, 1e-3 * len(imputation.rows))
             parameters = imputation.maximise(parameters, seed, 30 if final else 6)
         else:
             parameters = imputation.likelihood.maximise(parameters, 1e-9 if final else 1e-3)
@@ -56,6 +68,8 @@ class Logistic(Ising):
 @dataclass(frozen=True, eq=False)
 class FittedIsing(Fitted):
     """:param effects: the term and the relation of each network effect.
+    :param shares: the classes' shares, where no neighbour's label needs inferring: in a panel, or with confirmed
+        cases alone. Votes are then centred on them, so that having no neighbours is like having average ones.
     :param parameters: θ in contrasts, flattened, then the network effects.
     :param covariance: the inverse curvature, which treats the nodes as independent and imputed labels as known.
     """
@@ -63,27 +77,40 @@ class FittedIsing(Fitted):
     encoding: Encoding
     labels: tuple[str, ...]
     effects: tuple[tuple[str, str], ...]
+    shares: np.ndarray | None
     penalty: float
     parameters: np.ndarray
     covariance: np.ndarray | None
 
-    def _field(self, data: Dataset) -> Field:
-        found = couplings(data) if self.effects else {}
-        if tuple(found) != self.effects:
+    def _couplings(self, data: Dataset) -> list[Weights | TwoHops]:
+        found = couplings(data, two_hops=True)
+        if not found.keys() >= set(self.effects):
             raise DataError(
-                "edges: the model was fitted on other relations, or with another `directed`, than this data has. "
-                "Load it the same way, or fit again."
+                "relations: the model was fitted on other relations, or with another `directed` or `time`, than "
+                "this data has. Load it the same way, or fit again."
             )
-        return Field.of(data, list(found.values()), len(self.labels))
+        return [found[effect] for effect in self.effects]
+
+    def _field(self, data: Dataset) -> Field:
+        """The labels to infer. There are none where votes are direct."""
+        linked = [each for each in self._couplings(data) if self.shares is None and isinstance(each, Weights)]
+        return Field(linked, np.nan_to_num(data.target, nan=-1).astype(np.int16), len(self.labels))
+
+    def _direct_votes(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        votes = np.empty((len(self.effects), len(self.labels), len(rows)))
+        if self.effects:
+            centred = (data.task.as_columns(data.target) - self.shares) * data.labelled[:, None]
+            for at, coupling in enumerate(self._couplings(data)):
+                votes[at] = (coupling @ centred).take(rows, axis=0).T
+        return votes
 
     def imputation(self, data: Dataset) -> Imputation:
         """The fit's view of a dataset. Its likelihood counts the votes of known labels only."""
         field, rows, design = self._field(data), data.training_rows, data.features.design(self.encoding)
         observed = np.ascontiguousarray(data.task.as_columns(data.target[rows]).T)
-        votes = field.votes(field.labels, rows)
-        return Imputation(
-            Likelihood(design.take(rows), observed, data.training_weight, votes, self.penalty), field, rows, design
-        )
+        votes = field.votes(field.labels, rows) if self.shares is None else self._direct_votes(data, rows)
+        likelihood = Likelihood(design.take(rows), observed, data.training_weight, votes, self.penalty)
+        return Imputation(likelihood, field, rows, design)
 
     def points(self, imputation: Imputation, seed: int, count: int) -> list[Point]:
         if imputation.is_needed:
@@ -91,11 +118,12 @@ class FittedIsing(Fitted):
         return [imputation.likelihood.at(self.parameters)]
 
     def predict(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
-        field, design = self._field(data), data.features.design(self.encoding)
-        own, effects = split(self.parameters, design.width, field.classes)
-        logits = design.dot(own @ contrasts(field.classes).T)
-        if not self.effects:
-            return field.mean_field(logits[rows], effects)
+        data, design, classes = data.observed, data.features.design(self.encoding), len(self.labels)
+        own, effects = split(self.parameters, design.width, classes)
+        logits = design.dot(own @ contrasts(classes).T)
+        if self.shares is not None:
+            return softmax(logits[rows].T + np.tensordot(effects, self._direct_votes(data, rows), 1)).T
+        field = self._field(data)
         return field.mean_field(logits[field.unknown], effects)[np.searchsorted(field.unknown, rows)]
 
     def _to_terms(self, parameters: np.ndarray) -> np.ndarray:
@@ -123,7 +151,7 @@ class FittedIsing(Fitted):
     def influence(self, data: Dataset, seed: int) -> Influence | None:
         if self.covariance is None and not self.effects:
             return None
-        imputation = self.imputation(data)
+        imputation = self.imputation(data.observed)
         points = self.points(imputation, seed, int(np.clip(1_000_000 // imputation.likelihood.observed.size, 4, 30)))
         sensitivity = self._sensitivity(imputation, points[0], seed)
         own, effects = np.split(sensitivity, [len(self.parameters) - len(self.effects)], axis=1)

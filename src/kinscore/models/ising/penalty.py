@@ -18,10 +18,12 @@ _PATH = 100 * 3.0 ** -np.arange(9)
 def choose_penalty(likelihood: Likelihood, seed: int) -> tuple[float, np.ndarray]:
     """Relax the penalty while the held-out pseudo-likelihood improves. Return it, and a start for the fit."""
     labels, start = len(likelihood.weight), np.zeros(len(likelihood.penalties))
-    if likelihood.design.width == 1 or labels >= _PLENTY * len(start) or labels < _FOLDS:
+    # Where one class dominates, it is the others that say how much is known.
+    telling = min(labels, 2 * int(labels - likelihood.observed.sum(axis=1).max()))
+    if likelihood.design.width == 1 or telling >= _PLENTY * len(start) or telling < _FOLDS:
         return 1.0, start
     folds = generator(seed, "penalty").permutation(labels) % _FOLDS
-    used = range(min(_FOLDS, -(-_HELD_OUT * _FOLDS // labels)))
+    used = range(min(_FOLDS, -(-_HELD_OUT * _FOLDS // telling)))
     splits = [[likelihood.take(np.flatnonzero(side)) for side in (folds != fold, folds == fold)] for fold in used]
     best, best_loss, fits = _PATH[0], np.inf, [start] * len(splits)
     for penalty in _PATH:

@@ -1,0 +1,84 @@
+"""Ranking from confirmed cases alone, where the other rows are a mixture and not negatives.
+
+Models predict the chance that a row *is confirmed*. If confirmed cases are a random sample of all cases,
+that is a constant share of the chance that it is a case, so both give the same ranking.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import expit, logit
+
+from kinscore.data import metrics
+from kinscore.data.metrics import Metric
+from kinscore.data.task import Calibration, Classification, HeldOut
+from kinscore.errors import DataError
+from kinscore.stored import stored
+
+
+@stored("positive_only")
+@dataclass(frozen=True, eq=False)
+class PositiveOnly(Classification):
+    """The target is 1 for a confirmed case and unknown otherwise.
+
+    A hidden case has no negatives to be compared with, so its held-out result is not a prediction but a
+    pair: the number of unlabelled rows that score at least as high, and their share, ties counting half.
+
+    :param prior: the share of all rows that are cases, confirmed or not.
+    """
+
+    prior: float | None = None
+    kind = "positive_only"
+    loss_name = "ranking error"
+    gate_metric = "average_precision"
+    holds_out_predictions = False
+
+    def observed(self, target: np.ndarray, is_settled: np.ndarray) -> np.ndarray:
+        return np.where(is_settled, np.nan_to_num(target), np.nan)
+
+    def hold_out(self, predict: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        hidden, unlabelled = np.split(predict(np.concatenate([rows, others]))[:, 1], [len(rows)])
+        level, above = (len(others) - np.searchsorted(np.sort(unlabelled), hidden, side) for side in ("left", "right"))
+        return np.column_stack([level, (level + above) / 2 / max(1, len(others))])
+
+    def loss(self, truth: np.ndarray, predictions: np.ndarray) -> Metric:
+        return metrics.mean_of(predictions[:, 1], -1, (0, 1))
+
+    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int) -> dict[str, Metric]:
+        return {
+            "average_precision": metrics.average_precision(predictions[:, 0]),
+            f"recall_at_{k}": metrics.mean_of((predictions[:, 0] < k).astype(float), 1, (0, 1)),
+            "auc": metrics.mean_of(1 - predictions[:, 1], 1, (0, 1)),
+        }
+
+    def calibrate(self, held_out: HeldOut, labels: int, predict_unlabelled: Callable[[], np.ndarray]) -> Calibration:
+        """Return the shift of the log-odds after which the unlabelled rows hold the cases that the prior leaves."""
+        if self.prior is None:
+            return None
+        log_odds = _log_odds(predict_unlabelled())
+        rows = labels + len(log_odds)
+        if self.prior * rows <= labels:
+            raise DataError(
+                f"prior: {self.prior:g} is the share of all rows that are cases, but {labels / rows:.3g} are "
+                "confirmed already. Give a larger share."
+            )
+        low, high = -100.0, 100.0
+        for _ in range(45):
+            middle = (low + high) / 2
+            low, high = (middle, high) if expit(log_odds + middle).sum() < self.prior * rows - labels else (low, middle)
+        return low
+
+    def columns(
+        self, predictions: np.ndarray, evidence: np.ndarray, calibration: Calibration, interval: float, threshold: float
+    ) -> list[np.ndarray | pa.Array]:
+        rank = metrics.ranks(predictions[:, 1])
+        if not isinstance(calibration, float):
+            return [*(pa.nulls(len(rank), field.type) for field in self.fields[:-1]), rank]
+        chance = expit(_log_odds(predictions) + calibration)
+        return [*super().columns(np.column_stack([1 - chance, chance]), evidence, None, interval, threshold)[:-1], rank]
+
+
+def _log_odds(predictions: np.ndarray) -> np.ndarray:
+    return logit(np.clip(predictions[:, 1], 1e-15, 1 - 1e-15))

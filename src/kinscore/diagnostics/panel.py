@@ -1,0 +1,33 @@
+"""A panel seen within one period, and along time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kinscore.data import Dataset, Timeline
+from kinscore.diagnostics.variables import Variable
+from kinscore.graph import EdgeList, Relation
+from kinscore.graph.relation import positions
+
+
+def latest_section(data: Dataset, timeline: Timeline) -> tuple[np.ndarray, dict[str, Relation]]:
+    """Return the rows of the latest labelled period, and each relation with its links pointed at those rows."""
+    rows = np.flatnonzero(timeline.period == timeline.period[data.labelled].max())
+    sources, targets = positions(rows, len(data)), positions(timeline.entity[rows], len(data))[timeline.entity]
+    return rows, {name: graph.regroup(sources, targets, len(rows)) for name, graph in data.relations.items()}
+
+
+def own_past(is_known: np.ndarray, timeline: Timeline) -> Relation:
+    """Link each known row to its entity's previous one."""
+    rows = np.flatnonzero(is_known)
+    follows = timeline.entity[rows[1:]] == timeline.entity[rows[:-1]]
+    return EdgeList.from_pairs(len(is_known), rows[1:][follows], rows[:-1][follows], directed=True)
+
+
+def within_periods(variable: Variable, timeline: Timeline) -> Variable:
+    """Subtract each period's mean, or a trend that all share would pass for dependence."""
+    periods = np.unique(timeline.period[variable.is_known], return_inverse=True)[1]
+    means = (
+        np.column_stack([np.bincount(periods, column) for column in variable.values.T]) / np.bincount(periods)[:, None]
+    )
+    return replace(variable, values=variable.values - means[periods], groups=None)
