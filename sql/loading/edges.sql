@@ -3,10 +3,12 @@ SELECT
     src_node.row AS src,
     dst_node.row AS dst,
     edge.weight,
+    edge.moment,
     CASE WHEN src_node.row IS NULL THEN edge.src::VARCHAR END AS unknown_src,
     CASE WHEN dst_node.row IS NULL THEN edge.dst::VARCHAR END AS unknown_dst
 FROM (
-    SELECT {src} AS src, {dst} AS dst, {src_id} AS src_id, {dst_id} AS dst_id, {weight} AS weight FROM {source}
+    SELECT {src} AS src, {dst} AS dst, {src_id} AS src_id, {dst_id} AS dst_id, {weight} AS weight, {moment} AS moment
+    FROM {source}
 ) AS edge
 LEFT JOIN kinscore_ids AS src_node ON edge.src_id = src_node.id
 LEFT JOIN kinscore_ids AS dst_node ON edge.dst_id = dst_node.id

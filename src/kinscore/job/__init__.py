@@ -1,10 +1,13 @@
 """The job: one typed description, shared by the YAML file, the operators' arguments and the library's keywords."""
 
-from kinscore.job.data import DataSpec, Edges, Feature, Nodes, Source, Train, Where
+from kinscore.job.data import Feature, Nodes, Source
 from kinscore.job.file import read_job_file
 from kinscore.job.job import Gate, Job, Output, Validation
 from kinscore.job.models import MODELS, ModelSpec
 from kinscore.job.parsing import check_unrendered, parse_as_of, parse_data, parse_job, parse_model, parse_validation
+from kinscore.job.relations import Edges, Nearby, RelationSpec, Same, Then, Through
+from kinscore.job.spec import DataSpec, Train, Where
+from kinscore.job.tables import Table
 
 __all__ = [
     "MODELS",
@@ -14,9 +17,15 @@ __all__ = [
     "Gate",
     "Job",
     "ModelSpec",
+    "Nearby",
     "Nodes",
     "Output",
+    "RelationSpec",
+    "Same",
     "Source",
+    "Table",
+    "Then",
+    "Through",
     "Train",
     "Validation",
     "Where",

@@ -1,22 +1,17 @@
-"""The part of a job that says what to load."""
+"""Where a job's rows come from, and the columns that are read as features."""
 
 import os
+import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Discriminator,
-    Field,
-    Tag,
-    field_validator,
-    model_serializer,
-    model_validator,
-)
+from pydantic import field_validator, model_serializer, model_validator
 
-from kinscore.job.fields import DatabaseFile, Location, Section, Text, as_text, first_repeat
+from kinscore.job.fields import DatabaseFile, Location, Section, Text, as_text
 
-TaskName: TypeAlias = Literal["classification", "regression"]
+_AS_OF = re.compile(r"\$as_of\b", re.IGNORECASE)
+# Strings, quoted names and comments.
+_NOT_CODE = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/""", re.DOTALL)
 
 
 def _exports_arrow(value: Any) -> bool:
@@ -39,16 +34,24 @@ class Source(Section):
     def expand(cls, value: Any) -> Any:
         if isinstance(value, str | os.PathLike):
             return {"path": value}
-        return {"table": value} if _exports_arrow(value) else value
+        return {"table": value} if cls._is_data(value) else value
+
+    @classmethod
+    def _is_data(cls, value: Any) -> bool:
+        return _exports_arrow(value)
 
     @property
     def in_memory(self) -> bool:
-        return _exports_arrow(self.table)
+        return self._is_data(self.table)
+
+    @property
+    def uses_as_of(self) -> bool:
+        return bool(_AS_OF.search(_NOT_CODE.sub(" ", self.sql or "")))
 
     @field_validator("table")
     @classmethod
     def _name_or_arrow(cls, value: Any) -> Any:
-        return value if value is None or _exports_arrow(value) else as_text(value)
+        return value if value is None or cls._is_data(value) else as_text(value)
 
     @field_validator("path")
     @classmethod
@@ -74,23 +77,11 @@ class Source(Section):
 
 
 class Nodes(Source):
+    """With ``time`` there is a row for each id and period. ``known_at`` says when a row's outcome became known."""
+
     id: Text = "id"
-
-
-class Edges(Source):
-    """With ``directed``, a row means that ``src`` depends on ``dst``."""
-
-    src: Text = "src"
-    dst: Text = "dst"
-    weight: Text | None = None
-    directed: bool = False
-    unknown_ids: Literal["error", "drop", "keep"] = "error"
-
-    @model_validator(mode="after")
-    def _distinct_columns(self) -> Self:
-        if name := first_repeat(filter(None, [self.src, self.dst, self.weight])):
-            raise ValueError(f'src, dst and weight must be different columns, but "{name}" is named twice')
-        return self
+    time: Text | None = None
+    known_at: Text | None = None
 
 
 class Feature(Section):
@@ -111,76 +102,3 @@ class Feature(Section):
     @model_serializer
     def _as_written(self) -> str | dict[str, str]:
         return self.name if self.kind is None else {self.name: self.kind}
-
-
-class Train(Section):
-    """Picks and weighs the labelled rows to fit on. The others are still evidence for their neighbours."""
-
-    where: Text | None = None
-    weight: Text | None = None
-
-
-class Where(Section):
-    where: Text
-
-
-def _class_value(value: Any) -> Any:
-    value = value.item() if hasattr(value, "item") else value
-    return value if isinstance(value, bool | int | float) else as_text(value)
-
-
-# Tags in angle brackets are left out of error messages.
-_Score = Annotated[
-    Annotated[Literal["unlabelled", "all"], Tag("<word>")] | Annotated[Where, Tag("<where>")],
-    Discriminator(lambda value: "<where>" if isinstance(value, Mapping | Where) else "<word>"),
-]
-
-
-class DataSpec(Section):
-    """The keywords of ``kinscore.load``."""
-
-    nodes: Nodes
-    edges: Edges | None = None
-    target: Text
-    task: TaskName | None = None
-    positive: Annotated[bool | int | float | str, BeforeValidator(_class_value)] | None = None
-    transform: Literal["log", "log1p"] | None = None
-    features: tuple[Feature, ...]
-    train: Train = Field(default_factory=Train)
-    score: _Score = "unlabelled"
-
-    def task_claims(self) -> dict[str, TaskName]:
-        """Return the task that each key implies."""
-        claims: dict[str, TaskName] = {}
-        if self.task:
-            claims[f"task: {self.task}"] = self.task
-        if self.transform:
-            claims["transform"] = "regression"
-        if self.positive is not None:
-            claims["positive"] = "classification"
-        return claims
-
-    @property
-    def settled_task(self) -> TaskName | None:
-        """The task, unless it is left to the target's type."""
-        return next(iter(self.task_claims().values()), None)
-
-    @model_validator(mode="after")
-    def _one_task(self) -> Self:
-        claims = self.task_claims()
-        if len(set(claims.values())) > 1:
-            uses = "; ".join(f"{key} is for {task}" for key, task in claims.items())
-            raise ValueError(f"these keys do not go together: {uses}")
-        return self
-
-    @model_validator(mode="after")
-    def _distinct_columns(self) -> Self:
-        names = [feature.name for feature in self.features]
-        if name := first_repeat(names):
-            raise ValueError(f'features: "{name}" is listed twice')
-        for role, column in ("target", self.target), ("id", self.nodes.id):
-            if first_repeat([*names, column]):
-                raise ValueError(f'features: "{column}" is the {role}, so it cannot be a feature. Remove it')
-        if first_repeat([self.target, self.nodes.id]):
-            raise ValueError(f'target: "{self.target}" is the id. Name the column to predict')
-        return self

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, TypeAdapter, field_validator, model_validator
 
-from kinscore.job.data import DataSpec, Edges, TaskName
 from kinscore.job.fields import DatabaseFile, Integer, Location, Number, Section, Text, first_repeat, is_template
 from kinscore.job.models import ModelSpec
+from kinscore.job.spec import DataSpec, TaskName
 from kinscore.warehouse import redact
 from kinscore.warehouse.names import RECORD_PREFIX, RESULT_COLUMNS, split_table_name, suggest
 
@@ -21,6 +21,7 @@ class Validation(Section):
     folds: Literal["auto"] | int = "auto"
     bootstrap: Literal["community"] = "community"
     level: _Share = 0.95
+    k: Annotated[Integer, Field(ge=1, lt=2**31)] = 100
 
     @field_validator("folds", mode="before")
     @classmethod
@@ -78,13 +79,13 @@ class Job(DataSpec):
     """Everything that a run needs but its ``as_of``. docs/job.md describes each key."""
 
     name: Text
-    edges: Edges
     model: ModelSpec = Field(default_factory=ModelSpec)
     validation: Validation = Field(default_factory=Validation)
     gate: _GateOrOff = Field(default_factory=Gate)
     output: Output
     seed: Annotated[Integer, Field(ge=0, lt=2**63)] = 0
     artifacts: Location | None = None
+    allow_undated: bool = False
 
     def task_claims(self) -> dict[str, TaskName]:
         own = {f"model: {self.model.name}": self.model.task} if self.model.task else {}
@@ -103,21 +104,33 @@ class Job(DataSpec):
 
     @model_validator(mode="after")
     def _stored_sources(self) -> Self:
-        if self.nodes.in_memory or self.edges.in_memory:
+        if any(source.in_memory for source in self.sources().values()):
             raise ValueError("a job reads files and databases. Pass tables in memory to kinscore.load")
         return self
 
     @model_validator(mode="after")
+    def _has_links(self) -> Self:
+        if self.edges is None and self.relations is None and not self.tables:
+            raise ValueError("edges: is required, unless there are relations or tables. For none, write relations: {}")
+        return self
+
+    @model_validator(mode="after")
     def _distinct_output_columns(self) -> Self:
-        if first_repeat([*RESULT_COLUMNS, self.nodes.id]):
-            raise ValueError(f'nodes.id: the scores have their own column "{self.nodes.id}". Rename it in the source')
-        if name := first_repeat([*RESULT_COLUMNS, self.nodes.id, *self.output.keep]):
+        keys = {role: name for role, name in (("id", self.nodes.id), ("time", self.nodes.time)) if name}
+        for role, column in keys.items():
+            if first_repeat([*RESULT_COLUMNS, column]):
+                raise ValueError(f'nodes.{role}: the scores have their own column "{column}". Rename it in the source')
+        if name := first_repeat([*RESULT_COLUMNS, *keys.values(), *self.output.keep]):
             raise ValueError(f'output.keep: the scores already have a column "{name}". Remove it, or rename it')
         return self
 
     @model_validator(mode="after")
     def _trusts_features(self) -> Self:
         features = [feature.name for feature in self.features]
+        features += [feature for name, table in self.tables.items() for feature in table.feature_names(name)]
+        if self.nodes.time:
+            # As in kinscore.data.timeline, which needs NumPy.
+            features.append(f"last known {self.target}")
         for name in self.gate.trusted if self.gate else ():
             if name not in features and not any(map(is_template, [name, *features])):
                 raise ValueError(f'gate.trusted: "{name}" is not listed in features. {suggest(name, features)}')

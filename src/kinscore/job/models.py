@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from kinscore.job.data import TaskName
 from kinscore.job.fields import Number, Section, Text
+from kinscore.job.spec import TaskName
 from kinscore.warehouse.names import suggest
 
 

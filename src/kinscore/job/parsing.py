@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from kinscore.errors import JobError
-from kinscore.job.data import DataSpec
 from kinscore.job.fields import Section, is_template
 from kinscore.job.job import Job, Validation
 from kinscore.job.models import ModelSpec
+from kinscore.job.spec import DataSpec
 from kinscore.warehouse import redact
 
 S = TypeVar("S", bound=Section)
@@ -20,6 +20,7 @@ S = TypeVar("S", bound=Section)
 _PLAIN_WORDS = {
     "missing": "is required",
     "tuple_type": "must be a list, such as [a, b]",
+    "dict_type": "must be a mapping of names to values",
     "model_type": "must be a mapping of keys to values",
 }
 

@@ -1,21 +1,31 @@
-"""Putting the nodes and the edges together as a dataset."""
+"""Putting the nodes and their relations together as a dataset."""
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Dataset, Features
-from kinscore.graph import EdgeList
+from kinscore.data import Classification, Dataset, Features, Task
+from kinscore.data.timeline import NEVER, past_feature
+from kinscore.errors import JobError
+from kinscore.graph import Relation
 from kinscore.job import DataSpec, Job, parse_as_of, parse_data
-from kinscore.loading.edges import link, read_edges, with_unknown_ids
+from kinscore.job.fields import first_repeat
 from kinscore.loading.features import clean_feature
+from kinscore.loading.graphs import tabulated
+from kinscore.loading.ids import count
 from kinscore.loading.nodes import NodeRows, read_nodes
+from kinscore.loading.periods import Periods
 from kinscore.loading.places import open_source
-from kinscore.loading.target import encode_target, known_values
+from kinscore.loading.relations import read_relations
+from kinscore.loading.tables import aggregate
+from kinscore.loading.target import confirmed_cases, encode_cases, encode_target, known_values
+from kinscore.loading.times import microseconds
 from kinscore.loading.weights import check_weights
 from kinscore.warehouse import Connections
 
@@ -41,56 +51,54 @@ def load_dataset(job: Job, as_of: datetime, connections: Connections | None = No
 def load(*, as_of: str | date | None = None, **keywords: Any) -> Dataset:
     """Read and check data for the library.
 
-    The keywords are a job's ``nodes``, ``edges``, ``target``, ``task``, ``positive``, ``transform``,
-    ``features``, ``train`` and ``score``. A source may also be anything that exports Arrow, alone or as in
-    ``{"table": houses, "id": "parcel"}``, and ``edges`` may be left out. ``as_of`` defaults to now.
+    The keywords are those of a job that say what to load: all but ``name``, ``model``, ``validation``, ``gate``,
+    ``output``, ``seed``, ``artifacts`` and ``allow_undated``. A source may also be anything that exports Arrow,
+    alone or as in ``{"table": houses, "id": "parcel"}``. An edge list may also be a networkx graph, or a SciPy sparse
+    matrix whose rows are in the order of the nodes' source. Links may be left out. ``as_of`` defaults to now.
     """
     return _load(parse_data(keywords), (), datetime.now(UTC) if as_of is None else parse_as_of(as_of), None)
 
 
 def _load(spec: DataSpec, keep: Sequence[str], as_of: datetime, connections: Connections | None) -> Dataset:
-    with open_source("nodes", spec.nodes, as_of, connections) as reader:
-        nodes = read_nodes(reader, spec, keep)
-    if spec.edges is None:
-        no_rows = np.empty(0, np.int32)
-        graph, counts = EdgeList.from_pairs(len(nodes.ids), no_rows, no_rows), dict[str, int]()
-    else:
-        with open_source("edges", spec.edges, as_of, connections) as reader:
-            if spec.edges.unknown_ids == "keep":
-                nodes = with_unknown_ids(reader, spec.edges, nodes)
-            rows = read_edges(reader, spec.edges, nodes.ids)
-        graph, counts = link(rows, spec.edges, nodes.ids)
-        # Arrow would otherwise keep the edges' memory through the fit, which cannot use it.
-        del rows
-        pa.default_memory_pool().release_unused()
-    data = _assemble(spec, nodes, graph, counts)
+    open_ = partial(open_source, as_of=as_of, connections=connections)
+    with open_("nodes", spec.nodes) as reader:
+        nodes = read_nodes(reader, spec, keep, microseconds(as_of))
+        specs = {name: (key, tabulated(key, each, reader, nodes)) for name, (key, each) in spec.all_relations().items()}
+    nodes, relations, link_counts = read_relations(specs, nodes, open_)
+    data = _assemble(spec, nodes, relations, link_counts)
+    if spec.tables:
+        times = np.full(len(data), microseconds(as_of)) if data.timeline is None else data.timeline.period
+        aggregates, counts = aggregate(spec.tables, nodes.entities, nodes.periods.entity, times, as_of, connections)
+        data = replace(_with_features(data, aggregates), counts=data.counts | counts)
+    if nodes.periods.is_panel:
+        data = _with_features(data, {past_feature(spec.target): _past_outcomes(data, nodes.periods)})
     _report(data.counts)
     return data
 
 
-def _assemble(spec: DataSpec, nodes: NodeRows, graph: EdgeList, edge_counts: dict[str, int]) -> Dataset:
-    ids, values = nodes.ids, known_values(nodes.values["target"])
-    labelled = values.is_valid().to_numpy(zero_copy_only=False)
-    weight = _training_weight(nodes, labelled)
-    training = labelled & (weight > 0)
-    task, target = encode_target(nodes.columns["target"], values, training, ids, spec)
+def _assemble(spec: DataSpec, nodes: NodeRows, relations: dict[str, Relation], link_counts: dict[str, int]) -> Dataset:
+    ids, values, timeline = nodes.ids, known_values(nodes.values["target"]), nodes.periods.timeline
+    task, target, weight = _outcomes(spec, nodes, values)
+    labelled = ~np.isnan(target)
+    is_open = ~labelled if timeline is None else timeline.known_from == NEVER
+    scored = nodes.flag("score") & is_open if spec.score == "unlabelled" else nodes.flag("score")
     features, nan_features = _features(spec, nodes)
-    scored = nodes.flag("score") & ~labelled if spec.score == "unlabelled" else nodes.flag("score")
     kept = {column.name: nodes.values[role] for role, column in nodes.columns.items() if role.startswith("keep")}
+    keys = {ids.column.name: ids.values} | ({nodes.columns["time"].name: nodes.values["time"]} if timeline else {})
     counts = {
         "nodes": len(ids),
-        "links": graph.links,
+        **({"entities": len(nodes.entities), "periods": len(nodes.periods.starts)} if timeline else {}),
         "labels": int(labelled.sum()),
-        "training_rows": int(training.sum()),
+        "training_rows": int(np.count_nonzero(weight if spec.labels else weight[labelled])),
         "rows_to_score": int(scored.sum()),
-        **edge_counts,
+        **link_counts,
         "unknown_nodes": nodes.values["listed"].null_count,
         "nan_targets": values.null_count - nodes.values["target"].null_count,
         "nan_features": nan_features,
     }
     return Dataset(
-        keys=pa.table({ids.column.name: ids.values}),
-        relations={"edges": graph},
+        keys=pa.table(keys),
+        relations=relations,
         features=features,
         task=task,
         target=target,
@@ -99,7 +107,37 @@ def _assemble(spec: DataSpec, nodes: NodeRows, graph: EdgeList, edge_counts: dic
         origin=np.arange(len(ids)),
         kept=pa.table(kept) if kept else None,
         counts=counts,
+        strengths={name: relation.strength for name, (_, relation) in spec.all_relations().items()},
+        timeline=timeline,
     )
+
+
+def _outcomes(spec: DataSpec, nodes: NodeRows, values: pa.Array) -> tuple[Task, np.ndarray, np.ndarray]:
+    """Return the task, the target and the training weights."""
+    column, timeline = nodes.columns["target"], nodes.periods.timeline
+    chosen = nodes.flag("train") if timeline is None else nodes.flag("train") & (timeline.known_from != NEVER)
+    if spec.labels:
+        weight = _training_weight(nodes, chosen, chosen)
+        return *encode_cases(column, confirmed_cases(column, values, spec), weight > 0, spec), weight
+    labelled = values.is_valid().to_numpy(zero_copy_only=False)
+    weight = _training_weight(nodes, chosen, chosen & labelled)
+    return *encode_target(column, values, labelled & (weight > 0), nodes.ids, spec), weight
+
+
+def _past_outcomes(data: Dataset, periods: Periods) -> pa.Array:
+    """Return the latest outcome of each row's own id that was known by its period."""
+    task, unknown = data.task, periods.own_past < 0
+    # Only with positive_only labels can a known outcome be NaN: the row was not confirmed.
+    past = np.where(unknown, 0, np.nan_to_num(data.target[periods.own_past]))
+    if isinstance(task, Classification) and len(task.classes) > 2:
+        return task.classes.cast(pa.string()).take(pa.array(past.astype(np.int32), mask=unknown))
+    return pa.array(past, mask=unknown)
+
+
+def _with_features(data: Dataset, made: dict[str, pa.Array]) -> Dataset:
+    if name := first_repeat([*data.features.columns, *made]):
+        raise JobError(f'features: kinscore makes its own feature "{name}". Rename the column in the source query.')
+    return replace(data, features=Features(len(data), data.features.columns | made))
 
 
 def _features(spec: DataSpec, nodes: NodeRows) -> tuple[Features, int]:
@@ -113,12 +151,11 @@ def _features(spec: DataSpec, nodes: NodeRows) -> tuple[Features, int]:
     return Features(len(nodes.ids), columns), total
 
 
-def _training_weight(nodes: NodeRows, labelled: np.ndarray) -> np.ndarray:
+def _training_weight(nodes: NodeRows, chosen: np.ndarray, fitted: np.ndarray) -> np.ndarray:
     """Only the weights of the rows to fit on are used, so only those are checked."""
-    chosen = nodes.flag("train")
     if "weight" not in nodes.values:
         return chosen.astype(np.float64)
-    weight = np.where(chosen & labelled, nodes.values["weight"].to_numpy(zero_copy_only=False), 0.0)
+    weight = np.where(fitted, nodes.values["weight"].to_numpy(zero_copy_only=False), 0.0)
     check_weights(nodes.columns["weight"], weight, lambda row: f"id {nodes.ids.show(row)}")
     return weight
 
@@ -126,6 +163,8 @@ def _training_weight(nodes: NodeRows, labelled: np.ndarray) -> np.ndarray:
 def _report(counts: dict[str, int]) -> None:
     summary = "Loaded {nodes:,} nodes, {links:,} links and {labels:,} labels: {training_rows:,} rows to fit on"
     log.info("%s and %s to score.", summary.format(**counts), f"{counts['rows_to_score']:,}")
+    if "periods" in counts:
+        log.info("The nodes are %s in %s.", count(counts["entities"], "id"), count(counts["periods"], "period"))
     for name, change in _CHANGES.items():
         if counts.get(name):
             log.info("%s: %s.", change, f"{counts[name]:,}")

@@ -1,16 +1,21 @@
 """Reading the edges: from pairs of ids to a relation among the rows, with an account of what was left out."""
 
 import logging
+from collections.abc import Iterator
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.sparse import csr_array
 
 from kinscore.errors import DataError
 from kinscore.graph import EdgeList
 from kinscore.job import Edges
-from kinscore.loading.ids import MAX_ROWS, Ids, check_size, count, select_end, shown
+from kinscore.loading.events import Events, cut_off, without_null_times
+from kinscore.loading.ids import MAX_ROWS, Ids, check_size, count, select_end, show_to, shown
 from kinscore.loading.nodes import NodeRows
+from kinscore.loading.periods import Entries, Periods
 from kinscore.loading.weights import check_weights, select_weight
 from kinscore.warehouse.source import Reader
 
@@ -22,79 +27,101 @@ _PLACEHOLDER_SHARE = 0.1
 _PLACEHOLDER_RATIO = 25
 
 
-def with_unknown_ids(reader: Reader, spec: Edges, nodes: NodeRows) -> NodeRows:
+def with_unknown_ids(key: str, reader: Reader, spec: Edges, nodes: NodeRows) -> NodeRows:
     """Add a row of NULLs for each id that only the edges have."""
-    table = reader.fetch("all_ids", **_ends(reader, spec, nodes.ids))
+    reader, _ = cut_off(reader, key, spec.time, spec.window, nodes.periods.starts, keep_null=False)
+    table = reader.fetch("all_ids", **_ends(key, reader, spec, nodes.entities))
     check_size("nodes", len(table), MAX_ROWS)
     return nodes.among(table["id"].combine_chunks(), table["row"].combine_chunks())
 
 
-def read_edges(reader: Reader, spec: Edges, ids: Ids) -> pa.Table:
-    """Return the rows of sql/loading/edges.sql."""
+def read_edges(key: str, reader: Reader, spec: Edges, nodes: NodeRows) -> tuple[pa.Table, dict[str, int]]:
+    """Return the rows of sql/loading/edges.sql that some period may see, and how many had no time."""
     limit = MAX_ROWS if spec.directed else MAX_ROWS // 2
-    weight = select_weight(reader.column("edges.weight", spec.weight)) if spec.weight else "NULL::BOOLEAN"
-    ends = _ends(reader, spec, ids)
+    weight = select_weight(reader.column(f"{key}.weight", spec.weight)) if spec.weight else "NULL::BOOLEAN"
+    ends = _ends(key, reader, spec, nodes.entities)
+    reader, moment = cut_off(reader, key, spec.time, spec.window, nodes.periods.starts)
     if not reader.is_query:
-        check_size("edges", reader.fetch("count")[0][0].as_py(), limit)
-    rows = reader.fetch("edges", weight=weight, **ends)
-    check_size("edges", len(rows), limit)
-    return rows
+        check_size(key, reader.fetch("count")[0][0].as_py(), limit)
+    rows = reader.fetch("edges", weight=weight, moment=moment, **ends)
+    check_size(key, len(rows), limit)
+    dated = without_null_times(rows, key, spec.time)
+    return dated, {"edge_rows": len(rows)} | ({"null_time_edges": len(rows) - len(dated)} if spec.time else {})
 
 
-def _ends(reader: Reader, spec: Edges, ids: Ids) -> dict[str, str]:
+def _ends(key: str, reader: Reader, spec: Edges, ids: Ids) -> dict[str, str]:
     """Show the ids to the source, and return the clauses that match the edges to them."""
-    reader.session.register("kinscore_ids", pa.table({"id": ids.values, "row": np.arange(len(ids), dtype=np.int32)}))
+    show_to(reader, ids.values)
     clauses: dict[str, str] = {}
     for role, name in ("src", spec.src), ("dst", spec.dst):
-        column = reader.column(f"edges.{role}", name)
+        column = reader.column(f"{key}.{role}", name)
         clauses |= {role: column.sql, f"{role}_id": select_end(column, ids.column)}
     return clauses
 
 
-def link(rows: pa.Table, spec: Edges, ids: Ids) -> tuple[EdgeList, dict[str, int]]:
-    """Return the relation, and counts in which every row is a link or has one reason not to be."""
-    matched = pc.and_(rows["src"].is_valid(), rows["dst"].is_valid())
-    counts = {"edge_rows": len(rows)} | _account_for_unmatched(rows.filter(pc.invert(matched)), len(rows), spec, ids)
-    rows = rows.select(["src", "dst", "weight"] if spec.weight else ["src", "dst"])
+def link(key: str, rows: pa.Table, spec: Edges, nodes: NodeRows) -> tuple[EdgeList, dict[str, int]]:
+    """Return the relation, and counts in which every row links two ids or has one reason not to."""
+    ids, matched = nodes.entities, pc.and_(rows["src"].is_valid(), rows["dst"].is_valid())
+    counts = _account_for_unmatched(key, rows.filter(pc.invert(matched)), len(rows), spec, ids)
+    rows = rows.select(["src", "dst"] + ["weight"] * bool(spec.weight) + ["moment"] * bool(spec.time))
     if counts["null_id_edges"] or counts["unknown_id_edges"]:
         rows = rows.filter(matched)
     src, dst = rows["src"].to_numpy(), rows["dst"].to_numpy()
-    weights = _weights(rows["weight"].to_numpy(), src, dst, spec, ids) if spec.weight else None
+    weights = _weights(key, rows["weight"].to_numpy(), src, dst, spec, ids) if spec.weight else None
     with np.errstate(over="ignore"):
         graph = EdgeList.from_pairs(len(ids), src, dst, weights, directed=spec.directed)
     if weights is not None and np.isinf(graph.weights).any():
-        raise DataError(f'edges.weight: column "{spec.weight}" sums to over 3.4e38 for one pair of ids. Rescale it.')
+        raise DataError(f'{key}.weight: column "{spec.weight}" sums to over 3.4e38 for one pair of ids. Rescale it.')
     loops = int((src == dst).sum())
     zeros = 0 if weights is None else int(((weights == 0) & (src != dst)).sum())
-    merged = len(src) - loops - zeros - graph.links
-    _warn_of_placeholders(graph, spec, ids)
-    return graph, counts | {"self_loops": loops, "zero_weight_edges": zeros, "merged_edges": merged}
+    counts |= {"self_loops": loops, "zero_weight_edges": zeros, "merged_edges": len(src) - loops - zeros - graph.links}
+    _warn_of_placeholders(key, graph, spec, ids)
+    if spec.time and (nodes.periods.is_panel or spec.half_life):
+        ends = (src, dst) if spec.directed else (np.minimum(src, dst), np.maximum(src, dst))
+        events = Events((len(ids), len(ids)), *ends, weights, rows["moment"].to_numpy(), spec.window, spec.half_life)
+        return _in_time(key, events.at(nodes.periods.starts), spec.directed, nodes.periods), counts
+    if nodes.periods.is_panel:
+        return _in_time(key, repeat(graph.to_scipy()), True, nodes.periods), counts
+    return graph, counts
 
 
-def _weights(weights: np.ndarray, src: np.ndarray, dst: np.ndarray, spec: Edges, ids: Ids) -> np.ndarray:
-    name = f'edges.weight: column "{spec.weight}"'
+def _in_time(key: str, matrices: Iterator[csr_array], whole: bool, periods: Periods) -> EdgeList:
+    """Make a relation of each period's links among the ids. Unless they are ``whole``, they hold a pair one way."""
+    if not periods.is_panel:
+        links = next(matrices).tocoo()
+        return EdgeList.from_pairs(len(periods.entity), links.row, links.col, links.data, directed=whole)
+    entries = Entries(key)
+    for period, matrix in zip(periods, matrices, strict=False):
+        links = (matrix if whole else matrix + matrix.T)[periods.entity[period.rows]].tocoo()
+        keep = (period.latest[links.col] >= 0) & (periods.entity[period.rows[links.row]] != links.col)
+        entries.add(period.rows[links.row[keep]], period.latest[links.col[keep]], links.data[keep].astype(np.float32))
+    return EdgeList.from_pairs(len(periods.entity), *entries.joined(), directed=True)
+
+
+def _weights(key: str, weights: np.ndarray, src: np.ndarray, dst: np.ndarray, spec: Edges, ids: Ids) -> np.ndarray:
+    name = f'{key}.weight: column "{spec.weight}"'
     check_weights(name, weights, lambda row: f"{ids.show(src[row])} → {ids.show(dst[row])}")
     # Rounded first, a pair's weights sum exactly in double precision, and so to the same total in any order.
     return weights.astype(np.float32)
 
 
-def _account_for_unmatched(rows: pa.Table, total: int, spec: Edges, ids: Ids) -> dict[str, int]:
+def _account_for_unmatched(key: str, rows: pa.Table, total: int, spec: Edges, ids: Ids) -> dict[str, int]:
     is_null = [pc.and_(rows[end].is_null(), rows[f"unknown_{end}"].is_null()) for end in ("src", "dst")]
     nulls = len(rows.filter(pc.or_(*is_null)))
     if len(rows):
         found = (
-            f"edges: {len(rows):,} of {count(total, 'row')} ({len(rows) / total:.1%}) have an id that is NULL "
+            f"{key}: {len(rows):,} of {count(total, 'row')} ({len(rows) / total:.1%}) have an id that is NULL "
             f"or not among the nodes: {_examples(rows, nulls)}."
         )
         if spec.unknown_ids == "error" and len(rows) > MAX_UNKNOWN_SHARE * total:
             raise DataError(
                 f"{found} That is over {MAX_UNKNOWN_SHARE:.0%}. The nodes' ids are {ids.column.type}, such as "
-                f"{ids.show(0)}. Check src and dst, or set edges.unknown_ids to drop or keep."
+                f"{ids.show(0)}. Check src and dst, or set {key}.unknown_ids to drop or keep."
             )
         if spec.unknown_ids == "keep" and len(rows) > nulls:
             raise DataError(
                 f"{found} They cannot be kept, as the nodes' ids are {ids.column.type}. Cast those to VARCHAR, "
-                "or set edges.unknown_ids to drop."
+                f"or set {key}.unknown_ids to drop."
             )
         log.warning("%s They are dropped.", found)
     return {"null_id_edges": nulls, "unknown_id_edges": len(rows) - nulls}
@@ -109,7 +136,7 @@ def _examples(rows: pa.Table, nulls: int) -> str:
     return ", ".join(examples + [f"NULL ({count(nulls, 'row')})"] * bool(nulls))
 
 
-def _warn_of_placeholders(graph: EdgeList, spec: Edges, ids: Ids) -> None:
+def _warn_of_placeholders(key: str, graph: EdgeList, spec: Edges, ids: Ids) -> None:
     links = np.diff(graph.starts)
     if graph.directed:
         links = links + np.bincount(graph.neighbours, minlength=len(ids))
@@ -118,8 +145,8 @@ def _warn_of_placeholders(graph: EdgeList, spec: Edges, ids: Ids) -> None:
     least = max(_PLACEHOLDER_SHARE * graph.links, _PLACEHOLDER_RATIO * links.sum() / np.count_nonzero(links))
     for row in np.flatnonzero(links >= least):
         log.warning(
-            "edges: id %s is in %s of the %s links (%s). If it is a placeholder, filter out the rows where "
-            '"%s" or "%s" has that value, in edges.sql or upstream.',
-            *(ids.show(row), f"{links[row]:,}", f"{graph.links:,}", f"{links[row] / graph.links:.0%}"),
+            "%s: id %s is in %s of the %s links (%s). If it is a placeholder, filter out the rows where "
+            '"%s" or "%s" has that value, in its sql or upstream.',
+            *(key, ids.show(row), f"{links[row]:,}", f"{graph.links:,}", f"{links[row] / graph.links:.0%}"),
             *(spec.src, spec.dst),
         )

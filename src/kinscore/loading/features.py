@@ -33,7 +33,7 @@ def select_feature(column: Column, feature: Feature) -> str:
     elif kind in _NUMERIC:
         return f"{value}::DOUBLE"
     elif kind == "date":
-        return f"CASE WHEN isinf({value}) THEN 'infinity'::DOUBLE ELSE epoch({value}) / 86400 END"
+        return f"CASE WHEN {value} IN ('infinity', '-infinity') THEN 'infinity'::DOUBLE ELSE epoch({value}) / 86400 END"
     raise DataError(
         f"{column} is {column.type}, but a feature is a number, a boolean, text, a date, or a list of numbers "
         "or of text. Convert it in the source query."

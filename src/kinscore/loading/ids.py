@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinscore.errors import DataError
+from kinscore.loading.times import show_time
 from kinscore.warehouse.column_types import EXACT_BELOW
-from kinscore.warehouse.source import Column
+from kinscore.warehouse.source import Column, Reader
 
 # Row numbers, and positions in the list of links, are 32-bit.
 MAX_ROWS = 2**31 - 1
@@ -16,10 +17,11 @@ MAX_ROWS = 2**31 - 1
 
 @dataclass(frozen=True)
 class Ids:
-    """The nodes' ids, sorted, with the column that they came from."""
+    """The nodes' ids, sorted, with the column that they came from. A panel's rows repeat them, and have ``periods``."""
 
     column: Column
     values: pa.Array
+    periods: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -29,7 +31,7 @@ class Ids:
         value = self.values[int(row)].as_py()
         if isinstance(value, bytes):
             value = int.from_bytes(value, "little", signed=self.column.type == "HUGEINT")
-        return shown(value)
+        return shown(value) + ("" if self.periods is None else f" at {show_time(self.periods[row])}")
 
     def refuse(self, column: Column, bad: np.ndarray, what: str, remedy: str, values: np.ndarray | None = None) -> None:
         """Raise if any row is marked bad, and show the first."""
@@ -84,17 +86,28 @@ def select_end(end: Column, node: Column) -> str:
     return f"CASE WHEN {converted}::VARCHAR = {as_text(value)} THEN {converted} END"
 
 
-def sorted_ids(column: Column, values: pa.Array) -> Ids:
-    """Check that sorted ids are present and distinct."""
-    if not len(values):
-        raise DataError("nodes: the source has no rows. Check its query, or the task that fills it.")
+def sorted_ids(ids: Ids) -> tuple[Ids, np.ndarray]:
+    """Check that sorted rows have ids and are distinct. Return the distinct ids, and each row's place among them."""
+    column, values = ids.column, ids.values
     if values.null_count:
         raise DataError(f"{column} is NULL in {count(values.null_count, 'row')}. Filter them in the source query.")
-    ids = Ids(column, values)
     plain = values.storage if isinstance(values, pa.ExtensionArray) else values
     repeats = pc.equal(plain[1:], plain[:-1]).to_numpy(zero_copy_only=False)
-    ids.refuse(column, repeats, "seen before", "A node is one row: aggregate or filter the rest in the source query.")
-    return ids
+    remedy = "aggregate or filter the rest in the source query"
+    if ids.periods is None:
+        ids.refuse(
+            column, repeats, "seen before", f"A node is one row: {remedy}. For a row per period, set nodes.time."
+        )
+        return ids, np.arange(len(ids), dtype=np.int32)
+    twice = repeats & (np.diff(ids.periods) == 0)
+    ids.refuse(column, twice, "seen before in the same period", f"An id has one row in a period: {remedy}.")
+    is_first = np.append(True, ~repeats)
+    return Ids(column, values.filter(is_first)), np.cumsum(is_first, dtype=np.int32) - 1
+
+
+def show_to(reader: Reader, ids: pa.Array) -> None:
+    """Let a source's statements join to these values, as kinscore_ids, and so turn them into row numbers."""
+    reader.session.register("kinscore_ids", pa.table({"id": ids, "row": np.arange(len(ids), dtype=np.int32)}))
 
 
 def _wrong_type(column: Column) -> DataError:

@@ -1,4 +1,4 @@
-"""Reading the nodes: only the columns that the job names, sorted by id."""
+"""Reading the nodes: only the columns that the job names, as they were known at ``as_of``, sorted by id."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,12 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from kinscore.data.timeline import NEVER, Timeline
 from kinscore.errors import DataError
-from kinscore.job import DataSpec, Where
+from kinscore.job import DataSpec, Nearby, Same, Where
+from kinscore.job.fields import duration_parts
 from kinscore.loading.features import select_feature
 from kinscore.loading.ids import MAX_ROWS, Ids, check_size, select_id, sorted_ids
-from kinscore.loading.target import select_target
+from kinscore.loading.periods import Periods, checked_periods
+from kinscore.loading.target import known_values, select_target
+from kinscore.loading.times import select_moment, select_period, show_time
+from kinscore.loading.values import select_value
 from kinscore.loading.weights import select_weight
+from kinscore.warehouse.column_types import NUMBERS
 from kinscore.warehouse.names import quote
 from kinscore.warehouse.source import Column, Reader
 
@@ -21,9 +27,12 @@ class NodeRows:
     """The nodes as they were read. Values and columns go by their role, such as "target" or "feature 0".
 
     The role "listed" is true for the rows of the source, and NULL for an id that only the edges have.
+    ``ids`` has each row's id, and ``entities`` the distinct ones.
     """
 
     ids: Ids
+    entities: Ids
+    periods: Periods
     values: dict[str, pa.Array]
     columns: dict[str, Column]
 
@@ -32,23 +41,61 @@ class NodeRows:
         return np.asarray(self.values.get(role, self.values["listed"]).fill_null(False).to_numpy(zero_copy_only=False))
 
     def among(self, ids: pa.Array, rows: pa.Array) -> "NodeRows":
-        """Spread these rows over more ids. ``rows`` gives each id's row here, or NULL."""
+        """Spread these rows, which are not a panel's, over more ids. ``rows`` gives each id's row here, or NULL."""
         values = {role: column.take(rows) for role, column in self.values.items()}
-        return replace(self, ids=replace(self.ids, values=ids), values=values)
+        more, periods = replace(self.ids, values=ids), replace(self.periods, entity=np.arange(len(ids), dtype=np.int32))
+        return NodeRows(more, more, periods, values, self.columns)
 
 
-def read_nodes(reader: Reader, spec: DataSpec, keep: Sequence[str]) -> NodeRows:
+def read_nodes(reader: Reader, spec: DataSpec, keep: Sequence[str], as_of: int) -> NodeRows:
     columns, selected = _selection(reader, spec, keep)
+    if spec.nodes.time or spec.nodes.known_at:
+        reader, times = _cut_off(reader, spec, columns, as_of)
+        selected |= times
     if not reader.is_query:
         check_size("nodes", reader.fetch("count")[0][0].as_py(), MAX_ROWS)
-    table = reader.fetch("nodes", columns=", ".join(f"{sql} AS {quote(role)}" for role, sql in selected.items()))
+    selection = ", ".join(f"{sql} AS {quote(role)}" for role, sql in selected.items())
+    table = reader.fetch("nodes", columns=selection, order="id, period" if spec.nodes.time else "id")
     check_size("nodes", len(table), MAX_ROWS)
+    if not len(table):
+        which = f" for a period that starts by as_of, {show_time(as_of)}" if spec.nodes.time else ""
+        raise DataError(f"nodes: the source has no rows{which}. Check its query, or the task that fills it.")
     values = {}
     for role in selected:
         values[role] = _contiguous(table[role], columns.get(role))
         # Each column's pieces are freed as soon as it has been copied.
         table = table.drop_columns(role)
-    return NodeRows(sorted_ids(columns["id"], values.pop("id")), values, columns)
+    if not spec.nodes.time:
+        ids, entity = sorted_ids(Ids(columns["id"], values.pop("id")))
+        return NodeRows(ids, ids, Periods(entity, np.array([as_of]), None), values, columns)
+    period = checked_periods(columns["time"], values.pop("period"))
+    ids = Ids(columns["id"], values.pop("id"), period)
+    entities, entity = sorted_ids(ids)
+    known_from = values.pop("known from").fill_null(NEVER).to_numpy()
+    if not spec.labels:
+        known_from = np.where(known_values(values["target"]).is_valid(), known_from, NEVER)
+    periods = Periods.of_panel(columns["time"], Timeline(entity, period, known_from))
+    return NodeRows(ids, entities, periods, values, columns)
+
+
+def _cut_off(reader: Reader, spec: DataSpec, columns: dict[str, Column], as_of: int) -> tuple[Reader, dict[str, str]]:
+    """Return the source as it was known at ``as_of``, and a panel's times to select.
+
+    Later outcomes are blanked in the source itself, so that no ``where`` and no kept column can show them.
+    """
+    outcome, period = [columns["target"]], select_period(columns["time"]) if spec.nodes.time else None
+    if spec.nodes.known_at:
+        outcome.append(columns["known_at"])
+        moment = select_moment(columns["known_at"])
+        known_from = f"(CASE WHEN {moment} < {period or 'NULL'} THEN {period or 'NULL'} ELSE {moment} END + 1)"
+    else:
+        months, rest = duration_parts(spec.horizon or "")
+        known_from = f"(epoch_us(make_timestamp({period}) + to_months({months})) + {rest})"
+    blanked = {column.sql: f"CASE WHEN {known_from} <= {as_of} THEN {column.sql} END" for column in outcome}
+    if period is None:
+        return reader.narrowed("true", blanked), {}
+    times = {"period": period, "known from": f"CASE WHEN {known_from} <= {as_of} THEN {known_from} END"}
+    return reader.narrowed(f"coalesce({period} <= {as_of}, true)", blanked), times | {"time": columns["time"].sql}
 
 
 def _selection(reader: Reader, spec: DataSpec, keep: Sequence[str]) -> tuple[dict[str, Column], dict[str, str]]:
@@ -62,6 +109,11 @@ def _selection(reader: Reader, spec: DataSpec, keep: Sequence[str]) -> tuple[dic
         column = columns[f"keep {index}"] = reader.column("output.keep", name)
         # An ENUM's values may differ by the next run.
         selected[f"keep {index}"] = f"{column.sql}::VARCHAR" if column.kind in ("text", "null") else column.sql
+    for role, column_name in ("time", spec.nodes.time), ("known_at", spec.nodes.known_at):
+        if column_name:
+            columns[role] = reader.column(f"nodes.{role}", column_name)
+    for role, (column, sql) in _for_relations(reader, spec).items():
+        columns[role], selected[role] = column, sql
     if spec.train.weight:
         columns["weight"] = reader.column("train.weight", spec.train.weight)
         selected["weight"] = select_weight(columns["weight"])
@@ -70,6 +122,28 @@ def _selection(reader: Reader, spec: DataSpec, keep: Sequence[str]) -> tuple[dic
     if isinstance(spec.score, Where):
         selected["score"] = reader.condition("score.where", spec.score.where)
     return columns, selected
+
+
+def _for_relations(reader: Reader, spec: DataSpec) -> dict[str, tuple[Column, str]]:
+    """Return the columns that links are made from, and their SQL. Their roles come from ``link_role``."""
+    found = {}
+    for key, relation in spec.all_relations().values():
+        if isinstance(relation, Same):
+            column = reader.column(f"{key}.same", relation.same)
+            found[link_role(key, 0)] = column, select_value(reader, column, relation.ignore)
+        for axis, name in enumerate(relation.node_columns if isinstance(relation, Nearby) else ()):
+            column = reader.column(key, name)
+            if column.kind not in (*NUMBERS, "null"):
+                raise DataError(
+                    f"{column} is {column.type}, but a coordinate is a number. Cast it in the source query."
+                )
+            found[link_role(key, axis)] = column, f"{column.sql}::DOUBLE"
+    return found
+
+
+def link_role(key: str, position: int) -> str:
+    # SQL would take two names that differ only in letter case for one.
+    return f"link {position} {key.encode().hex()}"
 
 
 def _contiguous(pieces: pa.ChunkedArray, column: Column | None) -> pa.Array:

@@ -1,5 +1,6 @@
 """Opens the sources and the output that a job names."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import datetime
 
@@ -8,6 +9,9 @@ from kinscore.warehouse import Connections
 from kinscore.warehouse.database import Database
 from kinscore.warehouse.sink import DuckDBSink
 from kinscore.warehouse.source import Reader, read_arrow, read_parquet, read_query, read_table
+
+# ``open_source``, for one run.
+Opener = Callable[[str, Source], AbstractContextManager[Reader]]
 
 
 def open_source(
@@ -24,7 +28,7 @@ def open_source(
 
 def open_output(job: Job, connections: Connections | None = None) -> DuckDBSink:
     """Return the job's sink. It holds the database only during each of its calls."""
-    sources = {"nodes": job.nodes, "edges": job.edges}
+    sources = job.sources()
     tables = [(_database(key, source, connections), source.table) for key, source in sources.items() if source.table]
     return DuckDBSink(_database("output", job.output, connections), job.output.table, tables)
 

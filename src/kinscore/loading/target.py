@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kinscore.data import Classification, Regression, Task
+from kinscore.data import Classification, PositiveOnly, Regression, Task
 from kinscore.errors import DataError, JobError
 from kinscore.job import DataSpec
 from kinscore.loading.features import FLOAT32
@@ -58,7 +58,7 @@ def encode_target(
     column: Column, values: pa.Array, training: np.ndarray, ids: Ids, spec: DataSpec
 ) -> tuple[Task, np.ndarray]:
     """Return the task and the target as float64, NaN where unknown. ``training`` marks the rows to fit on."""
-    _check_enough(column, len(values) - values.null_count, int(training.sum()))
+    _check_enough(column, len(values) - values.null_count, int(training.sum()), spec)
     if _is_regression(column, spec):
         numbers = _transformed(column, values.to_numpy(zero_copy_only=False), training, ids, spec.transform)
         return Regression(spec.target, spec.transform), numbers
@@ -67,7 +67,50 @@ def encode_target(
     return Classification(spec.target, classes), codes
 
 
-def _check_enough(column: Column, labels: int, training: int) -> None:
+def confirmed_cases(column: Column, values: pa.Array, spec: DataSpec) -> np.ndarray:
+    """Mark the rows that have the positive class. Every other value means as little as NULL."""
+    distinct = pc.unique(values).drop_null().sort()
+    _check_classes(column, distinct)
+    classes = distinct.to_pylist()
+    if spec.positive is not None and classes:
+        cases = [classes[_position(classes, spec.positive)]]
+    elif all(value in (0, 1) for value in classes):
+        cases = [value for value in classes if value == 1]
+    elif len(classes) == 1 and _truth(classes[0]) is not False:
+        cases = classes
+    else:
+        raise JobError(f"{column} has the values {_listed(classes)}. Add positive: with that of a confirmed case.")
+    return np.asarray(pc.is_in(values, pa.array(cases, values.type)).to_numpy(zero_copy_only=False))
+
+
+def encode_cases(column: Column, cases: np.ndarray, chosen: np.ndarray, spec: DataSpec) -> tuple[Task, np.ndarray]:
+    """Return the task and a target of 1 for a confirmed case, else NaN. ``chosen`` marks the rows to fit on."""
+    if cases.sum() < MIN_LABELS:
+        raise DataError(
+            f"{column} has {count(cases.sum(), 'confirmed case')}{_known_by(spec)}, and a fit needs {MIN_LABELS}. "
+            "Confirm more, or check positive."
+        )
+    _check_enough(column, int(cases.sum()), int((cases & chosen).sum()), spec)
+    if not (chosen & ~cases).any():
+        in_panel = " In a panel, give the other rows a known_at too, or use horizon." if spec.nodes.time else ""
+        raise DataError(
+            f"{column} marks every row to fit on as a confirmed case, so there are none to compare them with. "
+            f"Include the unlabelled rows, in the source and in train.{in_panel if spec.nodes.known_at else ''}"
+        )
+    return PositiveOnly(spec.target, pa.array([False, True]), spec.prior), np.where(cases, 1.0, np.nan)
+
+
+def _known_by(spec: DataSpec) -> str:
+    rule = f"horizon: {spec.horizon}" if spec.horizon else "nodes.known_at" if spec.nodes.known_at else None
+    return f" known before as_of (by {rule})" if rule else ""
+
+
+def _check_enough(column: Column, labels: int, training: int, spec: DataSpec) -> None:
+    if labels < MIN_LABELS and (known_by := _known_by(spec)):
+        raise DataError(
+            f"{column} has {count(labels, 'label')}{known_by}, and a fit needs {MIN_LABELS}. "
+            "Include earlier rows, or run with a later as_of."
+        )
     if not labels:
         raise DataError(f"{column} has no labels: it is NULL or NaN in every row. Fill in the outcomes that are known.")
     if labels < MIN_LABELS:
@@ -105,15 +148,11 @@ def _classes(column: Column, values: pa.Array, training: np.ndarray, spec: DataS
             f"{column} holds {len(classes):,} different integers, which could be amounts or codes. "
             "Add task: regression or task: classification."
         )
-    if len(classes) > MAX_CLASSES:
-        raise DataError(
-            f"{column} has {len(classes):,} classes, over the limit of {MAX_CLASSES:,}. "
-            "Merge the rare ones; if they are amounts, cast the column to DOUBLE and fit a regression."
-        )
+    _check_classes(column, classes)
     if len(fitted := pc.unique(values.filter(training))) == 1:
         raise DataError(
             f"{column} has one class, {shown(fitted[0].as_py())}, in the rows to fit on. Label some rows of another "
-            "class: learning from confirmed cases alone (positive_only labels) is not supported."
+            "class or, if only confirmed cases are known, set labels: positive_only."
         )
     if "" in classes.to_pylist():
         log.warning("%s has empty text, which is taken as a class. If it means unknown, make it NULL.", column)
@@ -124,18 +163,39 @@ def _classes(column: Column, values: pa.Array, training: np.ndarray, spec: DataS
     return classes
 
 
+def _check_classes(column: Column, classes: pa.Array) -> None:
+    if len(classes) > MAX_CLASSES:
+        raise DataError(
+            f"{column} has {len(classes):,} classes, over the limit of {MAX_CLASSES:,}. "
+            "Merge the rare ones; if they are amounts, cast the column to DOUBLE and fit a regression."
+        )
+
+
 def _positive(column: Column, classes: list[Any], positive: Any) -> int:
     """Return the position of the positive class among two."""
-    both = " and ".join(map(shown, classes))
-    if positive is None:
-        if classes == [0, 1]:
-            return 1
-        raise JobError(f"{column} has the classes {both}. Add positive: with the one whose probability is wanted.")
+    if positive is not None:
+        return _position(classes, positive)
+    if classes == [0, 1]:
+        return 1
+    raise JobError(
+        f"{column} has the classes {_listed(classes)}. Add positive: with the one whose probability is wanted."
+    )
+
+
+def _position(classes: list[Any], positive: Any) -> int:
     for reading in str, _folded, _number, _truth:
         matches = [index for index, value in enumerate(classes) if reading(value) == reading(positive)]
         if len(matches) == 1 and reading(positive) is not None:
             return matches[0]
-    raise JobError(f"positive: {shown(positive)} is not one of the target's classes, {both}. Name one of them.")
+    raise JobError(
+        f"positive: {shown(positive)} is not one of the target's classes, {_listed(classes)}. Name one of them."
+    )
+
+
+def _listed(classes: list[Any]) -> str:
+    if len(classes) <= 2:
+        return " and ".join(map(shown, classes))
+    return ", ".join(map(shown, classes[:10])) + ", …" * (len(classes) > 10)
 
 
 def _folded(value: Any) -> str:

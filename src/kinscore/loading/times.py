@@ -46,9 +46,8 @@ def _select_time(column: Column, offset: int) -> str:
         )
     value = column.sql
     # A cast would round nanoseconds, and so move an event over a boundary.
-    finite = f"epoch_ns({value}) // 1000" if column.type == "TIMESTAMP_NS" else f"epoch_us({value}) + {offset}"
-    infinite = f"WHEN {value} = 'infinity' THEN {FAR} WHEN {value} = '-infinity' THEN -{FAR}"
-    return f"(CASE WHEN isfinite({value}) THEN {finite} {infinite} END)::BIGINT"
+    finite = f"epoch_ns({value}) // 1000" if column.type.endswith("_NS") else f"epoch_us({value}) + {offset}"
+    return f"(CASE {value} WHEN 'infinity' THEN {FAR} WHEN '-infinity' THEN -{FAR} ELSE {finite} END)::BIGINT"
 
 
 def shift(times: np.ndarray, duration: str, sign: int) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Every kind of source as one thing: a clause to select from, on an open session."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -58,7 +58,8 @@ class Reader:
         """Find a column, in any letter case."""
         found = name if name in self.types else next((own for own in self.types if own.lower() == name.lower()), None)
         if found is None:
-            raise JobError(f'{key}: the {self.key} have no column "{name}". {suggest(name, self.types)}')
+            owner = f"the {self.key} have" if self.key in ("nodes", "edges") else "its source has"
+            raise JobError(f'{key}: {owner} no column "{name}". {suggest(name, self.types)}')
         return Column(key, found, self.types[found])
 
     def condition(self, key: str, sql: str) -> str:
@@ -69,6 +70,18 @@ class Reader:
         if list(types.values()) != ["BOOLEAN"]:
             raise JobError(f"{key}: must be true or false for each row, but it is {', '.join(types.values())}.")
         return f"coalesce({expression}, false)"
+
+    def bind(self, value: Any) -> str:
+        """Return a parameter that stands for a value in this source's statements."""
+        name = f"kinscore_{len(self.values)}"
+        self.values[name] = value
+        return f"${name}"
+
+    def narrowed(self, condition: str, replacements: Mapping[str, str] | None = None) -> "Reader":
+        """Return the rows that meet a condition. ``replacements`` gives new expressions for some quoted columns."""
+        changes = ", ".join(f"{sql} AS {name}" for name, sql in (replacements or {}).items())
+        columns = f"* REPLACE ({changes})" if changes else "*"
+        return replace(self, clause=f"(SELECT {columns} FROM {self.clause} WHERE {condition})", is_query=True)
 
     def fetch(self, name: str, /, **clauses: str) -> pa.Table:
         """Run one of the loading statements on this source."""
@@ -103,10 +116,9 @@ def read_query(database: Database, sql: str, as_of: datetime) -> Iterator[Reader
         yield Reader(database.key, session, clause, {"as_of": as_of}, True)
 
 
-@contextmanager
-def read_arrow(key: str, exporter: Any, as_of: datetime) -> Iterator[Reader]:
+def as_arrow(key: str, exporter: Any) -> pa.Table:
+    """Return an exporter's rows as a table, since a stream can be read only once."""
     try:
-        # A stream can be read only once.
         table = pa.table(exporter)
     except (pa.ArrowException, TypeError) as error:
         raise DataError(f"{key}: this {type(exporter).__name__} does not convert to an Arrow table: {error}") from None
@@ -114,6 +126,12 @@ def read_arrow(key: str, exporter: Any, as_of: datetime) -> Iterator[Reader]:
         raise DataError(
             f"{key}: some columns have the same name, or names that differ only in letter case. Rename them."
         )
+    return table
+
+
+@contextmanager
+def read_arrow(key: str, exporter: Any, as_of: datetime) -> Iterator[Reader]:
+    table = as_arrow(key, exporter)
     with scratch(key) as session:
         session.register("kinscore_source", table)
         yield Reader(key, session, "kinscore_source", {"as_of": as_of})

@@ -1,0 +1,1 @@
+SELECT {id} AS id FROM {source}

@@ -1,0 +1,157 @@
+"""The part of a job that says what to load."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
+
+from kinscore.job.data import Feature, Nodes, Source
+from kinscore.job.fields import Duration, Number, Section, Text, as_text, first_repeat
+from kinscore.job.relations import AnyRelation, Edges, Nearby, RelationSpec, Same, Through
+from kinscore.job.tables import Table
+
+TaskName: TypeAlias = Literal["classification", "regression"]
+
+
+class Train(Section):
+    """Picks and weighs the labelled rows to fit on. The others are still evidence for their neighbours."""
+
+    where: Text | None = None
+    weight: Text | None = None
+
+
+class Where(Section):
+    where: Text
+
+
+def _class_value(value: Any) -> Any:
+    value = value.item() if hasattr(value, "item") else value
+    return value if isinstance(value, bool | int | float) else as_text(value)
+
+
+# Tags in angle brackets are left out of error messages.
+_Score = Annotated[
+    Annotated[Literal["unlabelled", "all"], Tag("<word>")] | Annotated[Where, Tag("<where>")],
+    Discriminator(lambda value: "<where>" if isinstance(value, Mapping | Where) else "<word>"),
+]
+
+
+class DataSpec(Section):
+    """The keywords of ``kinscore.load``."""
+
+    nodes: Nodes
+    edges: Edges | None = None
+    relations: dict[Text, AnyRelation] | None = None
+    tables: dict[Text, Table] = Field(default_factory=dict)
+    target: Text
+    horizon: Duration | None = None
+    labels: Literal["positive_only"] | None = None
+    prior: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    task: TaskName | None = None
+    positive: Annotated[bool | int | float | str, BeforeValidator(_class_value)] | None = None
+    transform: Literal["log", "log1p"] | None = None
+    features: tuple[Feature, ...]
+    train: Train = Field(default_factory=Train)
+    score: _Score = "unlabelled"
+
+    def task_claims(self) -> dict[str, TaskName]:
+        """Return the task that each key implies."""
+        claims: dict[str, TaskName] = {}
+        if self.task:
+            claims[f"task: {self.task}"] = self.task
+        if self.transform:
+            claims["transform"] = "regression"
+        if self.positive is not None:
+            claims["positive"] = "classification"
+        if self.labels:
+            claims[f"labels: {self.labels}"] = "classification"
+        return claims
+
+    def all_relations(self) -> dict[str, tuple[str, RelationSpec]]:
+        """Return each relation by name, with the key that describes it."""
+        short = {"edges": ("edges", self.edges)} if self.edges else {}
+        return short | {name: (f"relations.{name}", spec) for name, spec in (self.relations or {}).items()}
+
+    def sources(self) -> dict[str, Source]:
+        """Return everything that is read, by its key."""
+        return {key: source for key, source, _ in self._sources()}
+
+    def undated_sources(self) -> list[str]:
+        """Return the keys of the sources that give the same rows whatever ``as_of`` is."""
+        return [key for key, source, time in self._sources() if not time and not source.uses_as_of]
+
+    def _sources(self) -> Iterator[tuple[str, Source, str | None]]:
+        """Yield each source with its key and the column that dates it."""
+        yield "nodes", self.nodes, self.nodes.time or self.nodes.known_at
+        for key, spec in self.all_relations().values():
+            if isinstance(spec, Edges):
+                yield key, spec, spec.time
+            elif isinstance(spec, Through):
+                yield from ((hop_key, hop.through, hop.time) for hop_key, hop in spec.hops(key).items())
+        for name, table in self.tables.items():
+            yield f"tables.{name}", table, table.time
+            if table.through:
+                yield f"tables.{name}.through", table.through, table.through.time
+
+    @property
+    def settled_task(self) -> TaskName | None:
+        """The task, unless it is left to the target's type."""
+        return next(iter(self.task_claims().values()), None)
+
+    @model_validator(mode="after")
+    def _one_task(self) -> Self:
+        claims = self.task_claims()
+        if len(set(claims.values())) > 1:
+            uses = "; ".join(f"{key} is for {task}" for key, task in claims.items())
+            raise ValueError(f"these keys do not go together: {uses}")
+        return self
+
+    @model_validator(mode="after")
+    def _distinct_columns(self) -> Self:
+        nodes, names = self.nodes, [feature.name for feature in self.features]
+        if name := first_repeat(names):
+            raise ValueError(f'features: "{name}" is listed twice')
+        for role, column in ("target", self.target), ("id", nodes.id), ("outcome's known_at", nodes.known_at):
+            if column and first_repeat([*names, column]):
+                raise ValueError(f'features: "{column}" is the {role}, so it cannot be a feature. Remove it')
+        if first_repeat([self.target, nodes.id]):
+            raise ValueError(f'target: "{self.target}" is the id. Name the column to predict')
+        if name := first_repeat(filter(None, [self.target, nodes.id, nodes.time, nodes.known_at])):
+            raise ValueError(f'nodes: id, time, known_at and the target must differ, but "{name}" is named twice')
+        return self
+
+    @model_validator(mode="after")
+    def _outcomes_are_dated(self) -> Self:
+        if self.horizon and not self.nodes.time:
+            raise ValueError("horizon: starts at a row's period. Name that column in nodes.time, or remove horizon")
+        if self.nodes.time and bool(self.horizon) == bool(self.nodes.known_at):
+            raise ValueError(
+                "nodes.time: a panel must say when an outcome is known. Give exactly one of horizon, such as "
+                "1 month, and nodes.known_at, a column"
+            )
+        if self.prior is not None and not self.labels:
+            raise ValueError("prior: goes with labels: positive_only. Add that, or remove prior")
+        return self
+
+    @model_validator(mode="after")
+    def _sound_relations(self) -> Self:
+        if self.edges and "edges" in (self.relations or {}):
+            raise ValueError('relations: the name "edges" is taken by the key edges. Choose another')
+        outcome = {name.lower() for name in (self.target, self.nodes.known_at) if name}
+        for key, spec in self.all_relations().values():
+            for column in spec.node_columns if isinstance(spec, Same | Nearby) else ():
+                if column.lower() in outcome:
+                    raise ValueError(
+                        f'{key}: links made from "{column}" would give the outcome away. Use another column'
+                    )
+            if self.nodes.time and isinstance(spec, Edges) and spec.unknown_ids == "keep":
+                raise ValueError(
+                    f"{key}.unknown_ids: a panel links only to known outcomes, so a kept id would add nothing. Use drop"
+                )
+        return self

@@ -1,0 +1,41 @@
+"""Edge lists that the library is given in memory, as tables that can be read like any other source."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from kinscore.errors import DataError, JobError
+from kinscore.graph.convert import from_networkx, from_scipy
+from kinscore.job import Edges, RelationSpec
+from kinscore.job.relations import is_networkx, is_sparse_matrix
+from kinscore.loading.ids import select_id
+from kinscore.loading.nodes import NodeRows
+from kinscore.warehouse.source import Reader, as_arrow
+
+
+def tabulated(key: str, spec: RelationSpec, node_source: Reader, nodes: NodeRows) -> RelationSpec:
+    """Return a relation with an Arrow table in place of its graph, matrix or stream.
+
+    A graph or matrix has its own direction and weights, unless the keywords say otherwise.
+    """
+    if not isinstance(spec, Edges) or not spec.in_memory:
+        return spec
+    if not (is_networkx(spec.table) or is_sparse_matrix(spec.table)):
+        return spec.model_copy(update={"table": as_arrow(key, spec.table)})
+    given: dict[str, Any] = spec.model_dump(include={"weight", "directed"}, exclude_unset=True)
+    if nodes.periods.is_panel and is_sparse_matrix(spec.table):
+        raise JobError(f"{key}: a matrix has a row per id, and a panel has several. Give a networkx graph or a table.")
+    try:
+        if is_networkx(spec.table):
+            table, directed = from_networkx(spec.table, time=spec.time, **given)
+        else:
+            table, directed = from_scipy(spec.table, _source_order(node_source, nodes), given.get("directed"))
+    except DataError as error:
+        raise DataError(f"{key}: {error}") from None
+    weight = given.get("weight", "weight" if "weight" in table.column_names else None)
+    changes = {"table": table, "src": "src", "dst": "dst", "weight": weight, "directed": directed}
+    return spec.model_copy(update=changes)
+
+
+def _source_order(node_source: Reader, nodes: NodeRows) -> pa.Array:
+    return node_source.fetch("source_order", id=select_id(nodes.ids.column))["id"].combine_chunks()

@@ -1,0 +1,143 @@
+"""Links between the nodes that share a value, in a column of their own or at the end of a chain of tables."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial, reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from kinscore.errors import DataError
+from kinscore.graph import SharedEntities
+from kinscore.job import Then, Through
+from kinscore.loading.events import Events, cut_off, without_null_times
+from kinscore.loading.ids import MAX_ROWS, Ids, as_text, check_size, count, select_end, show_to, shown
+from kinscore.loading.nodes import NodeRows, link_role
+from kinscore.loading.periods import Entries, Periods, check_entries
+from kinscore.loading.places import Opener
+from kinscore.loading.values import numbered, select_value, warn_of_placeholders
+from kinscore.warehouse.source import Reader
+
+log = logging.getLogger(__name__)
+
+# Rows, and the value that each has.
+_Memberships = tuple[np.ndarray, np.ndarray]
+
+
+def link_same(key: str, nodes: NodeRows) -> tuple[SharedEntities, dict[str, int]]:
+    """In a panel, a row's value is compared with that of the rows that it may link to."""
+    column, periods = nodes.values[link_role(key, 0)], nodes.periods
+    rows = np.flatnonzero(column.is_valid())
+    values, codes = numbered(column.drop_null())
+    holders = Events((len(nodes.entities), len(values)), periods.entity[rows], codes).whole()
+    counts = {
+        "values": len(values),
+        "rows_without_value": column.null_count,
+        "placeholders": warn_of_placeholders(key, nodes.columns[link_role(key, 0)], values, holders, "ids"),
+    }
+    if not periods.is_panel:
+        return SharedEntities.of(len(column), rows, codes), counts
+    code = np.full(len(column), -1, np.int32)
+    code[rows] = codes
+
+    def memberships(among: np.ndarray) -> _Memberships:
+        among = among[code[among] >= 0]
+        return among, code[among]
+
+    sides = ((memberships(period.rows), memberships(period.latest[period.latest >= 0])) for period in periods)
+    return _in_time(key, sides, periods), counts
+
+
+def link_through(key: str, spec: Through, nodes: NodeRows, open_: Opener) -> tuple[SharedEntities, dict[str, int]]:
+    periods, reached, chain, counts = nodes.periods, nodes.entities, [], Counter[str]()
+    for hop_key, hop in spec.hops(key).items():
+        with open_(hop_key, hop.through) as reader:
+            rows, via = _read_hop(hop_key, reader, hop, reached, periods), reader.column(f"{hop_key}.via", hop.via)
+        rows, dropped = _usable(hop_key, rows, hop, reached)
+        values, codes = numbered(rows["value"])
+        events = Events((len(reached), len(values)), rows["row"].to_numpy(), codes)
+        what = "ids" if hop is spec else f'values of "{reached.column.name}"'
+        counts.update(dropped, placeholders=warn_of_placeholders(hop_key, via, values, events.whole(), what))
+        if hop.time and periods.is_panel:
+            events = replace(events, moments=rows["moment"].to_numpy(), window=hop.window)
+        chain.append(events.at(periods.starts))
+        reached = Ids(via, values)
+    matrices = (reduce(partial(_follow, key), hops) for hops in zip(*chain, strict=True))
+    counts["values"] = len(reached)
+    if not periods.is_panel:
+        return SharedEntities.of(len(periods.entity), *next(matrices).tocoo().coords), dict(counts)
+    return _in_time(key, _sides(matrices, periods), periods), dict(counts)
+
+
+def _read_hop(key: str, reader: Reader, hop: Through | Then, reached: Ids, periods: Periods) -> pa.Table:
+    show_to(reader, reached.values)
+    if isinstance(hop, Through):
+        start = reader.column(f"{key}.node", hop.node)
+        start_id = select_end(start, reached.column)
+    else:
+        start = reader.column(f"{key}.key", hop.key)
+        start_id = as_text(select_value(reader, start))
+    value = select_value(reader, reader.column(f"{key}.via", hop.via), hop.ignore)
+    reader, moment = cut_off(reader, key, hop.time, hop.window, periods.starts)
+    rows = reader.fetch("memberships", start=start.sql, start_id=start_id, value=value, moment=moment)
+    check_size(key, len(rows), MAX_ROWS)
+    return rows
+
+
+def _usable(key: str, rows: pa.Table, hop: Through | Then, reached: Ids) -> tuple[pa.Table, dict[str, int]]:
+    """Return the rows that lead from something known to a value, and count the others.
+
+    Such tables often cover more than the nodes, so unknown ids are an error only if there are no others.
+    """
+    dated = without_null_times(rows, key, hop.time)
+    unknown = dated["row"].null_count
+    if unknown and unknown == len(dated) and len(reached):
+        role, name = ("node", hop.node) if isinstance(hop, Through) else ("key", hop.key)
+        example = pc.min(dated["unknown"]).as_py()
+        raise DataError(
+            f'{key}.{role}: none of the {count(unknown, "row")} of column "{name}", such as '
+            f'{"NULL" if example is None else shown(example)}, matches a value of "{reached.column.name}", such as '
+            f"{reached.show(0)}. Check the column and its type."
+        )
+    if unknown and isinstance(hop, Through):
+        log.warning(
+            "%s: %s of %s have an id that is NULL or not among the nodes.",
+            key,
+            f"{unknown:,}",
+            count(len(dated), "row"),
+        )
+    usable = dated.select(["row", "value", "moment"]).filter(
+        pc.and_(dated["row"].is_valid(), dated["value"].is_valid())
+    )
+    counts = {"rows": len(rows), "null_time_rows": len(rows) - len(dated), "unknown_id_rows": unknown}
+    return usable, counts | {"rows_without_value": len(dated) - unknown - len(usable)}
+
+
+def _follow(key: str, reached: csr_array, hop: csr_array) -> csr_array:
+    check_entries(key, np.diff(hop.indptr)[reached.indices].sum(dtype=np.int64))
+    return reached @ hop
+
+
+def _sides(matrices: Iterable[csr_array], periods: Periods) -> Iterator[tuple[_Memberships, _Memberships]]:
+    for period, matrix in zip(periods, matrices, strict=True):
+        own, every = matrix[periods.entity[period.rows]].tocoo(), matrix.tocoo()
+        known = period.latest[every.row]
+        yield (period.rows[own.row], own.col), (known[known >= 0], every.col[known >= 0])
+
+
+def _in_time(key: str, sides: Iterable[tuple[_Memberships, _Memberships]], periods: Periods) -> SharedEntities:
+    """Make an entity of each value in each period. ``sides`` has each period's own rows, then the known ones."""
+    dependants, members, entities = Entries(key), Entries(key), 0
+    for pair in sides:
+        width = max(values.max(initial=-1) for _, values in pair) + 1
+        on_both = np.logical_and(*(np.bincount(values, minlength=width) for _, values in pair))
+        number = entities + np.cumsum(on_both, dtype=np.int32) - 1
+        for entries, (rows, values) in zip((dependants, members), pair, strict=True):
+            entries.add(rows[on_both[values]], number[values[on_both[values]]])
+        entities += int(on_both.sum())
+    (rows, sought), (known, held) = dependants.joined(), members.joined()
+    return SharedEntities.between((rows, sought), (known, held), periods.own_past)
