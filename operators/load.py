@@ -15,6 +15,7 @@ from jinja2 import Environment, TemplateError
 from kinscore.errors import JobError
 from kinscore.job import Job, check_unrendered, parse_as_of, parse_job, read_job_file
 from kinscore.job.fields import is_template
+from kinscore.operators.backfill import backfill_kind
 from kinscore.operators.base import StageOperator
 from kinscore.operators.connections import connect
 
@@ -80,7 +81,9 @@ class LoadGraphOperator(StageOperator):
         default = context.get("data_interval_end") or context["dag_run"].run_after
         as_of = parse_as_of(default if self.as_of is None else self.as_of)
         owner = self.dag_id, self.task_id, str(context["ti"].map_index)
-        return Run.start(job, context["run_id"], as_of, owner, connections=connect, mask=_mask)
+        return Run.start(
+            job, context["run_id"], as_of, owner, connections=connect, mask=_mask, backfill=backfill_kind(context)
+        )
 
     def _read_file(self) -> None:
         path = Path(self._base or "", self.job)

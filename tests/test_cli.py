@@ -83,3 +83,13 @@ def test_a_locked_warehouse_exits_1_without_a_traceback(kinscore, job, tmp_path,
         result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr.startswith("kinscore: output: another process still holds")
+
+
+def test_a_run_or_check_behind_a_published_run_exits_2_unless_the_job_allows_it(kinscore, job):
+    job["model"] = "linear"
+    assert kinscore("run", "--as-of", "2025-06-01")[0] == 0
+    for command in "run", "check":
+        code, _, err = kinscore(command, "--as-of", "2025-05-01")
+        assert (code, "allow_undated: true" in err) == (2, True)
+    job["allow_undated"] = True
+    assert kinscore("run", "--as-of", "2025-05-01")[0] == 0

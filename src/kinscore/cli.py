@@ -61,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(command=command)
     summary = "run an example DAG through Airflow, on generated data"
     demo = commands.add_parser("demo", help=summary, description=summary)
-    demo.add_argument("example", nargs="?", choices=["churn", "house_prices"], default="churn")
+    demo.add_argument("example", nargs="?", choices=["churn", "fraud", "house_prices"], default="churn")
     demo.add_argument("--folder", type=Path, default=Path("kinscore-demo"), help="where to work (default: %(default)s)")
     demo.set_defaults(command=_demo)
     return parser
@@ -91,9 +91,9 @@ def _run(arguments: argparse.Namespace) -> None:
 def _check(arguments: argparse.Namespace) -> None:
     run = _start(arguments)
 
-    from kinscore.stages import check, describe
+    from kinscore.stages import check, describe, summarise
 
-    print(describe("load", {"counts": check(run).counts}))
+    print(describe("load", summarise(check(run))))
     print(f"The job {run.job.name}, its sources and its output are in order. Nothing was fitted or written.")
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import duckdb
@@ -236,3 +236,26 @@ def test_a_task_that_cannot_see_the_files_says_what_to_set(airflow, job):
 def test_a_stage_with_no_load_upstream_says_how_to_wire_it(airflow):
     run = airflow.run(airflow.write("FitModelOperator(task_id='fit')", QUICK_RETRY))
     assert_failed_once_at(run, "fit", "must follow one finished LoadGraphOperator")
+
+
+@pytest.mark.parametrize(
+    ("run_type", "catchup", "hours_late", "refusal"),
+    [
+        ("backfill", False, 0, "is a backfill"),
+        ("scheduled", True, 30, "is a catch-up run"),
+        ("scheduled", True, 3, None),
+        ("scheduled", False, 30, None),
+        ("manual", True, 30, None),
+    ],
+)
+def test_a_run_for_the_past_over_undated_sources_is_refused_at_load(
+    airflow, job, run_type, catchup, hours_late, refusal
+):
+    options = f"schedule='@daily', start_date=datetime(2025, 1, 1), catchup={catchup}, {QUICK_RETRY}"
+    dag = airflow.write("LoadGraphOperator(task_id='load', job=job)", options, job=job)
+    airflow.mark_runs(dag, run_type)
+    run = airflow.run(dag, run_after=datetime.now(UTC) - timedelta(hours=hours_late))
+    if refusal:
+        assert_failed_once_at(run, "load", refusal)
+    else:
+        assert run.state == "success", run.log

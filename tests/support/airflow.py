@@ -77,6 +77,14 @@ class Airflow:
         """Return Airflow's import errors for a DAG, or else the value of an expression in ``dag``."""
         return self._process.submit(_parse, str(self.dags / f"{dag_id}.py"), expression).result()
 
+    def mark_runs(self, dag_id, run_type):
+        """A test run is always a manual one. Have this DAG's recorded as the scheduler or a backfill would."""
+        with closing(sqlite3.connect(self.home / "airflow.db")) as database:
+            database.execute(
+                f"CREATE TRIGGER {dag_id} AFTER INSERT ON dag_run WHEN NEW.dag_id = '{dag_id}' "
+                f"BEGIN UPDATE dag_run SET run_type = '{run_type}' WHERE id = NEW.id; END"
+            )
+
     def run(self, dag_id, date="2025-01-01", env=None, **options):
         start = self.log.stat().st_size
         run_id, state = self._process.submit(_test, str(self.dags / f"{dag_id}.py"), date, env or {}, options).result()

@@ -25,10 +25,10 @@ _TIME = "%Y%m%dT%H%M%S.%f"
 _RUN_FOLDER = re.compile(r"(?P<time>\d{8}T\d{6}\.\d{6})-.*-(?P<key>[0-9a-f]{12})")
 
 
-def job_folder(job: Job) -> Location:
+def job_folder(job: Job, airflow_home: Path | None = None) -> Location:
     if job.artifacts:
         return locate(job.artifacts) / _slug(job.name)
-    airflow_home = Path(os.environ.get("AIRFLOW_HOME") or "~/airflow").expanduser().absolute()
+    airflow_home = Path(airflow_home or os.environ.get("AIRFLOW_HOME") or "~/airflow").expanduser().absolute()
     beside = Path(job.output.database).parent.resolve() if job.output.database else airflow_home
     return beside / ".kinscore" / "artifacts" / _slug(job.name)
 
@@ -39,8 +39,9 @@ def new_run_folder(job: Job, run_id: str, owner: Sequence[str]) -> Location:
     return job_folder(job) / f"{datetime.now(UTC):{_TIME}}-{_slug(run_id)}-{key}"
 
 
-def latest_run_folder(job: Job) -> Location:
-    folders: list[Location] = [folder for folder in job_folder(job).iterdir() if _RUN_FOLDER.fullmatch(folder.name)]
+def latest_run_folder(job: Job, airflow_home: Path) -> Location:
+    parent = job_folder(job, airflow_home)
+    folders: list[Location] = [folder for folder in parent.iterdir() if _RUN_FOLDER.fullmatch(folder.name)]
     return max(folders, key=str)
 
 

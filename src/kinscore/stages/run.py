@@ -33,6 +33,7 @@ class Run:
 
     :param in_process: one process runs every stage, so the bulky artifacts need never reach the disk.
     :param mask: hides the secrets that the caller knows of in a text.
+    :param backfill: what kind of run for the past this is, such as "a backfill", if the caller knows it to be one.
     """
 
     folder: Location
@@ -42,6 +43,7 @@ class Run:
     connections: Connections | None = None
     in_process: bool = False
     mask: Callable[[str], str] = str
+    backfill: str | None = None
     _held: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod

@@ -17,6 +17,7 @@ from kinscore.data import Dataset
 from kinscore.errors import GateRefusedError
 from kinscore.job import Job, parse_job
 from kinscore.loading import load_dataset, open_output
+from kinscore.stages.backfill import refuse_undated
 from kinscore.stages.folders import BULKY, prune_before
 from kinscore.stages.run import START_AGAIN, Run, Summary
 from kinscore.warehouse import RunRecord
@@ -26,7 +27,7 @@ Stage: TypeAlias = Callable[[Run], Summary]
 STAGES: dict[str, Stage] = {}
 
 _LIBRARIES = ("kinscore", "duckdb", "numba", "numpy", "pyarrow", "scipy")
-_HEADLINE_STATISTICS = ("moran", "assortativity")
+_HEADLINE_STATISTICS = ("moran", "temporal", "space_time")
 
 
 def _stage(work: Stage) -> Stage:
@@ -47,9 +48,19 @@ def _stage(work: Stage) -> Stage:
 def check(run: Run) -> Dataset:
     """Read the sources and make sure that the output can take their scores. Nothing is written."""
     output = open_output(run.job, run.connections)
+    refuse_undated(run, output)
     data = load_dataset(run.job, run.as_of, run.connections)
     output.check(validation.score_schema(data))
     return data
+
+
+def summarise(data: Dataset) -> Summary:
+    return {
+        "counts": {name: int(count) for name, count in data.counts.items()},
+        "relations": list(data.relations),
+        "is_panel": data.timeline is not None,
+        "task": data.task.kind,
+    }
 
 
 @_stage
@@ -58,7 +69,7 @@ def load(run: Run) -> Summary:
     prune_before(run.folder)
     run.put("dataset", data)
     run.save()
-    return {"counts": {name: int(count) for name, count in data.counts.items()}}
+    return summarise(data)
 
 
 @_stage
@@ -66,10 +77,10 @@ def diagnose(run: Run) -> Summary:
     data = run.get("dataset")
     table = diagnostics.diagnose(data, seed=run.job.seed)
     run.put("diagnostics", table)
-    headline: dict[str, Summary] = {}
-    for row in table.select(["variable", "statistic", "value", "p_value"]).to_pylist():
+    headline: dict[tuple[str, ...], Summary] = {}
+    for row in table.select(["variable", "relation", "statistic", "value", "p_value"]).to_pylist():
         if row["variable"] in (data.task.target, "residual") and row["statistic"] in _HEADLINE_STATISTICS:
-            headline.setdefault(row["variable"], row)
+            headline.setdefault((row["variable"], row["relation"], row["statistic"]), row)
     return {"statistics": list(headline.values())}
 
 

@@ -2,8 +2,12 @@
 
 from kinscore.stages.run import Summary
 
-_STATISTICS = {"moran": "Moran's I", "assortativity": "assortativity"}
-_MAIN_COUNTS = ("nodes", "links", "labels", "rows_to_score")
+# Each statistic's name, and what it means when it is positive and when it is negative.
+_STATISTICS = {
+    "moran": ("Moran's I", "linked rows are alike", "linked rows differ"),
+    "temporal": ("Temporal autocorrelation", "rows resemble their own past", "rows differ from their own past"),
+    "space_time": ("Space-time autocorrelation", "rows follow their neighbours", "rows go against their neighbours"),
+}
 
 
 def describe(stage: str, summary: Summary) -> str:
@@ -13,24 +17,33 @@ def describe(stage: str, summary: Summary) -> str:
 
 
 def _load(summary: Summary) -> list[str]:
-    counts = summary["counts"]
-    return [", ".join(f"{counts[name]:,} {name.replace('_', ' ')}" for name in _MAIN_COUNTS)]
+    counts, relations = summary["counts"], summary["relations"]
+    parts = [
+        f"{counts['nodes']:,} {'rows (one per id and period)' if summary['is_panel'] else 'nodes'}",
+        f"{counts['links']:,} links" + (f" ({', '.join(relations)})" if len(relations) > 1 else ""),
+        f"{counts['labels']:,} {'confirmed cases' if summary['task'] == 'positive_only' else 'labels'}",
+        f"{counts['rows_to_score']:,} rows to score",
+    ]
+    return [", ".join(parts)]
 
 
 def _diagnose(summary: Summary) -> list[str]:
-    lines = []
-    for row in summary["statistics"]:
+    rows, lines = summary["statistics"], []
+    has_several = len({row["relation"] for row in rows} - {None}) > 1
+    for row in rows:
+        name, *meanings = _STATISTICS[row["statistic"]]
         subject = "what the features leave unexplained" if row["variable"] == "residual" else row["variable"]
-        lines.append(f"{_STATISTICS[row['statistic']]} of {subject}: {_finding(row['value'], row['p_value'])}")
+        along = f", along {row['relation']}" if has_several and row["relation"] else ""
+        lines.append(f"{name} of {subject}{along}: {_finding(row['value'], row['p_value'], *meanings)}")
     return lines or ["Dependence along links cannot be measured on this data."]
 
 
-def _finding(value: float | None, p_value: float | None) -> str:
+def _finding(value: float | None, p_value: float | None, if_positive: str, if_negative: str) -> str:
     if value is None:
         return "undefined"
     if p_value is None:
         return f"{value:.2f}"
-    meaning = "no clear pattern" if p_value > 0.05 else "linked rows are alike" if value > 0 else "linked rows differ"
+    meaning = "no clear pattern" if p_value > 0.05 else if_positive if value > 0 else if_negative
     return f"{value:.2f} ({'p < 0.001' if p_value < 0.001 else f'p = {p_value:.3f}'}), {meaning}"
 
 

@@ -44,14 +44,13 @@ class DuckDBSink:
 
     def last_published(self, job_name: str, as_of: datetime) -> dict[str, int] | None:
         """Return the counts of the job's latest run that published to this table, at or before ``as_of``."""
-        wanted = {"runs": layouts(None)["runs"]}
-        with suppress(MissingDatabaseError), self.database.open(read_only=True) as session:
-            tables = self._tables(session, wanted, {})
-            if tables["runs"].exists:
-                values = {"job": job_name, "as_of": as_of, "output_table": tables["scores"].name}
-                for (counts,) in session.run(statement("results/last_published", runs=tables["runs"].sql), values):
-                    return dict(json.loads(counts))
-        return None
+        found = self._ask_runs("last_published", {"job": job_name, "as_of": as_of})
+        return None if found is None else dict(json.loads(found))
+
+    def latest_as_of(self, job_name: str) -> datetime | None:
+        """Return the latest time for which the job has published to this table."""
+        found: datetime | None = self._ask_runs("latest_as_of", {"job": job_name})
+        return found and found.astimezone(UTC)
 
     def write(
         self,
@@ -84,6 +83,17 @@ class DuckDBSink:
             log.info("Wrote %s scores to %s in %s.", f"{len(scores):,}", tables["scores"], self.database)
         else:
             log.info("Recorded the run as %s in %s. Earlier scores stay.", status, self.database)
+
+    def _ask_runs(self, name: str, values: dict[str, Any]) -> Any:
+        """Return the one value that a query finds in the record of runs, or None."""
+        wanted = {"runs": layouts(None)["runs"]}
+        with suppress(MissingDatabaseError), self.database.open(read_only=True) as session:
+            tables = self._tables(session, wanted, {})
+            if tables["runs"].exists:
+                sql = statement(f"results/{name}", runs=tables["runs"].sql)
+                found = session.arrow(sql, values | {"output_table": tables["scores"].name})[0]
+                return found[0].as_py() if len(found) else None
+        return None
 
     def _tables(self, session: Session, wanted: dict[str, Layout], inputs: dict[_Place, str]) -> dict[str, Table]:
         """Locate the result tables, and refuse any that cannot be written to."""
