@@ -3,13 +3,19 @@
 import json
 import re
 import shlex
+from datetime import UTC, datetime
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import yaml
 
+import kinscore
 from kinscore.cli import main
-from kinscore.demo.generate import churn, house_prices
+from kinscore.demo.churn import churn
+from kinscore.demo.files import WAREHOUSE, store_panel
+from kinscore.demo.house_prices import house_prices
 from tests.support.warehouse import query
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -20,9 +26,7 @@ def blocks(page, language):
 
 
 def set_up(folder, page="quickstart.md"):
-    (folder / "data").mkdir()
-    for name, table in churn(1000).items():
-        pq.write_table(table, folder / "data" / f"{name}.parquet")
+    store_panel(churn(300), folder / WAREHOUSE)
     (job_file,) = blocks(page, "yaml")
     (folder / "churn.yaml").write_text(job_file)
     return {"output": {"database": str(folder / "warehouse.duckdb")}}
@@ -54,7 +58,8 @@ def test_each_dag_publishes(airflow, page, source):
     dag_id = re.search(r'DAG\("(\w+)"', source)[1]
     (airflow.dags / f"{dag_id}.py").write_text(source)
     name, _, connection = shlex.split(blocks("airflow.md", "sh")[0])[1].partition("=")
-    run = airflow.run(dag_id, env={name: json.dumps(json.loads(connection) | {"host": job["output"]["database"]})})
+    env = {name: json.dumps(json.loads(connection) | {"host": job["output"]["database"]})}
+    run = airflow.run(dag_id, f"{datetime.now(UTC):%Y-%m-%d}", env)
     assert run.states["write"] == "success", run.log
     written = run.xcoms["write"]["summary"]
     assert query(job, f"SELECT count(*) FROM {written['table']}") == [(written["rows"],)]
@@ -70,3 +75,14 @@ def test_the_librarys_example_scores_the_same_after_saving(tmp_path, monkeypatch
     assert names["fitted"].estimates["lambda"] == pytest.approx(0.9, abs=0.05)
     assert len(names["scores"]) == names["data"].counts["rows_to_score"]
     assert names["again"] == names["scores"]
+
+
+def test_the_example_of_related_tables_gives_the_features_it_names(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    orders = {"account_id": [1, 1], "product_id": [7, 7], "amount": [1.0, 2.0], "channel": ["web", "app"]}
+    pq.write_table(pa.table(orders | {"placed_at": [datetime(2024, 1, 1), datetime(2024, 12, 30)]}), "orders.parquet")
+    pq.write_table(pa.table({"id": [7], "price": [1.5], "department": [12]}), "products.parquet")
+    nodes, keywords = pa.table({"id": [1, 2, 3], "y": [0.5, 1.5, 4]}), yaml.safe_load(blocks("tables.md", "yaml")[0])
+    features = kinscore.load(nodes=nodes, target="y", features=[], as_of="2025-01-01", **keywords).features.columns
+    names = "orders.amount.mean", "orders.placed_at.min", "recent.count", "products.count", "products.department.mode"
+    assert [features[name][0].as_py() for name in names] == [1.5, 2, 1, 1, "12"]

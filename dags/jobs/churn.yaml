@@ -1,7 +1,8 @@
-# Paths start at this file. `kinscore demo` generates the data.
+# `kinscore demo` generates the tables, and sets up the connection.
 name: churn
-nodes: {path: ../../data/customers.parquet, id: customer_id}
-edges: {path: ../../data/calls.parquet, src: caller, dst: callee}
-target: churned                     # NULL where it is not known yet: those rows get a score
-features: [tenure_months, support_tickets, plan]
-output: {database: ../../warehouse.duckdb, table: churn_scores, keep: [plan]}
+nodes: {conn_id: warehouse, table: customer_months, id: customer_id, time: month}
+edges: {conn_id: warehouse, table: calls, src: caller, dst: callee, weight: minutes, time: called_at, window: 90 days}
+target: churned                     # whether the customer left in the month that starts at `time`
+horizon: 1 month                    # so it is known one month later; the months not known yet get a score
+features: [tenure, plan]
+output: {conn_id: warehouse, table: ml.churn_scores, keep: [region]}

@@ -49,9 +49,9 @@ def test_the_churn_demo_runs_twice_from_a_wheel_and_leaves_a_real_airflow_alone(
 
     warehouse = tmp_path / "kinscore-demo" / "warehouse.duckdb"
     with duckdb.connect(warehouse, read_only=True) as connection:
-        (top,), (top_again,) = connection.sql("SELECT customer_id FROM churn_scores WHERE rank = 1").fetchall()
+        (top,), (top_again,) = connection.sql("SELECT customer_id FROM ml.churn_scores WHERE rank = 1").fetchall()
     assert (first, top) == (second, top_again)
-    assert all(text in first for text in ("generated", "linked rows are alike", f" {top} ", str(warehouse)))
+    assert all(text in first for text in ("generated", "rows follow their neighbours", f" {top} ", str(warehouse)))
     assert lowest_lift(first) > 10
     assert not list(tmp_path.glob("real*"))
 

@@ -3,7 +3,7 @@
 import duckdb
 import pyarrow.parquet as pq
 
-from kinscore.demo.generate import house_prices
+from kinscore.demo.house_prices import house_prices
 
 
 def small_job(folder):
