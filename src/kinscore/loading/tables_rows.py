@@ -43,7 +43,7 @@ class RelatedReader:
 
     def read(self, key: str, table: Table, ids: Ids, session: Session) -> Related:
         """Read a table. With ``through`` its owners are keys, which the session's table ``ties`` links to nodes."""
-        counts = {}
+        counts: dict[str, int] = {}
         if table.through:
             ids, counts = self._tie(f"{key}.through", table, ids, session)
         with open_source(key, table, self.as_of, self.connections) as reader:
