@@ -4,7 +4,17 @@ import argparse
 import sys
 from importlib import import_module
 
-NAMES = ["lag_speed", "whole_job", "recovery", "coverage", "real_data"]
+NAMES = [
+    "lag_speed",
+    "whole_job",
+    "recovery",
+    "coverage",
+    "real_data",
+    "panels",
+    "coordinates",
+    "aggregates",
+    "related_data",
+]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMES)}; all by default")

@@ -1,4 +1,4 @@
-"""Error on public data with half the labels hidden. Reads the data sets in ../shared/data, if they are there."""
+"""Error on public data with most labels hidden. Reads the data sets in ../shared/data, if they are there."""
 
 from pathlib import Path
 
@@ -42,6 +42,17 @@ def hidden_and_predicted(name, target, features, model, **keywords):
     return truth[order][is_hidden[order]], kinscore.fit(data, model).score(data)["prediction"].to_numpy()
 
 
+def precision_in_top_200(seed):
+    """Rank tolokers' users from 60 of the banned ones."""
+    nodes = pq.read_table(DATA / "tolokers" / "nodes.parquet").sort_by("id")
+    is_banned, is_confirmed = nodes["banned"].to_numpy().astype(bool), np.zeros(len(nodes), bool)
+    is_confirmed[np.random.default_rng([4, seed]).choice(np.flatnonzero(is_banned), 60, replace=False)] = True
+    sources = {"nodes": nodes.append_column("confirmed", [is_confirmed]), "edges": DATA / "tolokers" / "edges.parquet"}
+    features = [f"x{at}" for at in range(10)]
+    data = kinscore.load(**sources, target="confirmed", labels="positive_only", features=features)
+    return is_banned[~is_confirmed][kinscore.fit(data).score(data)["rank"].to_numpy() <= 200].mean()
+
+
 def run(sizes):
     if not DATA.is_dir():
         print(f"Skipped: {DATA} is not there.")
@@ -60,3 +71,5 @@ def run(sizes):
             losses[model] = np.mean(np.log(truth / predicted) ** 2)
         ratio = min(losses["lag"], losses["error"]) / losses["linear"]
         yield Figure(f"house, {label}: squared error of lag or error over linear's", ratio, at_most=0.6)
+    precision = np.mean([precision_in_top_200(seed) for seed in range(10)])
+    yield Figure("tolokers, 60 confirmed cases: precision in the top 200, over ten draws", precision, 0.5)

@@ -104,3 +104,31 @@ def _sweep(starts, neighbours, weights, perturbed, labels):
         for link in range(starts[node], starts[node + 1]):
             perturbed[node, labels[neighbours[link]]] += weights[link]
         labels[node] = np.argmax(perturbed[node])
+
+
+def panel(size, periods, contagion, random):
+    """Monthly outcomes that depend on a feature, a lasting trait, and last month's outcomes of those called then.
+
+    Return the keywords of ``kinscore.load``. Every outcome is in the table, and ``as_of`` is the last month's start.
+    """
+    months = (np.datetime64("2024-01") + np.arange(periods + 1)).astype("datetime64[us]")
+    src, dst = community_pairs(size, random)
+    trait, feature = random.standard_normal(size), random.standard_normal((periods, size))
+    outcomes, pressure, calls = [], np.zeros(size), []
+    for month in range(periods):
+        outcomes.append(0.7 * (trait + feature[month]) + contagion * pressure + random.logistic(size=size) > 2)
+        made = random.random(len(src)) < 0.6
+        times = months[month] + (random.random(made.sum()) * (months[month + 1] - months[month])).astype(
+            "timedelta64[us]"
+        )
+        calls.append(pa.table({"src": src[made], "dst": dst[made], "at": times}))
+        pressure = row_standardised(EdgeList.from_pairs(size, src[made], dst[made])) @ outcomes[-1]
+    nodes = {"id": np.tile(np.arange(size), periods), "month": np.repeat(months[:-1], size)}
+    return {
+        "nodes": {"table": pa.table(nodes | {"x": feature.ravel(), "y": np.concatenate(outcomes)}), "time": "month"},
+        "edges": {"table": pa.concat_tables(calls), "time": "at", "window": "1 month"},
+        "target": "y",
+        "horizon": "1 month",
+        "features": ["x"],
+        "as_of": str(months[-2]),
+    }

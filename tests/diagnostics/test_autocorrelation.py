@@ -3,6 +3,7 @@ from itertools import combinations, permutations
 
 import esda
 import libpysal
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -91,3 +92,10 @@ def test_the_unit_does_not_matter(unit):
 def test_unusable_values_are_refused(values):
     with pytest.raises(DataError, match="values"):
         kinscore.moran(path(4), values)
+
+
+def test_a_scipy_matrix_and_a_networkx_graph_serve_as_the_graph():
+    for graph in (path(4).to_scipy(), nx.path_graph("abcd")):
+        assert kinscore.moran(graph, [1, 2, 3, 4]).value == pytest.approx(0.4)
+    with pytest.raises(DataError, match="negative"):
+        kinscore.moran(-path(4).to_scipy(), [1, 2, 3, 4])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,15 @@ from kinscore.data.features import Features
 from kinscore.data.task import Task
 from kinscore.data.timeline import NEVER, Timeline
 from kinscore.graph import Relation, WeightedSum
+from kinscore.graph.convert import to_networkx
+from kinscore.graph.hops import hops_from
 from kinscore.stored import stored
+
+if TYPE_CHECKING:
+    import networkx
+
+# A label this many hops away says as little as any further one.
+FAR = 6
 
 
 @stored("dataset")
@@ -43,6 +52,11 @@ class Dataset:
     strengths: dict[str, float] = field(default_factory=dict)
     timeline: Timeline | None = None
 
+    def __post_init__(self) -> None:
+        if self.features.basis is None:
+            basis = ~np.isnan(self._observed_target()) & (self.weight > 0)
+            object.__setattr__(self, "features", replace(self.features, basis=basis))
+
     def __len__(self) -> int:
         return len(self.target)
 
@@ -66,6 +80,14 @@ class Dataset:
         return self.graph.count_neighbours(self.labelled)
 
     @cached_property
+    def evidence(self) -> np.ndarray:
+        """The number of labelled neighbours or, with none, 0 for a label two hops away, −1 for three, and so on."""
+        counts = self.labelled_neighbours
+        if counts.all():
+            return counts
+        return np.where(counts > 0, counts, np.minimum(0, 1 - hops_from(self.graph, counts > 0, FAR - 1)))
+
+    @cached_property
     def training_rows(self) -> np.ndarray:
         return np.flatnonzero(self.labelled & (self.weight > 0))
 
@@ -78,9 +100,17 @@ class Dataset:
     @property
     def observed(self) -> "Dataset":
         """This dataset as a fit sees it. It differs only where a missing label is itself an observation."""
-        is_settled = np.ones(len(self), bool) if self.timeline is None else self.timeline.known_from < NEVER
-        target = self.task.observed(self.target, is_settled)
+        target = self._observed_target()
         return self if target is self.target else replace(self, target=target)
+
+    def _observed_target(self) -> np.ndarray:
+        is_settled = np.ones(len(self), bool) if self.timeline is None else self.timeline.known_from < NEVER
+        return self.task.observed(self.target, is_settled)
+
+    def to_networkx(self, relation: str | None = None) -> "networkx.Graph":
+        """Return a relation, by default ``graph``, with nodes named by id, or by (id, time) in a panel."""
+        names = self.ids if self.timeline is None else list(zip(*self.keys.to_pydict().values(), strict=True))
+        return to_networkx(self.graph if relation is None else self.relations[relation], names)
 
     def hide(self, rows: np.ndarray) -> "Dataset":
         """Return the same nodes and links with the labels of some rows removed."""

@@ -54,16 +54,16 @@ class Design:
     def astype(self, dtype: Any) -> "Design":
         return Design(self.dense.astype(dtype, copy=False), self.sparse.astype(dtype, copy=False))
 
-    def dot(self, coefficients: np.ndarray) -> np.ndarray:
-        """Return X · coefficients for a matrix of coefficients, in their precision."""
-        result = empty_block(len(self), coefficients.shape[1], coefficients.dtype)
+    def dot(self, coefficients: np.ndarray, dtype: Any = None) -> np.ndarray:
+        """Return X · coefficients for a matrix of coefficients, by default in their precision."""
+        result = empty_block(len(self), coefficients.shape[1], dtype or coefficients.dtype)
         result[:] = 0
         self.add_to(result, coefficients)
         return result
 
     def add_to(self, block: np.ndarray, coefficients: np.ndarray) -> None:
         """Add X · coefficients to a block in place."""
-        dense, sparse = np.split(coefficients.astype(block.dtype), [self.dense.shape[1]])
+        dense, sparse = np.split(coefficients.astype(np.result_type(self.dense, block)), [self.dense.shape[1]])
 
         def add(start: int, stop: int) -> None:
             for strip in _strips(start, stop):

@@ -17,6 +17,9 @@ MAX_LEVELS = 1000
 MAX_WIDTH = 20_000
 # A vector with a smaller share of non-zero cells is held sparse.
 _SPARSE_SHARE = 0.2
+# A linear effect is trusted this many times as far from the mean as any training row lies.
+_REACH = 5
+_ROWS_FOR_A_RANGE = 20
 # Past this many dense cells, half the memory matters more than the last digits.
 _SINGLE_PRECISION_CELLS = 30_000_000
 
@@ -27,6 +30,7 @@ class FeatureEncoding:
     """One feature's columns: (value − centre) / scale with NULL at the centre, or indicators of ``levels``.
 
     :param marks_null: adds a column that is 1 where the feature is NULL.
+    :param reach: how far from the centre a value may lie. One beyond it, such as a placeholder, counts as that far.
     """
 
     name: str
@@ -36,6 +40,7 @@ class FeatureEncoding:
     scale: np.ndarray
     levels: tuple[str, ...]
     marks_null: bool
+    reach: np.ndarray | None = None
 
     @classmethod
     def fit(cls, name: str, column: pa.Array) -> "FeatureEncoding":
@@ -56,7 +61,9 @@ class FeatureEncoding:
         spread = np.sqrt(np.sum((values - centre.astype(values.dtype)) ** 2, axis=0, where=known, dtype=float) / count)
         is_binary = np.all(values == 1, axis=0, where=used)
         is_constant = spread <= 1e-13 * np.abs(centre)
-        return cls(name, kind, False, centre, np.where(is_binary | is_constant, 1.0, spread), (), marks_null)
+        extent = np.max(np.abs(values - centre.astype(values.dtype)), axis=0, where=known, initial=0)
+        reach = np.where(is_binary | is_constant | (count < _ROWS_FOR_A_RANGE), np.inf, _REACH * extent)
+        return cls(name, kind, False, centre, np.where(is_binary | is_constant, 1.0, spread), (), marks_null, reach)
 
     @property
     def terms(self) -> list[str]:
@@ -74,7 +81,8 @@ class FeatureEncoding:
             matrix = csr_array(values).astype(float)
             matrix.data = np.nan_to_num(matrix.data) / self.scale[0]
             return matrix
-        return np.nan_to_num((values - self.centre) / self.scale, copy=False)
+        assert self.reach is not None
+        return np.nan_to_num(np.clip(values - self.centre, -self.reach, self.reach) / self.scale, copy=False)
 
     def find(self, columns: dict[str, pa.Array]) -> pa.Array:
         """Return this feature's column, by name, if it still has the type that the model was fitted on."""
@@ -97,8 +105,13 @@ class Encoding:
     features: tuple[FeatureEncoding, ...]
 
     @classmethod
-    def fit(cls, columns: dict[str, pa.Array]) -> "Encoding":
-        features = parallel_map(lambda name: FeatureEncoding.fit(name, columns[name]), columns)
+    def fit(cls, columns: dict[str, pa.Array], basis: np.ndarray | None) -> "Encoding":
+        def fit_one(name: str) -> FeatureEncoding:
+            return FeatureEncoding.fit(
+                name, columns[name] if basis is None or basis.all() else columns[name].filter(basis)
+            )
+
+        features = parallel_map(fit_one, columns)
         encoding = cls(tuple(sorted(features, key=lambda feature: feature.is_sparse)))
         if len(encoding.terms) > MAX_WIDTH:
             widest = max(features, key=lambda feature: len(feature.centre))

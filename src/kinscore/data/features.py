@@ -19,15 +19,19 @@ class Features:
     ``float64`` is a number (booleans are 0 and 1, dates are days since 1970), ``string`` is a category,
     ``fixed_size_list<float32>`` is a vector, ``list<string>`` is a set of categories, and
     ``map<string, float64>`` gives each category a share.
+
+    :param basis: marks the rows that decide the encoding. A dataset sets it to its training rows, so that the
+        rows to score cannot change a scale or the reference category.
     """
 
     size: int
     columns: dict[str, pa.Array]
+    basis: np.ndarray | None = None
 
     @cached_property
     def encoded(self) -> tuple[Encoding, Design]:
         """The encoding that suits these columns, and its result. It reads no label, so folds share it."""
-        encoding = Encoding.fit(self.columns)
+        encoding = Encoding.fit(self.columns, self.basis if self.basis is not None and self.basis.any() else None)
         return encoding, encoding.apply(self.columns, self.size)
 
     def design(self, encoding: Encoding) -> Design:
@@ -37,4 +41,5 @@ class Features:
         return encoding.apply(self.columns, self.size)
 
     def take(self, rows: np.ndarray) -> "Features":
-        return Features(len(rows), {name: column.take(rows) for name, column in self.columns.items()})
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return Features(len(rows), columns, None if self.basis is None else self.basis[rows])

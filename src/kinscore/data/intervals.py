@@ -9,10 +9,13 @@ from kinscore.stored import stored
 
 _ERRORS_PER_BIN = 150
 _MAX_BINS = 20
-# Rows are grouped by 0, 1, 2, 3–4, 5–8 and more labelled neighbours.
-_EVIDENCE_EDGES = (1, 2, 3, 5, 9)
-# A group's spread is pulled towards the overall one with the weight of this many errors.
-_PRIOR_ERRORS = 20
+# Rows are grouped by their nearest label being 6 or more, 5, 4, 3 or 2 hops away, then by having 1, 2, 3–4, 5–8
+# or more labelled neighbours.
+_EVIDENCE_EDGES = (-3, -2, -1, 0, 1, 2, 3, 5, 9)
+_REMOTE_GROUPS = 5
+# A group's spread is pulled towards the overall one, or a remote group's towards the next nearer one, with the
+# weight of this many errors.
+_PRIOR_ERRORS = 10
 _MAX_ERRORS = 20_000
 
 
@@ -30,20 +33,25 @@ class ErrorProfile:
     spread_by_evidence: np.ndarray
 
     @classmethod
-    def fit(cls, truth: np.ndarray, predictions: np.ndarray, labelled_neighbours: np.ndarray) -> "ErrorProfile":
+    def fit(cls, truth: np.ndarray, predictions: np.ndarray, evidence: np.ndarray) -> "ErrorProfile":
         order = np.argsort(predictions, kind="stable")[:: -(-len(truth) // _MAX_ERRORS)]
-        errors, groups = (truth - predictions)[order], np.digitize(labelled_neighbours[order], _EVIDENCE_EDGES)
-        relative = np.concatenate([np.abs(part) / (np.abs(part).mean() or 1) for part in _bins(errors)])
-        totals, counts = (np.bincount(groups, weights, len(_EVIDENCE_EDGES) + 1) for weights in (relative, None))
-        spread = (totals + _PRIOR_ERRORS) / (counts + _PRIOR_ERRORS)
+        errors, groups = (truth - predictions)[order], np.digitize(evidence[order], _EVIDENCE_EDGES)
+        counts, spread = np.bincount(groups, minlength=len(_EVIDENCE_EDGES) + 1), np.ones(len(_EVIDENCE_EDGES) + 1)
+        # Remote rows get middling predictions, so the two effects on the error are told apart by turns.
+        for _ in range(4):
+            by_bin = np.concatenate(
+                [np.full(len(part), part.mean() or 1) for part in _bins(np.abs(errors) / spread[groups])]
+            )
+            totals = np.bincount(groups, np.abs(errors) / by_bin, len(counts))
+            spread = (totals + _PRIOR_ERRORS) / (counts + _PRIOR_ERRORS)
+            for group in reversed(range(_REMOTE_GROUPS)):
+                spread[group] = (totals[group] + _PRIOR_ERRORS * spread[group + 1]) / (counts[group] + _PRIOR_ERRORS)
         return cls(predictions[order], errors / spread[groups], spread)
 
-    def bounds(
-        self, predictions: np.ndarray, labelled_neighbours: np.ndarray, level: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def bounds(self, predictions: np.ndarray, evidence: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
         centres = [np.median(part) for part in _bins(self.predictions)]
         lower, upper = np.transpose([_quantiles(part, level) for part in _bins(self.errors)])
-        spread = self.spread_by_evidence[np.digitize(labelled_neighbours, _EVIDENCE_EDGES)]
+        spread = self.spread_by_evidence[np.digitize(evidence, _EVIDENCE_EDGES)]
         below, above = (spread * np.interp(predictions, centres, side) for side in (lower, upper))
         return predictions + np.minimum(below, 0), predictions + np.maximum(above, 0)
 

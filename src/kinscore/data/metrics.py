@@ -20,6 +20,12 @@ class Metric:
     sign: int
     bounds: tuple[float, float] = (-np.inf, np.inf)
 
+    def weighted(self, weight: np.ndarray) -> "Metric":
+        """The weighted form of a plain mean."""
+        relative = weight / weight.mean()
+        shift = float(relative @ self.influence)
+        return Metric(self.value + shift, relative * (self.influence - shift / len(weight)), self.sign, self.bounds)
+
     def lift_over(self, baseline: "Metric") -> "Metric":
         """The paired difference, positive where this one is better."""
         return Metric(self.sign * (self.value - baseline.value), self.sign * (self.influence - baseline.influence), 1)

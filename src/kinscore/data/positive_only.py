@@ -9,13 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from kinscore.data import metrics
 from kinscore.data.metrics import Metric
 from kinscore.data.task import Calibration, Classification, HeldOut
 from kinscore.errors import DataError
 from kinscore.stored import stored
+
+# The proportion passes 1 where the model overshoots, and no unconfirmed case is certain.
+_SUREST = 0.99
 
 
 @stored("positive_only")
@@ -53,8 +56,11 @@ class PositiveOnly(Classification):
             "auc": metrics.mean_of(1 - predictions[:, 1], 1, (0, 1)),
         }
 
+    def as_published(self, held_out: HeldOut, others: HeldOut) -> np.ndarray:
+        return held_out.predictions
+
     def calibrate(self, held_out: HeldOut, labels: int, predict_unlabelled: Callable[[], np.ndarray]) -> Calibration:
-        """Return the shift of the log-odds after which the unlabelled rows hold the cases that the prior leaves."""
+        """Return the shift in ``_chance`` at which the unlabelled rows hold the cases that the prior leaves."""
         if self.prior is None:
             return None
         log_odds = _log_odds(predict_unlabelled())
@@ -67,7 +73,9 @@ class PositiveOnly(Classification):
         low, high = -100.0, 100.0
         for _ in range(45):
             middle = (low + high) / 2
-            low, high = (middle, high) if expit(log_odds + middle).sum() < self.prior * rows - labels else (low, middle)
+            low, high = (
+                (middle, high) if _chance(log_odds, middle).sum() < self.prior * rows - labels else (low, middle)
+            )
         return low
 
     def columns(
@@ -76,9 +84,14 @@ class PositiveOnly(Classification):
         rank = metrics.ranks(predictions[:, 1])
         if not isinstance(calibration, float):
             return [*(pa.nulls(len(rank), field.type) for field in self.fields[:-1]), rank]
-        chance = expit(_log_odds(predictions) + calibration)
+        chance = _chance(_log_odds(predictions), calibration)
         return [*super().columns(np.column_stack([1 - chance, chance]), evidence, None, interval, threshold)[:-1], rank]
 
 
 def _log_odds(predictions: np.ndarray) -> np.ndarray:
     return logit(np.clip(predictions[:, 1], 1e-15, 1 - 1e-15))
+
+
+def _chance(log_odds: np.ndarray, shift: float) -> np.ndarray:
+    """An unlabelled row's chance of being a case is proportional to its odds of being confirmed."""
+    return np.exp(np.minimum(log_odds + shift, np.log(_SUREST)))

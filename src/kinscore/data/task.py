@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from kinscore.data import metrics
+from kinscore.data.calibration import Tempering
 from kinscore.data.intervals import ErrorProfile
 from kinscore.data.metrics import Metric
 from kinscore.errors import DataError
@@ -16,13 +17,16 @@ from kinscore.stored import stored
 
 _INVERSES: dict[str | None, np.ufunc] = {None: np.positive, "log": np.exp, "log1p": np.expm1}
 
-Calibration: TypeAlias = ErrorProfile | float | None
+Calibration: TypeAlias = ErrorProfile | Tempering | float | None
 
 
 class HeldOut(NamedTuple):
     truth: np.ndarray
     predictions: np.ndarray
-    labelled_neighbours: np.ndarray
+    evidence: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "HeldOut":
+        return HeldOut(*(each[rows] for each in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +67,10 @@ class Task(ABC):
         """Return known target values as group numbers, if they are categories."""
         return None
 
+    def as_published(self, held_out: HeldOut, others: HeldOut) -> np.ndarray:
+        """Return held-out predictions as they would be written, if ``calibrate`` had learnt from the others."""
+        return held_out.predictions
+
     def calibrate(self, held_out: HeldOut, labels: int, predict_unlabelled: Callable[[], np.ndarray]) -> Calibration:
         """Learn what ``columns`` needs to turn predictions into intervals or probabilities."""
         return None
@@ -76,7 +84,7 @@ class Task(ABC):
     def columns(
         self, predictions: np.ndarray, evidence: np.ndarray, calibration: Calibration, interval: float, threshold: float
     ) -> list[np.ndarray | pa.Array]:
-        """Return the values of ``fields``. ``evidence`` counts each row's labelled neighbours."""
+        """Return the values of ``fields``. ``evidence`` is as a dataset gives it."""
 
     @abstractmethod
     def translate(self, target: np.ndarray, source: "Task") -> np.ndarray:
@@ -168,6 +176,12 @@ class Classification(Task):
     def groups(self, target: np.ndarray) -> np.ndarray:
         return target.astype(np.int64)
 
+    def as_published(self, held_out: HeldOut, others: HeldOut) -> np.ndarray:
+        return Tempering.fit(self.groups(others.truth), *others[1:]).apply(*held_out[1:])
+
+    def calibrate(self, held_out: HeldOut, labels: int, predict_unlabelled: Callable[[], np.ndarray]) -> Calibration:
+        return Tempering.fit(self.groups(held_out.truth), *held_out[1:])
+
     @property
     def fields(self) -> list[pa.Field]:
         binary = [pa.field("probability", pa.float64()), pa.field("rank", pa.int64())] if self.is_binary else []
@@ -176,6 +190,8 @@ class Classification(Task):
     def columns(
         self, predictions: np.ndarray, evidence: np.ndarray, calibration: Calibration, interval: float, threshold: float
     ) -> list[np.ndarray | pa.Array]:
+        if isinstance(calibration, Tempering):
+            predictions = calibration.apply(predictions, evidence)
         chosen = (predictions[:, 1] >= threshold).astype(int) if self.is_binary else predictions.argmax(axis=1)
         columns = [self.classes.take(chosen), predictions[np.arange(len(chosen)), chosen]]
         if self.is_binary:

@@ -13,6 +13,7 @@ import numpy as np
 
 from kinscore.errors import DataError
 from kinscore.graph import Relation
+from kinscore.graph.adopt import as_relation
 from kinscore.linalg.blocks import column_dots
 from kinscore.linalg.product import LANES, as_block
 from kinscore.seeds import generator
@@ -127,8 +128,8 @@ class Observed:
         return Autocorrelation(float(observed * scale), mean * scale, spread * scale, p_analytic, p_permutation)
 
 
-def _measure(graph: Relation, values: object, permutations: int, seed: int) -> tuple[Autocorrelation, Autocorrelation]:
-    numbers = np.asarray(values, dtype=float)
+def _measure(graph: object, values: object, permutations: int, seed: int) -> tuple[Autocorrelation, Autocorrelation]:
+    graph, numbers = as_relation(graph), np.asarray(values, dtype=float)
     if numbers.shape != (graph.size,):
         raise DataError(f"values: expected one number for each of {graph.size:,} nodes, not shape {numbers.shape}.")
     if np.isinf(numbers).any():
@@ -139,11 +140,11 @@ def _measure(graph: Relation, values: object, permutations: int, seed: int) -> t
     return Observed(graph, is_known).measure(numbers[is_known, None], permutations, seed)
 
 
-def moran(graph: Relation, values: object, permutations: int = 999, seed: int = 0) -> Autocorrelation:
+def moran(graph: object, values: object, permutations: int = 999, seed: int = 0) -> Autocorrelation:
     """I = (n / S0) · Σw_ij z_i z_j / Σz_i², for values in the order of the dataset's ids."""
     return _measure(graph, values, permutations, seed)[0]
 
 
-def geary(graph: Relation, values: object, permutations: int = 999, seed: int = 0) -> Autocorrelation:
+def geary(graph: object, values: object, permutations: int = 999, seed: int = 0) -> Autocorrelation:
     """C = (n − 1) · Σw_ij (y_i − y_j)² / (2 · S0 · Σz_i²), for values in the order of the dataset's ids."""
     return _measure(graph, values, permutations, seed)[1]

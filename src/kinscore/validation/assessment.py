@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import ndtri
 
 from kinscore.data import Dataset
 from kinscore.data.metrics import Metric, share_removed
@@ -13,7 +14,7 @@ from kinscore.linalg.threads import own_threads
 from kinscore.models import Fitted
 from kinscore.records import to_table
 from kinscore.resampling import CommunityBootstrap
-from kinscore.validation.training import CONSTANT, GRAPH_BLIND, Settings, Training
+from kinscore.validation.training import BASELINES, GRAPH_BLIND, Settings, Training, published
 
 LOSS_REDUCTION = "loss_reduction"
 
@@ -61,15 +62,15 @@ def metric_table(data: Dataset, training: Training, bootstrap: CommunityBootstra
     """Each model's held-out metrics, then the paired lift of the job's model over each baseline."""
     held_out, task, name = training.cross_fit, data.task, training.name
     truth = data.target[held_out.rows]
-    predictions = {name: held_out.predictions[training.scorer.name], **held_out.predictions}
+    predictions = published(data, held_out)
+    predictions = {name: predictions[training.scorer.name], **predictions}
     measured = {model: task.metrics(truth, each, held_out.folds, settings.k) for model, each in predictions.items()}
     found: dict[tuple[str, str, str | None], Metric] = {
         (model, metric, None): value for model, values in measured.items() for metric, value in values.items()
     }
-    for baseline in (GRAPH_BLIND, CONSTANT):
-        found[name, LOSS_REDUCTION, baseline] = share_removed(
-            task.loss(truth, predictions[name]), task.loss(truth, predictions[baseline])
-        )
+    losses = {model: held_out.loss(data, each) for model, each in predictions.items()}
+    for baseline in BASELINES:
+        found[name, LOSS_REDUCTION, baseline] = share_removed(losses[name], losses[baseline])
         for metric, value in measured[name].items():
             found[name, metric, baseline] = value.lift_over(measured[baseline][metric])
     spread = bootstrap.on(held_out.rows).spread(np.column_stack([metric.influence for metric in found.values()]))
@@ -95,6 +96,9 @@ def coefficient_table(data: Dataset, fitted: Fitted, bootstrap: CommunityBootstr
             spread = sample.spread(influence.values(part))
             errors[influence.terms[part]] = spread.std_errors
             reaches[influence.terms[part]] = spread.half_widths(settings.level)
+    # A term that rests on one community is fitted to it, which leaves no residual there to resample.
+    classical = np.array([term.classical_std_error for term in terms]) * (errors > 0)
+    errors, reaches = np.fmax(errors, classical), np.fmax(reaches, classical * ndtri((1 + settings.level) / 2))
     rows = [
         {
             "term": term.name,

@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 
 from kinscore.data import Dataset
+from kinscore.data.metrics import Metric
+from kinscore.data.task import HeldOut
 from kinscore.linalg.threads import parallel_map
 from kinscore.models import Model
 from kinscore.stored import stored
@@ -19,12 +21,27 @@ _PARALLEL_NODES = 200_000
 @stored("cross_fit")
 @dataclass(frozen=True, eq=False)
 class CrossFit:
-    """The held-out rows, with the fold of each, its labelled neighbours at the time, and each model's prediction."""
+    """The held-out rows, with the fold of each, its evidence at the time, and each model's prediction."""
 
     rows: np.ndarray
     folds: np.ndarray
     evidence: np.ndarray
     predictions: dict[str, np.ndarray]
+
+    def held_out(self, data: Dataset, name: str) -> HeldOut:
+        return HeldOut(data.target[self.rows], self.predictions[name], self.evidence)
+
+    def as_published(self, data: Dataset, name: str) -> np.ndarray:
+        """Return a model's predictions, each calibrated on other folds, or on the other half of a single fold."""
+        held_out, published = self.held_out(data, name), self.predictions[name].copy()
+        halves = self.folds % 2 if self.folds.any() else np.arange(len(self.rows)) % 2
+        for half in (halves == 0, halves == 1):
+            published[half] = data.task.as_published(held_out.take(half), held_out.take(~half))
+        return published
+
+    def loss(self, data: Dataset, predictions: np.ndarray) -> Metric:
+        """The task's loss, weighted as the fit is, so that a model is judged on what it was asked to do."""
+        return data.task.loss(data.target[self.rows], predictions).weighted(data.weight[self.rows])
 
 
 def predict_fold(
@@ -35,7 +52,7 @@ def predict_fold(
         name: data.task.hold_out(partial(model.fit(seen, seed, final=False).predict, seen), rows, others)
         for name, model in models.items()
     }
-    return seen.labelled_neighbours[rows], predictions
+    return seen.evidence[rows], predictions
 
 
 def cross_fit(data: Dataset, models: Mapping[str, Model], folds: int | str, seed: int) -> CrossFit:

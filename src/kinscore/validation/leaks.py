@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Dataset
-from kinscore.data.columns import as_matrix, category_codes, commonest_levels, indicators, kind_of
+from kinscore.data.columns import as_matrix, category_codes, commonest_levels, indicators, is_known, kind_of
 from kinscore.data.encoding import MAX_LEVELS
 from kinscore.seeds import generator
 
 _LEAK = 0.99
 # With fewer rows, or fewer comparisons, a perfect match can be chance.
 _MIN_ROWS = 20
+_MIN_USES = 5
 _MAX_ROWS = 20_000
 
 
@@ -26,8 +27,18 @@ def leaking_features(data: Dataset, trusted: Sequence[str]) -> dict[str, float]:
     if not target.any():
         return {}
     untrusted = {name: column for name, column in data.features.columns.items() if name not in trusted}
-    shares = {name: _explained(column.take(rows), target) for name, column in untrusted.items()}
+    shares = {name: _explained_where_known(column.take(rows), target) for name, column in untrusted.items()}
     return {name: share for name, share in shares.items() if share >= _LEAK}
+
+
+def _explained_where_known(column: pa.Array, target: np.ndarray) -> float:
+    """A copy of the target with gaps in it still gives it away, if it covers most of the variance."""
+    shares, known = [_explained(column, target)], target[is_known(column)]
+    if column.null_count and len(known) >= _MIN_ROWS:
+        known -= known.mean(axis=0)
+        if np.sum(known**2) >= np.sum(target**2) / 2:
+            shares.append(_explained(column.drop_null(), known))
+    return max(shares)
 
 
 def _explained(column: pa.Array, target: np.ndarray) -> float:
@@ -44,7 +55,10 @@ def _explained(column: pa.Array, target: np.ndarray) -> float:
         cells = indicators(column, commonest_levels(column, MAX_LEVELS))
         squares = cells.power(2).sum(axis=0)
     spread = squares - cells.sum(axis=0, dtype=float) ** 2 / len(target)
-    by_cell = np.sum((cells.T @ target) ** 2, axis=1)[spread > 1e-6 * squares] / spread[spread > 1e-6 * squares]
+    # One extreme target beside a rare value is chance, not a leak.
+    rarer = np.minimum(used := (cells != 0).sum(axis=0), len(target) - used)
+    varies = (spread > 1e-6 * squares) & ((rarer == 0) | (rarer >= _MIN_USES))
+    by_cell = np.sum((cells.T @ target) ** 2, axis=1)[varies] / spread[varies]
     return float(by_cell.max(initial=0) / np.sum(target**2))
 
 

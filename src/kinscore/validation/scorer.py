@@ -42,12 +42,15 @@ class Scorer:
         if not len(rows):
             return schema.empty_table()
         known = replace(data, task=self.task, target=self.task.translate(data.target, data.task))
-        predictions, evidence = self._predict(known, rows, cross_fit), known.labelled_neighbours[rows]
-        if not np.isfinite(predictions).all():
-            raise DataError("The model gave a score that is not finite. Check the features for extreme values.")
-        prediction, *others = self.task.columns(predictions, evidence, self.calibration, interval, threshold)
+        predictions, evidence = self._predict(known, rows, cross_fit), known.evidence[rows]
+        with np.errstate(over="ignore"):
+            prediction, *others = self.task.columns(predictions, evidence, self.calibration, interval, threshold)
+        if not all(
+            np.isfinite(each).all() for each in (predictions, prediction, *others) if isinstance(each, np.ndarray)
+        ):
+            raise DataError("Some scores are not finite. Check the features of the rows to score for extreme values.")
         kept = data.kept.take(rows).columns if data.kept else []
-        columns = [*data.keys.take(rows).columns, prediction, is_labelled, evidence, *others, *kept]
+        columns = [*data.keys.take(rows).columns, prediction, is_labelled, np.maximum(evidence, 0), *others, *kept]
         return pa.Table.from_arrays(columns, schema=schema)
 
     def _predict(self, data: Dataset, rows: np.ndarray, cross_fit: CrossFit | None) -> np.ndarray:

@@ -1,22 +1,23 @@
 """From a dataset and a model's name to a scorer and its cross-fit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from kinscore.data import Dataset
-from kinscore.data.task import HeldOut
 from kinscore.linalg.threads import own_threads
 from kinscore.models import MODELS, Fitted, Model, build_model
 from kinscore.stored import stored
 from kinscore.validation.cross_fit import CrossFit, cross_fit
+from kinscore.validation.gaps import warn_of_gaps
 from kinscore.validation.scorer import Scorer
 
 GRAPH_BLIND = "linear"
 CONSTANT = "constant"
+BASELINES = (GRAPH_BLIND, CONSTANT)
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,21 @@ class Training:
     cross_fit: CrossFit
 
 
+def published(data: Dataset, cross_fit: CrossFit) -> dict[str, np.ndarray]:
+    """Return each model's held-out predictions as they would be written."""
+    # Calibration reads the links, which a baseline may not.
+    blind = replace(cross_fit, evidence=np.ones_like(cross_fit.evidence))
+    return {
+        name: (blind if name in BASELINES else cross_fit).as_published(data, name) for name in cross_fit.predictions
+    }
+
+
 class Trainer:
     """Does each step when it is first needed, so that asking for the estimates alone runs no folds."""
 
     def __init__(self, data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> None:
         self.data, self.name, self.settings = data, name, settings
-        self._models: dict[str, Model] = {each: build_model(each, data.task) for each in (GRAPH_BLIND, CONSTANT)}
+        self._models: dict[str, Model] = {each: build_model(each, data.task) for each in BASELINES}
         if name == "auto":
             self._models |= {each: build_model(each, data.task) for each in MODELS if data.task.kind in MODELS[each]}
         else:
@@ -59,10 +69,8 @@ class Trainer:
         """The model to fit. For ``auto`` it has the least held-out loss, and the graph-blind one wins a tie."""
         if self.name != "auto":
             return self.name
-        truth, predictions = self.data.target[self.cross_fit.rows], self.cross_fit.predictions
-        losses = {
-            name: self.data.task.loss(truth, each).value for name, each in predictions.items() if name != CONSTANT
-        }
+        candidates = {name: each for name, each in published(self.data, self.cross_fit).items() if name != CONSTANT}
+        losses = {name: self.cross_fit.loss(self.data, each).value for name, each in candidates.items()}
         return next(name for name, loss in losses.items() if loss <= min(losses.values()) * (1 + 1e-6))
 
     @cached_property
@@ -74,7 +82,8 @@ class Trainer:
     @cached_property
     def training(self) -> Training:
         data, cross_fit = self.data, self.cross_fit
-        held_out = HeldOut(data.target[cross_fit.rows], cross_fit.predictions[self.chosen], cross_fit.evidence)
+        warn_of_gaps(data)
+        held_out = cross_fit.held_out(data, self.chosen)
         unlabelled = partial(self.fitted.predict, data, np.flatnonzero(~data.labelled & (data.weight > 0)))
         with own_threads():
             calibration = data.task.calibrate(held_out, len(data.training_rows), unlabelled)

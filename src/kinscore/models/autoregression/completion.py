@@ -25,17 +25,20 @@ _WINDOW = 4
 class Mean:
     """How β enters ε, for the columns of a block that have a β of their own."""
 
-    def __init__(self, problem: Problem, dtype: type, fitted_columns: np.ndarray) -> None:
+    def __init__(self, problem: Problem, fitted_columns: np.ndarray) -> None:
         self._problem, self._fitted_columns = problem, fitted_columns
         rows = slice(None) if problem.lagged_response else problem.known
         design = problem.design if problem.lagged_response else problem.design.take(problem.known)
-        self.design = design.astype(dtype)
         self.penalties = penalties_by_column(design.width, problem.penalty)[:, None]
-        self._factor, self._diagonal = None, None
+        self._factor, self._diagonal, is_collinear = None, None, False
         if design.width <= MAX_UNPENALISED:
-            self._factor = cho_factor(design.gram(problem.weight[rows]) + np.diagflat(self.penalties))
+            gram = design.gram(problem.weight[rows]) + np.diagflat(self.penalties)
+            self._factor = cho_factor(gram)
+            is_collinear = np.min(np.diag(self._factor[0]) ** 2 / np.diag(gram)) < 1e-3
         else:
             self._diagonal = design.gram_diagonal(problem.weight[rows, None]) + self.penalties
+        # Nearly collinear columns get large coefficients that cancel, which single precision cannot follow.
+        self.design = design.astype(np.float64 if is_collinear else np.float32)
 
     def precondition(self, gradient: np.ndarray) -> np.ndarray:
         step = gradient / self._diagonal if self._factor is None else cho_solve(self._factor, gradient)
@@ -50,7 +53,7 @@ class Mean:
     def move(self, values: np.ndarray, step: np.ndarray) -> None:
         """Set how v_L follows a step in β: it does so in the error model, where v is y − Xβ."""
         if not self._problem.lagged_response:
-            values[self._problem.known] = self.design.dot(-step.astype(values.dtype))
+            values[self._problem.known] = self.design.dot(-step, values.dtype)
 
     def subtract(self, residual: np.ndarray, coefficients: np.ndarray) -> None:
         """Turn Bv into ε."""
@@ -59,7 +62,7 @@ class Mean:
         if self._problem.root_weight is None:
             self.design.add_to(residual, -coefficients)
         else:
-            residual -= self._problem.whiten(self.design.dot(coefficients.astype(residual.dtype)))
+            residual -= self._problem.whiten(self.design.dot(coefficients, residual.dtype))
 
 
 @dataclass(eq=False)

@@ -67,7 +67,7 @@ class SimulatedScore:
 
     def __init__(self, problem: Problem, seed: int, columns: int = LANES) -> None:
         self._problem, self._seed, self._columns = problem, seed, columns
-        self._mean = Mean(problem, np.float32, (np.arange(columns) == 0) | (problem.penalty > 0))
+        self._mean = Mean(problem, (np.arange(columns) == 0) | (problem.penalty > 0))
         self._values = empty_block(problem.size, columns)
         self._values[:] = 0
         self._fitted = np.zeros((problem.design.width, columns))

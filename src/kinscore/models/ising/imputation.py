@@ -44,6 +44,11 @@ class Imputation:
     def _unknown_design(self) -> Design:
         return self.design.take(self.field.unknown)
 
+    @cached_property
+    def _gain(self) -> float:
+        """The share of a Newton step to take. With few labels one draw's step is mostly noise."""
+        return float(np.clip(np.sqrt(self.likelihood.telling_labels / 3000), 0.25, 1))
+
     def _draw(self, labels: np.ndarray, parameters: np.ndarray, random: np.random.Generator, sweeps: int) -> Point:
         """Advance the chain in ``labels``, and return the likelihood given that draw."""
         own, effects = split(parameters, self.design.width, self.field.classes)
@@ -75,7 +80,7 @@ class Imputation:
         labels, random = self.field.labels.copy(), generator(seed, "stochastic EM")
         sweeps, effects = int(np.clip(50_000 // len(labels), 1, 3)), slice(-len(self.field.couplings), None)
         self._draw(labels, parameters, random, 2)
-        gain, previous = 1.0, np.zeros(len(self.field.couplings))
+        gain, previous = self._gain, np.zeros(len(self.field.couplings))
         while True:
             point = self._draw(labels, parameters, random, sweeps)
             step = point.newton_step().parameters - parameters
@@ -88,13 +93,13 @@ class Imputation:
             yield parameters, bool(is_noise and (has_turned or not move.any()))
 
     def maximise(self, start: np.ndarray, seed: int, averaged: int) -> np.ndarray:
-        """Draw, take a Newton step, and repeat; once the network effects have turned three times, average."""
+        """Draw, take a Newton step, and repeat; once the network effects only wander, average."""
         steps, turns = self._steps(self._first_guess(start), seed), 0
         for _, has_turned in islice(steps, _MAX_SETTLING_STEPS):
             turns += has_turned
-            if turns == 3:
+            if turns >= 3 / self._gain:
                 break
-        return np.mean([parameters for parameters, _ in islice(steps, averaged)], axis=0)
+        return np.mean([parameters for parameters, _ in islice(steps, round(averaged / np.sqrt(self._gain)))], axis=0)
 
     def draws(self, parameters: np.ndarray, seed: int, count: int) -> Iterator[Point]:
         """Yield the likelihood under successive draws at fixed parameters. A seed gives the same noise each time."""

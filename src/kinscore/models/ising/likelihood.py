@@ -50,6 +50,12 @@ class Likelihood:
     def classes(self) -> int:
         return len(self.observed)
 
+    @property
+    def telling_labels(self) -> int:
+        """The number of labels, counting those of a dominant class only as far as the others match them."""
+        labels = len(self.weight)
+        return min(labels, 2 * int(labels - self.observed.sum(axis=1).max()))
+
     @cached_property
     def penalties(self) -> np.ndarray:
         own = np.full((self.design.width, self.classes - 1), max(self.penalty, 1e-8))

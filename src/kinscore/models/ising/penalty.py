@@ -18,8 +18,7 @@ _PATH = 100 * 3.0 ** -np.arange(9)
 def choose_penalty(likelihood: Likelihood, seed: int) -> tuple[float, np.ndarray]:
     """Relax the penalty while the held-out pseudo-likelihood improves. Return it, and a start for the fit."""
     labels, start = len(likelihood.weight), np.zeros(len(likelihood.penalties))
-    # Where one class dominates, it is the others that say how much is known.
-    telling = min(labels, 2 * int(labels - likelihood.observed.sum(axis=1).max()))
+    telling = likelihood.telling_labels
     if likelihood.design.width == 1 or telling >= _PLENTY * len(start) or telling < _FOLDS:
         return 1.0, start
     folds = generator(seed, "penalty").permutation(labels) % _FOLDS
