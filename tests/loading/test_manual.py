@@ -1,4 +1,4 @@
-"""The examples and tables of docs/job.md and docs/results.md."""
+"""The examples and tables of the pages on jobs, panels, relations and results."""
 
 import re
 from datetime import UTC, datetime
@@ -6,16 +6,36 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from kinscore.job import MODELS, Edges, Job, Output, parse_job, read_job_file
+from kinscore.demo.churn import churn
+from kinscore.demo.files import store_panel
+from kinscore.demo.fraud import fraud
+from kinscore.job import (
+    MODELS,
+    Edges,
+    Job,
+    Nearby,
+    Nodes,
+    Output,
+    Same,
+    Then,
+    Through,
+    Validation,
+    parse_job,
+    read_job_file,
+)
 from kinscore.loading import load_dataset, open_output
+from kinscore.stages import STAGES, Run
 from kinscore.warehouse import RunRecord
 from kinscore.warehouse.layout import layouts
 from kinscore.warehouse.names import RESULT_COLUMNS
 
 DOCS = Path(__file__).parents[2] / "docs"
-JOB, RESULTS = ((DOCS / name).read_text(encoding="utf-8") for name in ("job.md", "results.md"))
+JOB, RESULTS, PANELS, RELATIONS = (
+    (DOCS / f"{name}.md").read_text(encoding="utf-8") for name in ("job", "results", "panels", "relations")
+)
 AS_OF = datetime(2025, 1, 3, tzinfo=UTC)
 WAREHOUSE = """
     copy (select range parcel, nullif(range, 0) * 100 price, 50 area, 9 age, 2134 zip from range(5)) to '{houses}';
@@ -43,13 +63,13 @@ def jobs(tmp_path):
 
 
 def test_the_example_jobs_load(jobs, tmp_path):
-    houses, churn = (
+    houses, calls = (
         load_dataset(job, AS_OF, lambda _, read_only: duckdb.connect(tmp_path / "warehouse.duckdb", read_only))
         for job in jobs
     )
     assert (houses.counts["links"], houses.counts["rows_to_score"], houses.task.transform) == (4, 1, "log")
-    assert [churn.counts[name] for name in ("nodes", "links", "training_rows", "rows_to_score")] == [7, 2, 4, 2]
-    assert (churn.task.classes.to_pylist(), churn.kept.column_names) == (["no", "yes"], ["region"])
+    assert [calls.counts[name] for name in ("nodes", "links", "training_rows", "rows_to_score")] == [7, 2, 4, 2]
+    assert (calls.task.classes.to_pylist(), calls.kept.column_names) == (["no", "yes"], ["region"])
     assert [name for name in houses.counts if f"`{name}`" not in RESULTS] == []
 
 
@@ -65,7 +85,77 @@ def test_the_example_queries_find_the_latest_run(jobs, tmp_path):
 
 
 def test_every_key_and_column_is_described():
-    keys = [*Job.model_fields, *Edges.model_fields, *Output.model_fields, *MODELS]
+    keys = [
+        *Job.model_fields,
+        *Edges.model_fields,
+        *Nodes.model_fields,
+        *Output.model_fields,
+        *Validation.model_fields,
+        *MODELS,
+    ]
+    linking = [*Same.model_fields, *Through.model_fields, *Then.model_fields, *Nearby.model_fields]
+    assert [key for key in linking if f"`{key}`" not in RELATIONS] == []
     columns = [*RESULT_COLUMNS, *(name for layout in layouts(None).values() for name in layout.types)]
     assert [key for key in keys if f"`{key}`" not in JOB] == []
     assert [column for column in columns if f"`{column}`" not in RESULTS] == []
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+def run(text, folder, sql):
+    """Run a job file through every stage, and query what it wrote."""
+    (folder / "job.yaml").write_text(text)
+    job = parse_job(read_job_file(folder / "job.yaml") | {"artifacts": "artifacts"}, folder)
+    file = folder / "warehouse.duckdb"
+    started = Run.start(job, "manual", AS_OF, connections=lambda *_: duckdb.connect(file), in_process=True)
+    for stage in STAGES.values():
+        stage(started)
+    with duckdb.connect(file) as db:
+        return db.sql(sql).fetchall()
+
+
+def test_the_panel_example_scores_the_open_month(tmp_path):
+    store_panel(churn(400, datetime(2025, 6, 1, tzinfo=UTC)), tmp_path / "warehouse.duckdb")
+    sql = "select month::varchar, count(distinct customer_id), count(probability), count(region) from ml.churn_scores"
+    assert run(blocks(PANELS, "yaml")[0], tmp_path, f"{sql} group by all") == [("2025-01-01", 400, 400, 400)]
+
+
+def test_the_relations_example_ranks_the_open_accounts(tmp_path):
+    tables = fraud(2000)
+    for name, table in tables.items():
+        pq.write_table(table, tmp_path / f"{name}.parquet")
+    sql = "select count(distinct rank), count(probability) from fraud_scores"
+    assert run(blocks(RELATIONS, "yaml")[0], tmp_path, sql) == [(tables["accounts"]["confirmed_fraud"].null_count, 0)]
+
+
+def test_the_chain_example_links_accounts_that_paid_one_merchant(tmp_path):
+    tables = {
+        "accounts": {"id": [1, 2, 3], "y": [1.0, 2.0, 3.0]},
+        "cards": {"account_id": [1, 2, 3], "card_id": [10, 20, 30]},
+        "payments": {
+            "card": [10, 20, 30],
+            "merchant_id": [5, 5, 5],
+            "paid_at": [datetime(2025, 1, day) for day in (1, 2, 3)],
+        },
+    }
+    for name, columns in tables.items():
+        pq.write_table(pa.table(columns), tmp_path / f"{name}.parquet")
+    (tmp_path / "job.yaml").write_text(blocks(RELATIONS, "yaml")[1])
+    rest = {
+        "name": "j",
+        "nodes": "accounts.parquet",
+        "target": "y",
+        "features": [],
+        "output": {"database": "w", "table": "s"},
+    }
+    job = parse_job(read_job_file(tmp_path / "job.yaml") | rest, tmp_path)
+    assert load_dataset(job, AS_OF).graph.degrees.tolist() == [1, 1, 0]
+
+
+def test_the_networkx_example_comes_back_as_it_went_in():
+    names = {}
+    exec("".join(blocks(RELATIONS, "python")), names)
+    assert sorted(names["back"].edges(data="weight")) == sorted(names["club"].edges(data="weight"))
+    assert (names["again"].graph.to_scipy() != names["matrix"]).nnz == 0

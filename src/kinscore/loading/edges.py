@@ -77,6 +77,8 @@ def link(key: str, rows: pa.Table, spec: Edges, nodes: NodeRows) -> tuple[EdgeLi
     counts |= {"self_loops": loops, "zero_weight_edges": zeros, "merged_edges": len(src) - loops - zeros - graph.links}
     _warn_of_placeholders(key, graph, spec, ids)
     if spec.time and (nodes.periods.is_panel or spec.half_life):
+        # The links of all time served only for the checks and counts.
+        del graph
         ends = (src, dst) if spec.directed else (np.minimum(src, dst), np.maximum(src, dst))
         events = Events((len(ids), len(ids)), *ends, weights, rows["moment"].to_numpy(), spec.window, spec.half_life)
         return _in_time(key, events.at(nodes.periods.starts), spec.directed, nodes.periods), counts
@@ -95,7 +97,7 @@ def _in_time(key: str, matrices: Iterator[csr_array], whole: bool, periods: Peri
         links = (matrix if whole else matrix + matrix.T)[periods.entity[period.rows]].tocoo()
         keep = (period.latest[links.col] >= 0) & (periods.entity[period.rows[links.row]] != links.col)
         entries.add(period.rows[links.row[keep]], period.latest[links.col[keep]], links.data[keep].astype(np.float32))
-    return EdgeList.from_pairs(len(periods.entity), *entries.joined(), directed=True)
+    return entries.edge_list(len(periods.entity))
 
 
 def _weights(key: str, weights: np.ndarray, src: np.ndarray, dst: np.ndarray, spec: Edges, ids: Ids) -> np.ndarray:

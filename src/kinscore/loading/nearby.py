@@ -53,7 +53,7 @@ def _in_time(key: str, spec: Nearby, places: np.ndarray, nodes: NodeRows) -> Edg
             links = _either(links, back, (len(rows), len(known)))
         src, dst, weights = links
         entries.add(rows[src], known[dst], np.ones(len(src), np.float32) if weights is None else weights)
-    return EdgeList.from_pairs(len(places), *entries.joined(), directed=True)
+    return entries.edge_list(len(places))
 
 
 def _search(spec: Nearby, queries: np.ndarray, points: np.ndarray, exclude: np.ndarray) -> _Links:

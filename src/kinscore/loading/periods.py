@@ -6,9 +6,12 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
 from kinscore.data import Timeline
 from kinscore.errors import DataError
+from kinscore.graph import EdgeList
+from kinscore.linalg.product import compact
 from kinscore.loading.ids import count
 from kinscore.loading.times import FAR
 from kinscore.warehouse.source import Column
@@ -101,6 +104,12 @@ class Entries:
     def joined(self) -> list[np.ndarray]:
         parts, self.parts = self.parts, []
         return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+
+    def edge_list(self, size: int) -> EdgeList:
+        """Return directed links from the sources, targets and weights of distinct pairs."""
+        src, dst, weights = self.joined()
+        matrix = compact(csr_array((weights, (src, dst)), shape=(size, size)))
+        return EdgeList(matrix.indptr, matrix.indices, matrix.data, True)
 
 
 def check_entries(key: str, entries: float) -> None:
