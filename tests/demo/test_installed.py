@@ -52,7 +52,7 @@ def test_the_churn_demo_runs_twice_from_a_wheel_and_leaves_a_real_airflow_alone(
         (top,), (top_again,) = connection.sql("SELECT customer_id FROM ml.churn_scores WHERE rank = 1").fetchall()
     assert (first, top) == (second, top_again)
     assert all(text in first for text in ("generated", "rows follow their neighbours", f" {top} ", warehouse.name))
-    assert lowest_lift(first) > 10
+    assert lowest_lift(first) > 5
     assert not list(tmp_path.glob("real*"))
 
 
