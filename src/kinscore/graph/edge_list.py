@@ -61,7 +61,6 @@ class EdgeList(Relation):
 
     @property
     def links(self) -> int:
-        """The number of links, an undirected one counted once."""
         return len(self.neighbours) // (1 if self.directed else 2)
 
     @property

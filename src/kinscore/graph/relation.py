@@ -31,6 +31,11 @@ class Relation(ABC):
 
     @property
     @abstractmethod
+    def links(self) -> int:
+        """The number of links. An undirected one counts once, and a pair once for each entity that it shares."""
+
+    @property
+    @abstractmethod
     def transposed(self) -> "Relation":
         """Aᵀ."""
 

@@ -58,7 +58,6 @@ class SharedEntities(Relation):
 
     @property
     def links(self) -> int:
-        """The number of links, a pair counted once for each entity that it shares."""
         return int(self.degrees.sum()) // (1 if self.directed else 2)
 
     @property

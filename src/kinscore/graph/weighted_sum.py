@@ -36,6 +36,10 @@ class WeightedSum(Relation):
         return self.parts[0].size
 
     @property
+    def links(self) -> int:
+        return sum(part.links for part in self.parts)
+
+    @property
     def transposed(self) -> "WeightedSum":
         return self._each(lambda part: part.transposed) if self.directed else self
 

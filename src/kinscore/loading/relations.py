@@ -35,7 +35,7 @@ def read_relations(
         relations[name], counts = _read(key, spec, nodes, open_)
         # Arrow would otherwise keep the rows' memory through the fit, which cannot use it.
         pa.default_memory_pool().release_unused()
-        links = relations[name].links  # type: ignore[attr-defined]
+        links = relations[name].links
         totals.update(counts if isinstance(spec, Edges) else {}, links=links)
         if key != "edges" or len(specs) > 1:
             own |= {f"relations.{name}.{what}": number for what, number in ({"links": links} | counts).items()}
