@@ -54,12 +54,14 @@ def test_outcomes_count_only_once_they_are_known(known_at, labels):
     past = [latest_known(VISIBLE, row["month"], known_at, bool(labels)).get(row["id"]) for row in VISIBLE]
     assert data.keys.to_pylist() == [{"id": row["id"], "month": row["month"]} for row in VISIBLE]
     np.testing.assert_array_equal(data.target, np.array(target, float))
-    assert (
-        (data.weight > 0).tolist() == (~data.scored).tolist() == (data.timeline.known_from < NEVER).tolist() == settled
-    )
+    assert (~data.scored).tolist() == (data.timeline.known_from < NEVER).tolist() == settled
+    months = np.array([row["month"] for row in VISIBLE])
+    shares = {month: np.mean(np.array(settled)[months == month]) for month in months}
+    last = max(month for month, share in shares.items() if not known_at or share >= 0.9 * max(shares.values()))
+    assert np.array_equal(data.weight > 0, settled & (months <= last))
     assert (data.timeline.known_from > data.timeline.period).all()
     own = data.features.columns[past_feature("y")].to_pylist()
-    assert own == [None if at is None else float(bool(VISIBLE[at]["y"])) for at in past]
+    assert own == [None if at is None else str(bool(VISIBLE[at]["y"])).lower() for at in past]
     assert (data.counts["entities"], data.counts["periods"]) == (30, 7)
 
 

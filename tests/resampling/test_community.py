@@ -28,7 +28,7 @@ def test_coefficients_errors_match_their_spread_over_draws(model, share):
     random = np.random.default_rng(0)
     relation, labelled = synthetic.graph("nearest", 2000, random), random.random(2000) < share
     bootstrap, tables = CommunityBootstrap(relation, labelled, 0), []
-    for seed in range(50):
+    for seed in range(100):
         features = synthetic.autoregress(relation, 0.7, random.standard_normal((2000, 1)))
         if model == "ising":
             target = synthetic.gibbs(relation, features * [0, 0.7], 1.0, random, sweeps=20)

@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import kinscore
+from kinscore.errors import JobError
 from kinscore.validation import Settings, Trainer, refusals
 from kinscore.validation.folds import plan_folds
 from tests import synthetic
@@ -105,3 +106,65 @@ def test_confirmed_cases_alone_are_ranked_in_a_panel():
     assert fitted.model == "ising"
     assert roc_auc_score(truth[-4000:], -fitted.score(data)["rank"].to_numpy()) > 0.65
     assert refusals(data, fitted.metrics, [], None) == []
+
+
+def test_positives_that_settle_early_do_not_inflate_the_probabilities():
+    keys = drawn(1500, 10)
+    table = keys["nodes"]["table"]
+    delay = np.where(table["y"], 20, 85).astype("timedelta64[D]")
+    nodes = {"table": table.append_column("settled", [table["month"].to_numpy() + delay]), "known_at": "settled"}
+    data = kinscore.load(**keys | {"nodes": keys["nodes"] | nodes, "horizon": None})
+    fitted = kinscore.fit(data, "ising")
+    newest = fitted.score(data).sort_by("month")["probability"][-1500:]
+    assert np.mean(newest) == pytest.approx(np.mean(table["y"][-1500:]), abs=0.04)
+    assert refusals(data, fitted.metrics, [], None) == []
+
+
+def test_the_gate_sees_links_that_stopped_coming_but_not_a_period_that_closed():
+    keys = drawn(horizon="1 month 5 days")
+    first, later = (kinscore.load(**keys | {"as_of": day}) for day in ("2024-07-03", "2024-07-10"))
+    metrics, calls = kinscore.validate(later, "linear").metrics, keys["edges"]["table"]
+    assert later.counts["rows_to_score"] == first.counts["rows_to_score"] / 2
+    assert refusals(later, metrics, [], first.counts | {"rows_to_score": 801}) == []
+    stalled = keys["edges"] | {"table": calls.filter(calls["at"].to_numpy() < np.datetime64("2024-06-01"))}
+    (reason,) = refusals(kinscore.load(**keys | {"edges": stalled, "as_of": "2024-07-10"}), metrics, [], first.counts)
+    assert '0 rows linked by "edges"' in reason
+
+
+@pytest.mark.parametrize("model", ["lag", "error"])
+def test_no_network_term_is_made_up_where_no_label_has_a_link(model):
+    *_, network = kinscore.fit(kinscore.load(**as_numbers(drawn(800, 2))), model).estimates.values()
+    assert network == 0
+
+
+def test_a_shock_that_all_share_is_no_network_effect():
+    random, keys = np.random.default_rng(0), drawn(1000, 8)
+    rates = np.repeat([0.1, 0.12, 0.2, 0.25, 0.4, 0.45, 0.6, 0.6], 1000)
+    keys = with_target(keys, random.random(8000) < rates)
+    effect = kinscore.fit(kinscore.load(**keys), "ising").coefficients.to_pylist()[-1]
+    assert effect["lower"] < 0 < effect["upper"]
+
+
+def test_a_saved_model_scores_a_month_with_a_new_class():
+    keys = drawn()
+    words = np.where(keys["nodes"]["table"]["y"], "left", "stayed").astype(object)
+    fitted = kinscore.fit(kinscore.load(**with_target(keys, words), positive="left"), "ising")
+    words[2000:2010] = "paused"
+    assert set(fitted.score(kinscore.load(**with_target(keys, words)))["prediction"].to_pylist()) == {"left", "stayed"}
+
+
+@pytest.mark.parametrize(("as_of", "labels"), [("2024-03-30", 2), ("2024-03-31T22:00", 3)])
+def test_a_month_that_starts_at_local_midnight_is_known_when_it_ends(as_of, labels):
+    starts = np.array(["2023-12-31T23", "2024-01-31T23", "2024-02-29T23"], "datetime64[us]")
+    nodes = pa.table({"id": np.tile([1, 2], 3), "month": np.repeat(starts, 2), "y": np.arange(6.0)})
+    data = kinscore.load(
+        nodes={"table": nodes, "time": "month"}, target="y", horizon="1 month", features=[], as_of=as_of
+    )
+    assert data.counts["labels"] == 2 * labels
+
+
+def test_a_related_table_may_not_aggregate_the_nodes_own_target():
+    nodes = pa.table({"id": [1, 2, 3, 4], "team": [1, 1, 2, 2], "y": [1.0, 2, 3, None]})
+    mates = {"table": nodes, "key": "team", "through": {"table": nodes, "node": "id", "via": "team"}, "features": ["y"]}
+    with pytest.raises(JobError, match="hidden labels"):
+        kinscore.load(nodes=nodes, tables={"mates": mates}, target="y", features=[])

@@ -1,12 +1,16 @@
 """Where a panel's rows lie in time."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from kinscore.stored import stored
 
 NEVER = np.iinfo(np.int64).max
+# A period is fitted on once this share of its outcomes is in. Before that, those known are the quick ones, and where
+# one class settles sooner than another they are no fair sample.
+SETTLED_SHARE = 0.9
 
 
 def past_feature(target: str) -> str:
@@ -30,6 +34,24 @@ class Timeline:
     entity: np.ndarray
     period: np.ndarray
     known_from: np.ndarray
+
+    @cached_property
+    def _periods(self) -> tuple[np.ndarray, np.ndarray]:
+        periods = np.unique(self.period)
+        return periods, np.searchsorted(periods, self.period)
+
+    def centred(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Subtract from the marked rows their period's mean, column by column. The other rows become zero."""
+        inverse = self._periods[1]
+        sums = np.column_stack([np.bincount(inverse, column * among) for column in values.T])
+        return (values - (sums / np.maximum(np.bincount(inverse, among), 1)[:, None])[inverse]) * among[:, None]
+
+    def settled_until(self) -> int:
+        """Return the latest period that has nearly as large a share of its outcomes in as any."""
+        periods, inverse = self._periods
+        sizes = np.bincount(inverse)
+        shares = np.bincount(inverse, self.known_from < NEVER) / sizes
+        return int(periods[shares >= SETTLED_SHARE * shares[sizes >= np.median(sizes)].max()][-1])
 
     def take(self, rows: np.ndarray) -> "Timeline":
         return Timeline(self.entity[rows], self.period[rows], self.known_from[rows])

@@ -26,8 +26,5 @@ def own_past(is_known: np.ndarray, timeline: Timeline) -> Relation:
 
 def within_periods(variable: Variable, timeline: Timeline) -> Variable:
     """Subtract each period's mean, or a trend that all share would pass for dependence."""
-    periods = np.unique(timeline.period[variable.is_known], return_inverse=True)[1]
-    means = (
-        np.column_stack([np.bincount(periods, column) for column in variable.values.T]) / np.bincount(periods)[:, None]
-    )
-    return replace(variable, values=variable.values - means[periods], groups=None)
+    values = timeline.take(variable.is_known).centred(variable.values, np.ones(len(variable.values), bool))
+    return replace(variable, values=values, groups=None)

@@ -48,6 +48,12 @@ class Source(Section):
     def uses_as_of(self) -> bool:
         return bool(_AS_OF.search(_NOT_CODE.sub(" ", self.sql or "")))
 
+    def reads_same_as(self, other: "Source") -> bool:
+        if self.in_memory or other.in_memory:
+            return self.table is other.table
+        places = [[str(getattr(each, key)).lower() for key in Source.model_fields] for each in (self, other)]
+        return places[0] == places[1]
+
     @field_validator("table")
     @classmethod
     def _name_or_arrow(cls, value: Any) -> Any:

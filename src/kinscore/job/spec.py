@@ -155,3 +155,15 @@ class DataSpec(Section):
                     f"{key}.unknown_ids: a panel links only to known outcomes, so a kept id would add nothing. Use drop"
                 )
         return self
+
+    @model_validator(mode="after")
+    def _tables_hold_no_outcome(self) -> Self:
+        outcome = {name.lower() for name in (self.target, self.nodes.known_at) if name}
+        for name, table in self.tables.items():
+            for feature in table.features:
+                if feature.name.lower() in outcome and table.reads_same_as(self.nodes):
+                    raise ValueError(
+                        f'tables.{name}.features: "{feature.name}" of the nodes themselves would carry hidden labels '
+                        "into validation. To use related nodes' labels, add a relation with same or through"
+                    )
+        return self

@@ -66,12 +66,23 @@ def _load(spec: DataSpec, keep: Sequence[str], as_of: datetime, connections: Con
         specs = {name: (key, tabulated(key, each, reader, nodes)) for name, (key, each) in spec.all_relations().items()}
     nodes, relations, link_counts = read_relations(specs, nodes, open_)
     data = _assemble(spec, nodes, relations, link_counts)
+    for name, table in spec.tables.items():
+        if first_repeat([spec.target, *(feature.name for feature in table.features)]):
+            log.warning(
+                'tables.%s: if its "%s" is the target itself, hidden labels leak into validation.', name, spec.target
+            )
     if spec.tables:
         times = np.full(len(data), microseconds(as_of)) if data.timeline is None else data.timeline.period
         aggregates, counts = aggregate(spec.tables, nodes.entities, nodes.periods.entity, times, as_of, connections)
         data = replace(_with_features(data, aggregates), counts=data.counts | counts)
     if nodes.periods.is_panel:
         data = _with_features(data, {past_feature(spec.target): _past_outcomes(data, nodes.periods)})
+    elif spec.nodes.known_at and any(table.time for table in spec.tables.values()):
+        log.warning(
+            "Related rows count up to as_of, also those after a row's own known_at. If the outcome causes any, "
+            "as with a refund after a fraud, they give it away: make the nodes a panel, with nodes.time."
+        )
+    data = replace(data, counts=data.counts | _volumes(data))
     _report(data.counts)
     return data
 
@@ -116,6 +127,13 @@ def _outcomes(spec: DataSpec, nodes: NodeRows, values: pa.Array) -> tuple[Task, 
     """Return the task, the target and the training weights."""
     column, timeline = nodes.columns["target"], nodes.periods.timeline
     chosen = nodes.flag("train") if timeline is None else nodes.flag("train") & (timeline.known_from != NEVER)
+    if timeline is not None and spec.nodes.known_at:
+        is_early = chosen & (timeline.period > timeline.settled_until())
+        if is_early.any():
+            log.info(
+                "%s in periods that have not settled are evidence, but not fitted on.", count(is_early.sum(), "outcome")
+            )
+        chosen &= ~is_early
     if spec.labels:
         weight = _training_weight(nodes, chosen, chosen)
         return *encode_cases(column, confirmed_cases(column, values, spec), weight > 0, spec), weight
@@ -129,9 +147,18 @@ def _past_outcomes(data: Dataset, periods: Periods) -> pa.Array:
     task, unknown = data.task, periods.own_past < 0
     # Only with positive_only labels can a known outcome be NaN: the row was not confirmed.
     past = np.where(unknown, 0, np.nan_to_num(data.target[periods.own_past]))
-    if isinstance(task, Classification) and len(task.classes) > 2:
+    if isinstance(task, Classification):
         return task.classes.cast(pa.string()).take(pa.array(past.astype(np.int32), mask=unknown))
     return pa.array(past, mask=unknown)
+
+
+def _volumes(data: Dataset) -> dict[str, int]:
+    """Count what the gate watches besides the totals. A panel's history only grows, so it is its newest period."""
+    if data.timeline is None and len(data.relations) < 2:
+        return {}
+    rows = slice(None) if data.timeline is None else data.timeline.period == data.timeline.period.max()
+    linked = {f"linked_rows.{name}": int(np.count_nonzero(each.degrees[rows])) for name, each in data.relations.items()}
+    return linked | ({} if data.timeline is None else {"newest_rows_to_score": int(data.scored[rows].sum())})
 
 
 def _with_features(data: Dataset, made: dict[str, pa.Array]) -> Dataset:

@@ -14,7 +14,7 @@ from kinscore.loading.features import select_feature
 from kinscore.loading.ids import MAX_ROWS, Ids, check_size, select_id, sorted_ids
 from kinscore.loading.periods import Periods, checked_periods
 from kinscore.loading.target import known_values, select_target
-from kinscore.loading.times import select_moment, select_period, show_time
+from kinscore.loading.times import DAY, select_moment, select_period, show_time
 from kinscore.loading.values import select_value
 from kinscore.loading.weights import select_weight
 from kinscore.warehouse.column_types import NUMBERS
@@ -90,7 +90,10 @@ def _cut_off(reader: Reader, spec: DataSpec, columns: dict[str, Column], as_of: 
         known_from = f"(CASE WHEN {moment} < {period or 'NULL'} THEN {period or 'NULL'} ELSE {moment} END + 1)"
     else:
         months, rest = duration_parts(spec.horizon or "")
-        known_from = f"(epoch_us(make_timestamp({period}) + to_months({months})) + {rest})"
+        plain, next_day = (f"epoch_us(make_timestamp({period} + {days}) + to_months({months}))" for days in (0, DAY))
+        # East of Greenwich a month starts on the last day of the one before, in UTC, and so must end on a last day.
+        # The hour is for summer time.
+        known_from = f"(greatest({plain}, {next_day} - {DAY + DAY // 24}) + {rest})"
     blanked = {column.sql: f"CASE WHEN {known_from} <= {as_of} THEN {column.sql} END" for column in outcome}
     if period is None:
         return reader.narrowed("true", blanked), {}

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinscore.data import Dataset, Timeline
 from kinscore.data.dataset import FAR
-from kinscore.data.timeline import NEVER
+from kinscore.data.timeline import NEVER, SETTLED_SHARE
 from kinscore.errors import DataError
 from kinscore.graph.communities import find_communities
 from kinscore.graph.hops import hops_from
@@ -32,11 +32,13 @@ _BUFFERS = (0, 1, 2, 4)
 class Fold:
     """:param periods: the first and the last that are held out, if the fold runs forward in time.
     :param buffer: the labels within this many hops of the rows are hidden too.
+    :param settled_until: the last period to fit on.
     """
 
     rows: np.ndarray
     periods: tuple[int, int] | None = None
     buffer: int = 0
+    settled_until: int = NEVER
 
     def apply(self, data: Dataset) -> tuple[Dataset, np.ndarray, np.ndarray]:
         """Return what a fit may see and, as numbered there, the fold's rows and the unlabelled rows beside them."""
@@ -51,7 +53,8 @@ class Fold:
         past = data.take(np.flatnonzero(is_kept))
         timeline = data.timeline.take(is_kept)
         is_unknown = timeline.known_from > first
-        past = replace(past, timeline=replace(timeline, known_from=np.where(is_unknown, NEVER, timeline.known_from)))
+        timeline = replace(timeline, known_from=np.where(is_unknown, NEVER, timeline.known_from))
+        past = replace(past, timeline=timeline, weight=past.weight * (timeline.period <= self.settled_until))
         beside = np.flatnonzero(others[is_kept] & (timeline.period >= first))
         return past.hide(np.flatnonzero(is_unknown)), (np.cumsum(is_kept) - 1)[self.rows], beside
 
@@ -122,17 +125,20 @@ def _blocks(data: Dataset) -> list[np.ndarray]:
 
 def _forward(rows: np.ndarray, timeline: Timeline, folds: int | str) -> list[Fold]:
     """Take periods from the latest back. ``auto`` stops where a fold would have under half of the first one's past."""
-    period, known_from = timeline.period[rows], np.sort(timeline.known_from[rows])
+    period, known_from = timeline.period[rows], timeline.known_from[rows]
     periods, counts = np.unique(period, return_counts=True)
+    nearly_all = np.cumsum(counts) - counts + np.ceil(SETTLED_SHARE * counts).astype(int) - 1
+    settled_at = known_from[np.lexsort((known_from, period))[nearly_all]]
     plan: list[Fold] = []
     end, least_past = len(periods), 2.0
     while end and len(plan) < (FORWARD_FOLDS if folds == "auto" else int(folds)):
         start = max(0, end - 1 - int(np.searchsorted(np.cumsum(counts[:end][::-1]), _LEAST_SHARE * len(rows))))
         first, last = int(periods[start]), int(periods[end - 1])
-        past = np.searchsorted(known_from, first, "right")
+        until = int(periods[settled_at <= first].max(initial=-NEVER))
+        past = np.count_nonzero((period <= until) & (known_from <= first))
         if past < least_past:
             break
-        plan.append(Fold(rows[(first <= period) & (period <= last)], (first, last)))
+        plan.append(Fold(rows[(first <= period) & (period <= last)], (first, last), settled_until=until))
         if folds == "auto":
             least_past = max(least_past, past / 2) if len(plan) == 1 else least_past
             if sum(len(fold.rows) for fold in plan) > HOLDOUT_LABELS:

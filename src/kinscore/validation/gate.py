@@ -11,8 +11,6 @@ from kinscore.validation.assessment import find_lift
 from kinscore.validation.leaks import leaking_features
 from kinscore.validation.training import CONSTANT
 
-_WATCHED = {"links": "links", "labels": "labels", "rows_to_score": "rows to score"}
-
 
 def refusals(
     data: Dataset, metrics: pa.Table, trusted: Sequence[str], previous_counts: Mapping[str, int] | None
@@ -31,7 +29,7 @@ def refusals(
             f'Feature "{name}" alone gives the target away: it explains {np.floor(explained * 1000) / 10}% of '
             f'"{data.task.target}". Remove it or, if it is really known before the outcome, list it in gate.trusted.'
         )
-    for key, what in _WATCHED.items():
+    for key, what in _watched(data).items():
         now, before = data.counts.get(key, 0), (previous_counts or {}).get(key, 0)
         # A run with nothing to score publishes nothing, so there is nothing to protect.
         if now < before / 2 and data.scored.any():
@@ -40,3 +38,13 @@ def refusals(
                 "Check the source or, if the drop is real, run once with gate: false."
             )
     return reasons
+
+
+def _watched(data: Dataset) -> dict[str, str]:
+    """Return the counts that may not halve, with the words for each."""
+    if data.timeline is None:
+        where, totals = "", {"links": "links", "rows_to_score": "rows to score"}
+    else:
+        where, totals = " in the newest period", {"newest_rows_to_score": "rows to score in the newest period"}
+    linked = {f"linked_rows.{name}": f'rows linked by "{name}"{where}' for name in data.relations}
+    return {"labels": "labels"} | totals | {key: what for key, what in linked.items() if key in data.counts}

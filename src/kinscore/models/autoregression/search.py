@@ -45,7 +45,7 @@ def tight_tolerance(problem: Problem) -> float:
 
 def estimate(problem: Problem, seed: int, final: bool) -> Estimate:
     labels = len(problem.known)
-    start = 0.5 if problem.graph.degrees.any() else 0.0
+    start = 0.5 if problem.graph.degrees[problem.known].any() else 0.0
     if is_exact(problem, final):
         exact = ExactScore(problem)
         rho, _ = climb(exact, start, labels, 1e-7)

@@ -70,6 +70,7 @@ class FittedIsing(Fitted):
     """:param effects: the term and the relation of each network effect.
     :param shares: the classes' shares, where no neighbour's label needs inferring: in a panel, or with confirmed
         cases alone. Votes are then centred on them, so that having no neighbours is like having average ones.
+        A panel's are centred within each period too, or a trend that all share would pass for a network effect.
     :param parameters: θ in contrasts, flattened, then the network effects.
     :param covariance: the inverse curvature, which treats the nodes as independent and imputed labels as known.
     """
@@ -101,7 +102,10 @@ class FittedIsing(Fitted):
         if self.effects:
             centred = (data.task.as_columns(data.target) - self.shares) * data.labelled[:, None]
             for at, coupling in enumerate(self._couplings(data)):
-                votes[at] = (coupling @ centred).take(rows, axis=0).T
+                cast = coupling @ centred
+                if data.timeline is not None and isinstance(coupling, Weights):
+                    cast = data.timeline.centred(cast, coupling.relation.degrees > 0)
+                votes[at] = cast.take(rows, axis=0).T
         return votes
 
     def imputation(self, data: Dataset) -> Imputation:
