@@ -108,6 +108,16 @@ class Relation(ABC):
         return np.divide(1.0, self.degrees, out=np.zeros(self.size), where=self.degrees > 0)
 
     @cached_property
+    def symmetrised(self) -> "Relation":
+        """``undirected``, kept for those who need it again and again."""
+        return self.undirected()
+
+    @cached_property
+    def return_chances(self) -> np.ndarray:
+        """For an undirected relation, the chance that a random walk is back after two steps: the diagonal of J²."""
+        return self.inverse_degrees * self.column_squares(self.inverse_degrees)
+
+    @cached_property
     def row_standardised(self) -> "Weights":
         """W = D⁻¹A, whose product is the mean over neighbours."""
         return Weights(self, self.inverse_degrees, None)

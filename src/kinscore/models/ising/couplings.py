@@ -1,7 +1,6 @@
 """The matrix J of each network effect."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,16 +10,13 @@ from kinscore.graph import Relation, Weights
 
 @dataclass(frozen=True, eq=False)
 class TwoHops:
-    """J² less its diagonal, for an undirected relation: a node's own label does not come back to it."""
+    """J² less its diagonal, with direction ignored: a node's own label does not come back to it."""
 
     relation: Relation
 
-    @cached_property
-    def _diagonal(self) -> np.ndarray:
-        return self.relation.inverse_degrees * self.relation.column_squares(self.relation.inverse_degrees)
-
     def __matmul__(self, block: np.ndarray) -> np.ndarray:
-        return self.relation.normalised @ (self.relation.normalised @ block) - self._diagonal[:, None] * block
+        relation = self.relation.symmetrised
+        return relation.normalised @ (relation.normalised @ block) - relation.return_chances[:, None] * block
 
 
 def couplings(data: Dataset, two_hops: bool) -> dict[tuple[str, str], Weights | TwoHops]:
@@ -38,5 +34,5 @@ def couplings(data: Dataset, two_hops: bool) -> dict[tuple[str, str], Weights | 
         if relation.directed:
             found["network_effect_reverse", name] = relation.normalised.transposed
         if two_hops:
-            found["network_effect_two_hops", name] = TwoHops(relation.undirected())
+            found["network_effect_two_hops", name] = TwoHops(relation)
     return found

@@ -12,16 +12,22 @@ _FOLDS = 5
 _HELD_OUT = 600
 # With this many labels for each parameter, no sensible penalty changes the fit.
 _PLENTY = 100
+# Rows of a dominant class that the search keeps, for each telling label.
+_DOMINANT_ROWS = 8
+# A smaller gain in held-out log-likelihood is noise, and the stronger penalty stands.
+_WORTHWHILE = 0.5
 _PATH = 100 * 3.0 ** -np.arange(9)
 
 
 def choose_penalty(likelihood: Likelihood, seed: int) -> tuple[float, np.ndarray]:
     """Relax the penalty while the held-out pseudo-likelihood improves. Return it, and a start for the fit."""
-    labels, start = len(likelihood.weight), np.zeros(len(likelihood.penalties))
+    start = np.zeros(len(likelihood.penalties))
     telling = likelihood.telling_labels
     if likelihood.design.width == 1 or telling >= _PLENTY * len(start) or telling < _FOLDS:
         return 1.0, start
-    folds = generator(seed, "penalty").permutation(labels) % _FOLDS
+    random = generator(seed, "penalty")
+    likelihood = _thinned(likelihood, _DOMINANT_ROWS * telling, random)
+    folds = random.permutation(len(likelihood.weight)) % _FOLDS
     used = range(min(_FOLDS, -(-_HELD_OUT * _FOLDS // telling)))
     splits = [[likelihood.take(np.flatnonzero(side)) for side in (folds != fold, folds == fold)] for fold in used]
     best, best_loss, fits = _PATH[0], np.inf, [start] * len(splits)
@@ -30,7 +36,18 @@ def choose_penalty(likelihood: Likelihood, seed: int) -> tuple[float, np.ndarray
             replace(inner, penalty=penalty).maximise(fit, 0.5) for (inner, _), fit in zip(splits, fits, strict=True)
         ]
         loss = sum(held_out.at(fit).loss for (_, held_out), fit in zip(splits, trials, strict=True))
-        if loss >= best_loss:
+        if loss > best_loss - _WORTHWHILE:
             break
         best, best_loss, fits = penalty, loss, trials
     return float(best), np.mean(fits, axis=0)
+
+
+def _thinned(likelihood: Likelihood, most: int, random: np.random.Generator) -> Likelihood:
+    """Keep a sample of the commonest class, weighted to stand for all of it."""
+    dominant = np.flatnonzero(likelihood.observed[likelihood.observed.sum(axis=1).argmax()])
+    if len(dominant) <= most:
+        return likelihood
+    factor = np.ones(len(likelihood.weight))
+    factor[dominant] = 0
+    factor[random.choice(dominant, most, replace=False)] = len(dominant) / most
+    return replace(likelihood, weight=likelihood.weight * factor).take(np.flatnonzero(factor))
