@@ -83,7 +83,7 @@ class Dataset:
     def evidence(self) -> np.ndarray:
         """The number of labelled neighbours or, with none, 0 for a label two hops away, −1 for three, and so on."""
         counts = self.labelled_neighbours
-        if counts.all():
+        if counts.all() or self.timeline is not None:
             return counts
         return np.where(counts > 0, counts, np.minimum(0, 1 - hops_from(self.graph, counts > 0, FAR - 1)))
 

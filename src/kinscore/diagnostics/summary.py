@@ -9,21 +9,25 @@ from kinscore.graph.communities import star_graph
 
 
 def summarise(data: Dataset, graph: Relation) -> dict[str, float]:
-    """Degrees count neighbours, whatever their weights; components ignore direction."""
+    """Degrees count neighbours, whatever their weights. A panel's rows only look back, so they form no components."""
     degrees = graph.count_neighbours(np.ones(len(data), bool))
-    # On a symmetric matrix the strong components are the components, and finding them needs no transpose.
-    components = connected_components(star_graph(graph), connection="strong")[1][: len(data)]
-    sizes = np.bincount(components)
-    has_label = np.bincount(components, data.labelled) > 0
     return {
         "nodes": len(data),
         "links": degrees.sum() / (1 if graph.directed else 2),
         "mean_degree": degrees.mean(),
         "max_degree": degrees.max(),
+        "labelled_nodes": data.labelled.sum(),
+        "scored_without_labelled_neighbour": np.sum(data.scored & (graph.count_neighbours(data.labelled) == 0)),
+    } | (_components(data, graph) if data.timeline is None else {})
+
+
+def _components(data: Dataset, graph: Relation) -> dict[str, float]:
+    # On a symmetric matrix the strong components are the components, and finding them needs no transpose.
+    components = connected_components(star_graph(graph), connection="strong")[1][: len(data)]
+    sizes, has_label = np.bincount(components), np.bincount(components, data.labelled) > 0
+    return {
         "isolated_nodes": np.sum(sizes == 1),
         "components": np.count_nonzero(sizes),
         "largest_component": sizes.max(),
-        "labelled_nodes": data.labelled.sum(),
-        "scored_without_labelled_neighbour": np.sum(data.scored & (graph.count_neighbours(data.labelled) == 0)),
         "scored_without_label_in_component": np.sum(data.scored & ~has_label[components]),
     }

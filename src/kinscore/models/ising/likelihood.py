@@ -11,9 +11,11 @@ from scipy.linalg import helmert
 
 from kinscore.data.design import Design
 from kinscore.linalg.conjugate_gradients import solve_positive
+from kinscore.seeds import generator
 
 # Keeps intercepts and network effects finite where the labels are separable: a prior with sd 10.
 _WEAK_PENALTY = 0.01
+_MANY_LABELS = 50_000
 
 
 @cache
@@ -23,7 +25,8 @@ def contrasts(classes: int) -> np.ndarray:
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
-    shares = np.exp(logits - logits.max(axis=0))
+    shares = logits - logits.max(axis=0)
+    np.exp(shares, out=shares)
     shares /= shares.sum(axis=0)
     return shares
 
@@ -50,7 +53,7 @@ class Likelihood:
     def classes(self) -> int:
         return len(self.observed)
 
-    @property
+    @cached_property
     def telling_labels(self) -> int:
         """The number of labels, counting those of a dominant class only as far as the others match them."""
         labels = len(self.weight)
@@ -82,7 +85,14 @@ class Likelihood:
         return Point(self, parameters, softmax(self.logits(parameters)))
 
     def maximise(self, start: np.ndarray, tolerance: float) -> np.ndarray:
-        """Take Newton steps until one gains less than the tolerance in log-likelihood."""
+        """Take Newton steps until one gains less than the tolerance in log-likelihood.
+
+        With many labels, a fit to a 17th of them is a cheap start, and a step that gains under one leaves the
+        parameters within a small part of a standard error.
+        """
+        if self.telling_labels > _MANY_LABELS:
+            sample = self.take(np.flatnonzero(generator(0, "start").random(len(self.weight)) < 1 / 17))
+            start, tolerance = sample.maximise(start, 1.0), max(tolerance, 1.0)
         point = self.at(start)
         for _ in range(100):
             previous, point = point, point.newton_step()
@@ -101,7 +111,7 @@ class Point:
 
     @cached_property
     def loss(self) -> float:
-        likely = np.sum(self.probabilities * self.likelihood.observed, axis=0)
+        likely = np.einsum("ki,ki->i", self.probabilities, self.likelihood.observed)
         return float(-self.likelihood.weight @ np.log(np.maximum(likely, 1e-300)))
 
     @property
