@@ -96,9 +96,10 @@ def coefficient_table(data: Dataset, fitted: Fitted, bootstrap: CommunityBootstr
             spread = sample.spread(influence.values(part))
             errors[influence.terms[part]] = spread.std_errors
             reaches[influence.terms[part]] = spread.half_widths(settings.level)
-    # A feature that rests on one community is fitted to it, which leaves no residual there to resample.
-    is_feature = np.array([at > 0 and term.relation is None for at, term in enumerate(terms)])
-    classical = np.array([term.classical_std_error for term in terms]) * (is_feature & (errors > 0))
+    # Resampling misses a term that rests on one community, which leaves no residual there, and part of the error
+    # that a network term gets from links between communities. An intercept has neither fault.
+    has_floor = np.array([term.name != "intercept" for term in terms])
+    classical = np.array([term.classical_std_error for term in terms]) * (has_floor & (errors > 0))
     errors, reaches = np.fmax(errors, classical), np.fmax(reaches, classical * ndtri((1 + settings.level) / 2))
     rows = [
         {
