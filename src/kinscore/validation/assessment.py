@@ -98,7 +98,7 @@ def coefficient_table(data: Dataset, fitted: Fitted, bootstrap: CommunityBootstr
             reaches[influence.terms[part]] = spread.half_widths(settings.level)
     # Resampling misses a term that rests on one community, which leaves no residual there, and part of the error
     # that a network term gets from links between communities. An intercept has neither fault.
-    has_floor = np.array([term.name != "intercept" for term in terms])
+    has_floor = np.array([term.name != "intercept" for term in terms], bool)
     classical = np.array([term.classical_std_error for term in terms]) * (has_floor & (errors > 0))
     errors, reaches = np.fmax(errors, classical), np.fmax(reaches, classical * ndtri((1 + settings.level) / 2))
     rows = [
