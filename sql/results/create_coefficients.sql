@@ -11,5 +11,6 @@ CREATE TABLE {table} (
     lower DOUBLE,
     upper DOUBLE,
     method VARCHAR,
-    classical_std_error DOUBLE
+    classical_std_error DOUBLE,
+    note VARCHAR
 )

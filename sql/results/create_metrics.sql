@@ -9,5 +9,6 @@ CREATE TABLE {table} (
     baseline VARCHAR,
     value DOUBLE,
     lower DOUBLE,
-    upper DOUBLE
+    upper DOUBLE,
+    note VARCHAR
 )

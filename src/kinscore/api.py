@@ -11,9 +11,10 @@ from kinscore import artifacts
 from kinscore.data import Dataset
 from kinscore.errors import DataError, JobError
 from kinscore.job import parse_model, parse_validation
-from kinscore.resampling import CommunityBootstrap
+from kinscore.resampling import Bootstrap, make_bootstrap
 from kinscore.validation import Assessment, Scorer, Settings, Trainer
-from kinscore.validation.assessment import coefficient_table, make_bootstrap, metric_table
+from kinscore.validation.assessment import metric_table
+from kinscore.validation.coefficients import coefficient_table
 
 
 class Fit:
@@ -47,8 +48,9 @@ class Fit:
         return found
 
     @cached_property
-    def _bootstrap(self) -> CommunityBootstrap:
-        return make_bootstrap(self._trainer.data, self._trainer.settings)
+    def _bootstrap(self) -> Bootstrap:
+        settings = self._trainer.settings
+        return make_bootstrap(self._trainer.data, settings.bootstrap, settings.seed)
 
     @cached_property
     def coefficients(self) -> pa.Table:

@@ -4,7 +4,7 @@ import pytest
 from kinscore.models import build_model
 from kinscore.resampling import CommunityBootstrap
 from kinscore.validation import Settings
-from kinscore.validation.assessment import coefficient_table, own_threads
+from kinscore.validation.coefficients import coefficient_table, own_threads
 from tests import synthetic
 
 

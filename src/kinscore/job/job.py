@@ -19,7 +19,7 @@ _Share = Annotated[Number, Field(gt=0, lt=1)]
 
 class Validation(Section):
     folds: Literal["auto"] | int = "auto"
-    bootstrap: Literal["community"] = "community"
+    bootstrap: Literal["community", "subgraph", "iid"] = "community"
     level: _Share = 0.95
     k: Annotated[Integer, Field(ge=1, lt=2**31)] = 100
 

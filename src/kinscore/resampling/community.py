@@ -7,12 +7,10 @@ one and three hops, to a mixture of noise and autoregression on the same graph, 
 is known. The correction is then scaled by the dependence that z shows on the links between communities.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csc_array
-from scipy.special import stdtrit
 
 from kinscore.graph import Relation, Weights
 from kinscore.graph.communities import find_communities
@@ -20,6 +18,7 @@ from kinscore.linalg.blocks import column_dots
 from kinscore.linalg.conjugate_gradients import solve_positive
 from kinscore.linalg.product import LANES, empty_block
 from kinscore.linalg.series import resolvents
+from kinscore.resampling.contract import Bootstrap, Sample, Spread
 from kinscore.seeds import generator
 
 _RHOS = np.array([0, 0.2, 0.45, 0.65, 0.8, 0.89, 0.94, 0.97])
@@ -32,18 +31,7 @@ _MIN_DEGREES_OF_FREEDOM = 2
 _MIN_ROWS = 10
 
 
-@dataclass(frozen=True, eq=False)
-class Spread:
-    """Standard errors, NaN where rows or communities are too few, and their degrees of freedom."""
-
-    std_errors: np.ndarray
-    degrees_of_freedom: float
-
-    def half_widths(self, level: float) -> np.ndarray:
-        return self.std_errors * stdtrit(self.degrees_of_freedom, (1 + level) / 2)
-
-
-class CommunityBootstrap:
+class CommunityBootstrap(Bootstrap):
     """Finds the communities and simulates the reference processes once, for any number of statistics.
 
     A shared entity too large for one community is a fixed effect: it joins nobody, and what its members
@@ -77,7 +65,7 @@ class CommunityBootstrap:
         return RowSample(self, rows)
 
 
-class RowSample:
+class RowSample(Sample):
     def __init__(self, bootstrap: CommunityBootstrap, rows: np.ndarray) -> None:
         rows, units = np.unique(bootstrap.units[rows], return_inverse=True)
         self._bootstrap, self._rows, self._giants = bootstrap, rows, bootstrap.giants[rows].astype(float)
@@ -100,7 +88,7 @@ class RowSample:
                 sizes = np.sqrt(np.einsum("ij,ij->j", part, part) / len(part))
                 moments = self._moments(part / np.where(sizes > 0, sizes, 1))
                 errors[start : start + LANES] = sizes * np.sqrt([self._variance(each) for each in moments.T])
-        return Spread(errors, self.degrees_of_freedom)
+        return Spread(errors, np.full(len(errors), self.degrees_of_freedom), [None] * len(errors))
 
     def _less_fixed_effects(self, values: np.ndarray) -> np.ndarray:
         giants = self._giants

@@ -1,0 +1,47 @@
+"""What a bootstrap must offer for statistics whose error is a sum of influence values over rows."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """One entry for each statistic. Its error over ``std_errors`` follows Student's t.
+
+    :param notes: why a standard error is NaN; None for the others.
+    """
+
+    std_errors: np.ndarray
+    degrees_of_freedom: np.ndarray
+    notes: list[str | None]
+
+    @classmethod
+    def refused(cls, count: int, note: str) -> "Spread":
+        return cls(np.full(count, np.nan), np.full(count, np.nan), [note] * count)
+
+    def half_widths(self, level: float) -> np.ndarray:
+        return self.std_errors * stdtrit(self.degrees_of_freedom, (1 + level) / 2)
+
+    def p_values(self, estimates: np.ndarray) -> np.ndarray:
+        """Two-sided, against a true value of zero."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return 2 * stdtr(self.degrees_of_freedom, -np.abs(estimates) / self.std_errors)
+
+
+class Sample(ABC):
+    """A bootstrap that is prepared for one set of rows."""
+
+    @abstractmethod
+    def spread(self, influence: np.ndarray) -> Spread:
+        """Return the spread of each statistic, given its influence values as a column."""
+
+
+class Bootstrap(ABC):
+    """Holds what depends on the graph alone, for any number of statistics."""
+
+    @abstractmethod
+    def on(self, rows: np.ndarray) -> Sample:
+        """Prepare for statistics to which only these rows contribute."""
