@@ -7,8 +7,8 @@ import sys
 from importlib import import_module
 
 NAMES = [
-    *("lag_speed", "whole_job", "panels", "coordinates", "aggregates"),
-    *("recovery", "coverage", "real_data", "related_data"),
+    *("lag_speed", "whole_job", "panels", "coordinates", "aggregates", "diagnostics_speed", "subgraph_speed"),
+    *("recovery", "coverage", "subgraph", "null_rates", "screening", "held_out", "real_data", "related_data"),
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)
