@@ -51,6 +51,8 @@ class Dataset:
     counts: dict[str, int] = field(default_factory=dict)
     strengths: dict[str, float] = field(default_factory=dict)
     timeline: Timeline | None = None
+    # Columns that only validation reads. They stay as they were loaded, so a row's value is at its origin.
+    reserved: dict[str, pa.Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.features.basis is None:
