@@ -1,0 +1,56 @@
+"""Relational subgraph resampling (Eldardiry and Neville, 2008)."""
+
+from functools import cached_property
+from numbers import Real
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from kinscore.data import Dataset
+from kinscore.errors import JobError
+from kinscore.resampling.contract import Bootstrap
+from kinscore.resampling.pseudo_units import BlockSample, Units, check_whole
+from kinscore.resampling.subgraph_search import Search
+from kinscore.seeds import generator
+
+# A standard error rests on this many subgraphs, but on at least one pseudosample's worth and at most this many.
+_POOLED_SUBGRAPHS = 4000
+_POOLED_PSEUDOSAMPLES = 32
+# A search through an entity with more members than both of these would be a random sample of the graph.
+_GIANT_SHARE = 1 / 25
+_LEAST_GIANT = 30
+
+
+class SubgraphBootstrap(Bootstrap):
+    """Draws breadth-first subgraphs with replacement, and links their peripheral nodes up again.
+
+    Dependence between subgraphs is lost, so where groups are linked its intervals are too narrow.
+
+    :param size: the number of ids in a subgraph. By default it is chosen from the links alone.
+    :param alpha: the weight of attributes, against shared neighbours, in choosing a missing neighbour's stand-in.
+    """
+
+    def __init__(self, data: Dataset, seed: int = 0, size: int | None = None, alpha: float = 0.15) -> None:
+        self._data, self._units, self._seed = data, Units.of(data), check_whole("seed", seed, 0)
+        count = len(self._units)
+        if size is not None and check_whole("size", size, 1) > count:
+            raise JobError(f"size: a subgraph cannot hold {size:,} of {count:,} ids. Lower it, or leave it out.")
+        if isinstance(alpha, bool) or not isinstance(alpha, Real) or not 0 <= alpha <= 1:
+            raise JobError(f"alpha: expected a number from 0 (links alone) to 1 (attributes alone), not {alpha!r}.")
+        graph = data.graph
+        if not self._units.are_rows:
+            graph = graph.regroup(self._units.of_row, self._units.of_row, count)
+        self._search = Search(graph.without_giants(max(_LEAST_GIANT, _GIANT_SHARE * count))[0])
+        self.size = self._search.best_size(generator(seed, "subgraph size")) if size is None else int(size)
+        self.alpha = float(alpha)
+
+    def on(self, rows: np.ndarray) -> BlockSample:
+        """Relinking cannot change a sum over rows, so this needs only the subgraphs."""
+        return BlockSample(self._pool, self._units.of_row[rows], f"subgraphs of {self.size:,}")
+
+    @cached_property
+    def _pool(self) -> csr_array:
+        count = len(self._units)
+        total = int(np.clip(_POOLED_SUBGRAPHS * self.size, count, _POOLED_PSEUDOSAMPLES * count))
+        held, starts = self._search.draw(self.size, total, generator(self._seed, "subgraph pool"))
+        return csr_array((np.ones(total), held, starts), shape=(len(starts) - 1, count))
