@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from kinscore.api import fit, load_model, validate
     from kinscore.diagnostics import diagnose, geary, moran
     from kinscore.loading import load
+    from kinscore.resampling.latent_groups import latent_groups
 
-__all__ = ["diagnose", "fit", "geary", "load", "load_model", "moran", "validate"]
+__all__ = ["diagnose", "fit", "geary", "latent_groups", "load", "load_model", "moran", "validate"]
 
 _MODULES = {"load": "loading", "diagnose": "diagnostics", "moran": "diagnostics", "geary": "diagnostics"}
+_MODULES["latent_groups"] = "resampling.latent_groups"
 
 
 def __getattr__(name: str) -> Any:
