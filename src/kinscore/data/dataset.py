@@ -25,7 +25,7 @@ FAR = 6
 @stored("dataset")
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """One row per node, sorted by id. In a panel a node is an id in one period.
+    """One row per node, sorted by id. In a panel a node is an id in one period. A pseudosample repeats ids.
 
     :param keys: the columns that identify a row, under their own names and types: the id, and a panel's time.
     :param relations: the links, by name.
@@ -110,8 +110,14 @@ class Dataset:
         return self.task.observed(self.target, is_settled)
 
     def to_networkx(self, relation: str | None = None) -> "networkx.Graph":
-        """Return a relation, by default ``graph``, with nodes named by id, or by (id, time) in a panel."""
-        names = self.ids if self.timeline is None else list(zip(*self.keys.to_pydict().values(), strict=True))
+        """Return a relation, by default ``graph``, with nodes named by id, or by (id, time) in a panel.
+
+        Where rows are repeated, as in a pseudosample, every name ends with the row's number: (id, row).
+        """
+        parts = list(self.keys.to_pydict().values())
+        if len(np.unique(self.origin)) < len(self):
+            parts.append(list(range(len(self))))
+        names = parts[0] if len(parts) == 1 else list(zip(*parts, strict=True))
         return to_networkx(self.graph if relation is None else self.relations[relation], names)
 
     def hide(self, rows: np.ndarray) -> "Dataset":
@@ -120,12 +126,18 @@ class Dataset:
         target[rows] = np.nan
         return replace(self, target=target)
 
-    def take(self, rows: np.ndarray) -> "Dataset":
-        """Return some distinct rows, with the links among them. Each keeps its origin."""
+    def take(self, rows: np.ndarray, relations: dict[str, Relation] | None = None) -> "Dataset":
+        """Return some rows with the links among them, or with other relations. Each row keeps its origin.
+
+        A row that is repeated becomes several nodes, each linked to every copy of its neighbours. In a panel, give
+        each copy of an id its rows together and in order.
+        """
+        if relations is None:
+            relations = {name: relation.take(rows) for name, relation in self.relations.items()}
         return replace(
             self,
             keys=self.keys.take(rows),
-            relations={name: relation.take(rows) for name, relation in self.relations.items()},
+            relations=relations,
             features=self.features.take(rows),
             target=self.target[rows],
             weight=self.weight[rows],

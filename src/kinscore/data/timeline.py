@@ -54,4 +54,9 @@ class Timeline:
         return int(periods[shares >= SETTLED_SHARE * shares[sizes >= np.median(sizes)].max()][-1])
 
     def take(self, rows: np.ndarray) -> "Timeline":
-        return Timeline(self.entity[rows], self.period[rows], self.known_from[rows])
+        """An id whose periods start over is a copy, and so another entity. Entities are then numbered afresh."""
+        entity, period = self.entity[rows], self.period[rows]
+        is_same, starts_over = entity[1:] == entity[:-1], period[1:] <= period[:-1]
+        if (is_same & starts_over).any() or (entity[1:] < entity[:-1]).any():
+            entity = np.append(0, np.cumsum(~is_same | starts_over)).astype(entity.dtype)
+        return Timeline(entity, period, self.known_from[rows])

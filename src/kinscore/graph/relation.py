@@ -92,10 +92,9 @@ class Relation(ABC):
         """Split off the shared entities that have more members than the limit, and return their memberships."""
         return self, csr_array((self.size, 0))
 
+    @abstractmethod
     def take(self, rows: np.ndarray) -> "Relation":
-        """Return the relation among distinct rows, in their order."""
-        position = positions(rows, self.size)
-        return self.regroup(position, position, len(rows))
+        """Return A[rows][:, rows]. Copies of a repeated row have its neighbours, and are not linked to each other."""
 
     @cached_property
     def degrees(self) -> np.ndarray:

@@ -23,7 +23,7 @@ class SharedEntities(Relation):
 
     :param dependants: L, which marks with a 1 the entities that each node looks to.
     :param members: R, which marks the entities in which each node is seen. It is L, except in a panel.
-    :param overlap: S, the entries of LRᵀ that join a node to itself or, in a panel, to its own past.
+    :param overlap: S, the entries of LRᵀ that join a node to itself, to a copy of itself or to its own past in a panel.
     """
 
     dependants: csr_array
@@ -101,7 +101,12 @@ class SharedEntities(Relation):
 
     def count_neighbours(self, among: np.ndarray) -> np.ndarray:
         seen = compact(self.members.multiply(among[:, None]))
-        return count_distinct(self.dependants, seen) - (self.overlap @ among.astype(np.float32) > 0)
+        return count_distinct(self.dependants, seen) - (self.overlap > 0) @ among.astype(np.int64)
+
+    def take(self, rows: np.ndarray) -> "SharedEntities":
+        dependants = compact(self.dependants[rows])
+        members = dependants if self.dependants is self.members else compact(self.members[rows])
+        return SharedEntities(dependants, members, compact(self.overlap[rows][:, rows]), self.directed)
 
     def regroup(self, sources: np.ndarray, targets: np.ndarray, size: int) -> "SharedEntities":
         left, right = (_marks(new[new >= 0], np.flatnonzero(new >= 0), size, self.size) for new in (sources, targets))

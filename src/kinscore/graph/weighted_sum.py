@@ -77,6 +77,9 @@ class WeightedSum(Relation):
         """A neighbour counts once in each relation."""
         return reduce(np.add, (part.count_neighbours(among) for part in self.parts))
 
+    def take(self, rows: np.ndarray) -> "WeightedSum":
+        return self._each(lambda part: part.take(rows))
+
     def regroup(self, sources: np.ndarray, targets: np.ndarray, size: int) -> "WeightedSum":
         return self._each(lambda part: part.regroup(sources, targets, size))
 

@@ -8,8 +8,12 @@ from scipy.sparse import csr_array
 
 from kinscore.data import Dataset
 from kinscore.errors import JobError
+from kinscore.linalg.threads import own_threads
 from kinscore.resampling.contract import Bootstrap
-from kinscore.resampling.pseudo_units import BlockSample, Units, check_whole
+from kinscore.resampling.pseudo_units import BlockSample, Units, check_whole, replicate_stream
+from kinscore.resampling.relinking import Relinker, relinker
+from kinscore.resampling.relinking_attributes import Attributes
+from kinscore.resampling.relinking_copies import Copies
 from kinscore.resampling.subgraph_search import Search
 from kinscore.seeds import generator
 
@@ -52,5 +56,23 @@ class SubgraphBootstrap(Bootstrap):
     def _pool(self) -> csr_array:
         count = len(self._units)
         total = int(np.clip(_POOLED_SUBGRAPHS * self.size, count, _POOLED_PSEUDOSAMPLES * count))
-        held, starts = self._search.draw(self.size, total, generator(self._seed, "subgraph pool"))
-        return csr_array((np.ones(total), held, starts), shape=(len(starts) - 1, count))
+        return self._search.draw(self.size, total, generator(self._seed, "subgraph pool"))
+
+    @own_threads()
+    def pseudosample(self, replicate: int) -> Dataset:
+        """Return a pseudo-graph of as many ids as the data has. Rows keep their id and ``origin``, in that order."""
+        random = replicate_stream(self._seed, "subgraph", replicate)
+        held = self._search.draw(self.size, len(self._units), random).tocsc()
+        copies, places = Copies(held.indptr.astype(np.int32), held.indices.astype(np.int32)), None
+        rows, lengths = self._units.rows(copies.node)
+        if not self._units.are_rows:
+            places = np.argsort(rows, kind="stable")
+            starts = np.searchsorted(rows[places], np.arange(len(self._data) + 1))
+            copies = Copies(starts.astype(np.int32), np.repeat(copies.subgraph, lengths)[places])
+        relations = {name: each.relink(copies, places, random) for name, each in self._relinkers.items()}
+        return self._data.take(rows, relations)
+
+    @cached_property
+    def _relinkers(self) -> dict[str, Relinker]:
+        attributes = Attributes.of(self._data, self._units)
+        return {name: relinker(each, attributes, self.alpha, self.size) for name, each in self._data.relations.items()}

@@ -37,8 +37,8 @@ class Search:
         component = connected_components(self._links, connection="strong")[1][: self._nodes]
         return np.bincount(component)[component]
 
-    def draw(self, size: int, total: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Return the nodes of subgraphs that hold ``total`` between them, and where each subgraph starts.
+    def draw(self, size: int, total: int, random: np.random.Generator) -> csr_array:
+        """Return subgraphs that hold ``total`` nodes between them, as a row of marks for each.
 
         A component with fewer than ``size`` nodes is a subgraph by itself. Seeds are drawn from it more often in
         proportion, or an isolated node would turn up ``size`` times too seldom.
@@ -50,7 +50,8 @@ class Search:
             seeds = np.append(seeds, np.searchsorted(chances, picks))
         ends = np.cumsum(sizes[seeds])
         starts = np.concatenate([[0], ends[ends < total], [total]])
-        return self._grow(seeds[: len(starts) - 1], starts, random), starts
+        held = self._grow(seeds[: len(starts) - 1], starts, random)
+        return csr_array((np.ones(total, bool), held, starts.astype(np.int32)), shape=(len(starts) - 1, self._nodes))
 
     def _grow(self, seeds: np.ndarray, starts: np.ndarray, random: np.random.Generator) -> np.ndarray:
         links = (read_only(each.astype(np.int32, copy=False)) for each in (self._links.indptr, self._links.indices))

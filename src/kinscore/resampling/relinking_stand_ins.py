@@ -1,0 +1,197 @@
+"""Find the copy that is most like a missing neighbour, among those with room for a link.
+
+Similarity is α · attributes + (1 − α) · links. Only a node within two hops can share a neighbour, and of all the rest
+the best is among the nearest by attributes, so a bounded number of each are compared and never all pairs.
+"""
+
+import numba
+import numpy as np
+from scipy.sparse import csr_array
+
+from kinscore.linalg.product import read_only
+from kinscore.linalg.threads import parallel_map
+from kinscore.resampling.relinking_attributes import Attributes
+from kinscore.resampling.relinking_copies import Copies, Links
+
+# The neighbours of a missing node that are visited, and the neighbours of each of those.
+_FIRST_HOP = 8
+_SECOND_HOP = 12
+# Candidates that are kept for their links, and that are tried on either side in the order of the attributes.
+_BY_LINKS = 3
+_BY_ATTRIBUTES = 2
+_COPIES_TRIED = 4
+_NODES_PER_CHUNK = 1 << 15
+
+
+def find_stand_ins(
+    requests: Links,
+    joined: Links,
+    sources: Copies,
+    targets: Copies,
+    room: np.ndarray,
+    neighbours: csr_array,
+    attributes: Attributes,
+    alpha: float,
+    *,
+    directed: bool,
+) -> Links:
+    """Return the links that answer the requests. One that nothing can answer is left out.
+
+    :param joined: the links between subgraphs that are made already, and must not be made again.
+    :param room: how many more links each of the targets may take.
+    :param neighbours: the original graph, whose shared neighbours make nodes alike.
+    """
+    rows = len(attributes.order)
+    has_room = np.zeros(rows, np.uint8)
+    has_room[targets.node[room > 0]] = 1
+    is_wanted = np.zeros(rows, bool)
+    is_wanted[requests.dst] = True
+    wanted = np.flatnonzero(is_wanted).astype(np.int32)
+    candidates, scores = np.full((rows, _BY_LINKS), -1, np.int32), np.zeros((rows, _BY_LINKS), np.float32)
+    values, stratum, order = map(read_only, (attributes.values, attributes.stratum, attributes.order))
+    graph = read_only(neighbours.indptr), read_only(neighbours.indices)
+    parallel_map(
+        lambda part: _shortlist(part, *graph, values, stratum, has_room.copy(), alpha, candidates, scores),
+        np.array_split(wanted, len(wanted) // _NODES_PER_CHUNK + 1),
+    )
+    is_listed = has_room[order] > 0
+    pool, place = order[is_listed], np.empty(rows, np.int32)
+    place[order] = np.arange(rows)
+    turns = np.sort(place[requests.dst].astype(np.int64) << 32 | np.arange(len(requests.dst)))
+    requests = requests.take(turns & 0xFFFFFFFF)
+    nearest = (np.cumsum(is_listed, dtype=np.int32) - is_listed)[turns >> 32]
+    partners = np.zeros(len(targets), np.uint64)
+    partners_of_sources = np.zeros(len(sources), np.uint64) if directed else partners
+    _note_partners(joined.src, joined.dst, partners_of_sources, partners)
+    own = attributes.identity[sources.node[requests.src]] if sources is targets else np.full(len(nearest), -1, np.int32)
+    found = _answer(
+        (requests.src, requests.dst, nearest, own, sources.subgraph[requests.src]),
+        (candidates, scores, pool, values, stratum, read_only(attributes.identity)),
+        (read_only(targets.starts), read_only(targets.subgraph), room.astype(np.int32), partners_of_sources, partners),
+        alpha,
+    )
+    return Links(requests.src, found, requests.link).take(found >= 0)
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def _alike(values: np.ndarray, one: int, other: int) -> float:
+    """The target counts as much as all the features."""
+    target, features = max(0.0, 1 - abs(values[one, 0] - values[other, 0])), 0.0
+    for column in range(1, values.shape[1]):
+        features += max(0.0, 1 - abs(values[one, column] - values[other, column]))
+    return target if values.shape[1] == 1 else (target + features / (values.shape[1] - 1)) / 2
+
+
+@numba.njit(nogil=True, cache=True)
+def _shortlist(
+    wanted: np.ndarray,
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    values: np.ndarray,
+    stratum: np.ndarray,
+    tally: np.ndarray,
+    alpha: float,
+    candidates: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Rank those within two hops. ``tally`` is 1 for a node with room, and counts up from there while it is seen."""
+    seen = np.empty(_FIRST_HOP * _SECOND_HOP, np.int32)
+    for node in wanted:
+        count, degree = 0, starts[node + 1] - starts[node]
+        visited = min(degree, _FIRST_HOP)
+        for step in range(visited):
+            middle = neighbours[starts[node] + step * degree // visited]
+            first, length = starts[middle], starts[middle + 1] - starts[middle]
+            first += node * 7919 % (length - _SECOND_HOP + 1) if length > _SECOND_HOP else 0
+            for link in range(first, first + min(length, _SECOND_HOP)):
+                other = neighbours[link]
+                if other < len(tally):
+                    seen[count] = other
+                    count += tally[other] == 1
+                    tally[other] += tally[other] > 0
+        for other in seen[:count]:
+            shared, tally[other] = (tally[other] - 1) * degree / visited, 1
+            theirs = starts[other + 1] - starts[other]
+            shared = min(shared, theirs)
+            score = alpha * _alike(values, node, other) + (1 - alpha) * shared / (degree + theirs - shared)
+            if score <= scores[node, -1] or other == node or stratum[other] != stratum[node]:
+                continue
+            at = _BY_LINKS - 1
+            while at and score > scores[node, at - 1]:
+                candidates[node, at], scores[node, at] = candidates[node, at - 1], scores[node, at - 1]
+                at -= 1
+            candidates[node, at], scores[node, at] = other, score
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def _bit(copy: int) -> np.uint64:
+    return np.uint64(1) << (np.uint64(copy) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(58))
+
+
+@numba.njit(nogil=True, cache=True)
+def _note_partners(src: np.ndarray, dst: np.ndarray, of_sources: np.ndarray, of_targets: np.ndarray) -> None:
+    """A copy's partners each set one of 64 bits. Two copies are surely not linked unless each has the other's."""
+    for link in range(len(src)):
+        of_sources[src[link]] |= _bit(dst[link])
+        of_targets[dst[link]] |= _bit(src[link])
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def _follow(onward: np.ndarray, at: int) -> int:
+    while onward[at] != at:
+        onward[at] = onward[onward[at]]
+        at = onward[at]
+    return at
+
+
+@numba.njit(nogil=True, cache=True)
+def _answer(
+    requests: tuple[np.ndarray, ...], nodes: tuple[np.ndarray, ...], copies: tuple[np.ndarray, ...], alpha: float
+) -> np.ndarray:
+    """``pool`` lists the nodes with room, by attributes. ``up`` and ``down`` skip those that have filled since."""
+    askers, wanted, nearest, own, own_subgraph = requests
+    candidates, scores, pool, values, stratum, identity = nodes
+    starts, subgraph, room, of_sources, of_targets = copies
+    found, first = np.full(len(askers), -1, np.int32), starts[:-1].copy()
+    up, down = np.arange(len(pool) + 2, dtype=np.int32), np.arange(len(pool) + 2, dtype=np.int32)
+
+    def has_room(node: int) -> bool:
+        while first[node] < starts[node + 1] and room[first[node]] <= 0:
+            first[node] += 1
+        return bool(first[node] < starts[node + 1])
+
+    def free_copy(node: int, at: int) -> int:
+        if has_room(node) and identity[node] != own[at]:
+            for copy in range(first[node], min(first[node] + _COPIES_TRIED, starts[node + 1])):
+                is_linked = (of_sources[askers[at]] & _bit(copy)) != 0 and (of_targets[copy] & _bit(askers[at])) != 0
+                if room[copy] > 0 and subgraph[copy] != own_subgraph[at] and not is_linked:
+                    return copy
+        return -1
+
+    for at in range(len(askers)):
+        node = wanted[at]
+        best, best_score = free_copy(node, at), 1.0
+        for rank in range(_BY_LINKS):
+            if best < 0 and candidates[node, rank] >= 0:
+                best, best_score = free_copy(candidates[node, rank], at), scores[node, rank]
+        best_score = best_score if best >= 0 else -1.0
+        for step in (1, -1):
+            onward, place, tried = up if step > 0 else down, nearest[at] + (step > 0), 0
+            while best_score < alpha and tried < (_BY_ATTRIBUTES if best >= 0 else 8 * _BY_ATTRIBUTES):
+                place = _follow(onward, place)
+                if not 0 < place <= len(pool) or stratum[pool[place - 1]] != stratum[node]:
+                    break
+                other = pool[place - 1]
+                if has_room(other):
+                    tried, score = tried + 1, alpha * _alike(values, node, other)
+                    copy = free_copy(other, at) if score > best_score else -1
+                    best, best_score = (copy, score) if copy >= 0 else (best, best_score)
+                else:
+                    up[place], down[place] = place + 1, place - 1
+                place += step
+        if best >= 0:
+            found[at] = best
+            room[best] -= 1
+            of_sources[askers[at]] |= _bit(best)
+            of_targets[best] |= _bit(askers[at])
+    return found
