@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.sdk import BaseOperator, Context, conf
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from kinscore.errors import GateRefusedError, KinscoreError
 
@@ -19,7 +19,8 @@ _RETRIES = conf.getint("core", "default_task_retries", fallback=0) or 2
 class StageOperator(BaseOperator):
     """Runs one stage, and returns ``{"location": the run's folder, "summary": a few figures}``.
 
-    A bad job, bad data and a refusal by the gate fail at once. Any other fault is retried.
+    A bad job, bad data and a refusal by the gate fail at once, unless the gate is set to skip the write.
+    Any other fault is retried.
     """
 
     stage: ClassVar[str]
@@ -37,11 +38,14 @@ class StageOperator(BaseOperator):
         """Return the run that this task works on."""
 
     def execute(self, context: Context) -> dict[str, Any]:
-        from kinscore.stages import STAGES, describe
+        from kinscore.stages import STAGES, WriteSkippedError, describe
 
         try:
             run = self.open_run(context)
             summary = STAGES[self.stage](run)
+        except WriteSkippedError as skipped:
+            self.log.warning("%s", skipped)
+            raise AirflowSkipException("The gate refused to publish.") from None
         except GateRefusedError as error:
             raise AirflowFailException(f"{error}\nAfter changing the job or its data, clear the load task.") from None
         except KinscoreError as error:

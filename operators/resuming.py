@@ -60,7 +60,10 @@ class FitModelOperator(ResumingOperator):
 
 
 class ValidateModelOperator(ResumingOperator):
-    """Compare the model with its baselines. If the gate refuses, record the run and fail without a retry."""
+    """Compare the model with its baselines. If the gate refuses, record the run and fail without a retry.
+
+    A gate that is set to skip leaves that to the write task.
+    """
 
     stage = "validate"
 
@@ -72,6 +75,6 @@ class ScoreOperator(ResumingOperator):
 
 
 class WriteScoresOperator(ResumingOperator):
-    """Write the scores and the records of the run, in one transaction."""
+    """Write the scores and the records of the run, in one transaction. Skip if the gate says so."""
 
     stage = "write"

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from kinscore.stages import Run
 
 _EXIT_CODES = """exit codes:
-  0  done
+  0  done, or the gate skipped the write
   1  a fault that may pass, such as a locked file
   2  a bad job or bad data
   3  the gate refused to publish"""
@@ -82,10 +82,13 @@ def _start(arguments: argparse.Namespace) -> "Run":
 def _run(arguments: argparse.Namespace) -> None:
     run = _start(arguments)
 
-    from kinscore.stages import STAGES, describe
+    from kinscore.stages import STAGES, WriteSkippedError, describe
 
-    for name, stage in STAGES.items():
-        print(describe(name, stage(run)), flush=True)
+    try:
+        for name, stage in STAGES.items():
+            print(describe(name, stage(run)), flush=True)
+    except WriteSkippedError as skipped:
+        print(skipped)
 
 
 def _check(arguments: argparse.Namespace) -> None:

@@ -18,10 +18,10 @@ def examples(size=400):
 
 
 def test_values_match_scikit_learn():
-    found = {
-        name: each.value for task, *pair in examples() for name, each in task.metrics(*pair, np.zeros(400), 1).items()
-    }
     (_, *numbers), (_, classes, chances) = examples()
+    is_top = chances[:, 1] > 0.65
+    k, folds = int(is_top.sum()), np.zeros(400)
+    found = {name: each.value for task, *pair in examples() for name, each in task.metrics(*pair, folds, k).items()}
     assert found == pytest.approx(
         {
             "rmse": peer.root_mean_squared_error(*numbers),
@@ -30,6 +30,8 @@ def test_values_match_scikit_learn():
             "log_loss": peer.log_loss(classes, chances),
             "accuracy": peer.accuracy_score(classes, chances.argmax(axis=1)),
             "auc": peer.roc_auc_score(classes, chances[:, 1]),
+            f"precision_at_{k}": peer.precision_score(classes, is_top),
+            f"recall_at_{k}": peer.recall_score(classes, is_top),
         }
     )
 
@@ -37,6 +39,8 @@ def test_values_match_scikit_learn():
 @pytest.mark.parametrize(("task", "truth", "predictions"), examples())
 def test_an_influence_value_is_the_effect_of_leaving_its_row_out(task, truth, predictions):
     whole = task.metrics(truth, predictions, np.zeros(400), 1)
+    # A quantile has no such derivative row by row. The spread of the metrics at k is tested by simulation.
+    whole = {name: metric for name, metric in whole.items() if "_at_" not in name}
     for row in range(5):
         without = task.metrics(np.delete(truth, row), np.delete(predictions, row, axis=0), np.zeros(399), 1)
         for name, metric in whole.items():

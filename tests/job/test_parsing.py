@@ -23,7 +23,13 @@ def test_defaults():
     job = parse()
     assert (job.nodes.id, job.edges.src, job.edges.dst, job.edges.directed) == ("id", "src", "dst", False)
     assert (job.model.name, job.model.options, job.score, job.seed) == ("auto", {}, "unlabelled", 0)
-    assert job.validation.model_dump() == {"folds": "auto", "bootstrap": "community", "level": 0.95, "k": 100}
+    assert job.validation.model_dump() == {
+        "folds": "auto",
+        "bootstrap": "community",
+        "level": 0.95,
+        "k": 100,
+        "current": None,
+    }
     assert (job.output.mode, job.output.interval, job.output.threshold, job.gate.trusted) == ("run", 0.9, 0.5, ())
 
 

@@ -40,7 +40,7 @@ def test_validation_and_intervals_hold_for_an_unlabelled_region():
 def test_folds_stay_random_where_the_rows_to_score_lie_among_the_labels(share):
     random = np.random.default_rng(0)
     data = synthetic.dataset(plane(random)[0], synthetic.hide(np.zeros(2000), share, random))
-    for chosen, asked in zip(plan_folds(data, "auto", 0), plan_folds(data, 10, 0), strict=True):
+    for chosen, asked in zip(plan_folds(data, "auto", 0).folds, plan_folds(data, 10, 0).folds, strict=True):
         assert np.array_equal(chosen.rows, asked.rows)
 
 

@@ -45,7 +45,7 @@ def test_validation_foretells_the_next_month_and_finds_a_lift_only_with_contagio
 def test_folds_run_forward_and_see_only_what_was_known_then(horizon, held_out):
     data = kinscore.load(**drawn(horizon=horizon))
     months = np.unique(data.timeline.period)
-    plan = plan_folds(data, "auto", 0)
+    plan = plan_folds(data, "auto", 0).folds
     assert [np.unique(data.timeline.period[fold.rows]).tolist() for fold in plan] == [[months[at]] for at in held_out]
     for fold, at in zip(plan, held_out, strict=True):
         seen, rows, _ = fold.apply(data)

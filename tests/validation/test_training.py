@@ -38,7 +38,7 @@ def test_changing_a_folds_labels_leaves_its_predictions_unchanged(model):
     ("labels", "folds", "sizes"), [(1000, "auto", [100] * 10), (60_000, "auto", [6000]), (60_000, 3, [20_000] * 3)]
 )
 def test_folds_follow_the_size_rule(labels, folds, sizes):
-    plan = plan_folds(synthetic.dataset(synthetic.from_links(labels, []), np.zeros(labels)), folds, 0)
+    plan = plan_folds(synthetic.dataset(synthetic.from_links(labels, []), np.zeros(labels)), folds, 0).folds
     assert [len(fold.rows) for fold in plan] == sizes
     assert len(np.unique(np.concatenate([fold.rows for fold in plan]))) == sum(sizes)
 

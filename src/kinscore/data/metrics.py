@@ -13,12 +13,14 @@ class Metric:
     """A value whose sampling error is about Σ influence. It is NaN where it is undefined.
 
     :param sign: 1 if higher is better, −1 if lower is.
+    :param note: why it is undefined.
     """
 
     value: float
     influence: np.ndarray
     sign: int
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    note: str | None = None
 
     def weighted(self, weight: np.ndarray) -> "Metric":
         """The weighted form of a plain mean."""
@@ -28,7 +30,12 @@ class Metric:
 
     def lift_over(self, baseline: "Metric") -> "Metric":
         """The paired difference, positive where this one is better."""
-        return Metric(self.sign * (self.value - baseline.value), self.sign * (self.influence - baseline.influence), 1)
+        value, influence = self.value - baseline.value, self.influence - baseline.influence
+        return Metric(self.sign * value, self.sign * influence, 1, note=self.note or baseline.note)
+
+
+def undefined(rows: int, note: str) -> Metric:
+    return Metric(np.nan, np.zeros(rows), 1, note=note)
 
 
 def mean_of(values: np.ndarray, sign: int = -1, bounds: tuple[float, float] = (0, np.inf)) -> Metric:
@@ -39,7 +46,7 @@ def mean_of(values: np.ndarray, sign: int = -1, bounds: tuple[float, float] = (0
 def share_removed(loss: Metric, baseline: Metric) -> Metric:
     """1 − loss / baseline."""
     if baseline.value <= 0:
-        return Metric(np.nan, np.zeros_like(loss.influence), 1)
+        return undefined(len(loss.influence), "The baseline makes no error, so there is none to remove.")
     ratio = loss.value / baseline.value
     return Metric(1 - ratio, (ratio * baseline.influence - loss.influence) / baseline.value, 1, (-np.inf, 1))
 
@@ -68,7 +75,7 @@ def auc(is_positive: np.ndarray, scores: np.ndarray, folds: np.ndarray) -> Metri
             pairs[rows] = len(others)
     total = pairs.sum() / 2
     if not total:
-        return Metric(np.nan, pairs, 1)
+        return undefined(len(scores), "No fold has both classes.")
     value = float(right.sum() / 2 / total)
     return Metric(value, (right - value * pairs) / total, 1, (0, 1))
 

@@ -5,7 +5,7 @@ that is a constant share of the chance that it is a case, so both give the same 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from scipy.special import logit
 from kinscore.data import metrics
 from kinscore.data.metrics import Metric
 from kinscore.data.task import Calibration, Classification, HeldOut
+from kinscore.data.top_k import Pool
 from kinscore.errors import DataError
 from kinscore.stored import stored
 
@@ -26,8 +27,8 @@ _SUREST = 0.99
 class PositiveOnly(Classification):
     """The target is 1 for a confirmed case and unknown otherwise.
 
-    A hidden case has no negatives to be compared with, so its held-out result is not a prediction but a
-    pair: the number of unlabelled rows that score at least as high, and their share, ties counting half.
+    A hidden case has no negatives to be compared with, so its held-out result is not a prediction but three
+    numbers: how many unlabelled rows score at least as high; their share, ties counting half; and how many there are.
 
     :param prior: the share of all rows that are cases, confirmed or not.
     """
@@ -44,17 +45,35 @@ class PositiveOnly(Classification):
     def hold_out(self, predict: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         hidden, unlabelled = np.split(predict(np.concatenate([rows, others]))[:, 1], [len(rows)])
         level, above = (len(others) - np.searchsorted(np.sort(unlabelled), hidden, side) for side in ("left", "right"))
-        return np.column_stack([level, (level + above) / 2 / max(1, len(others))])
+        return np.column_stack([level, (level + above) / 2 / max(1, len(others)), np.full(len(rows), len(others))])
+
+    def among(self, held_out: np.ndarray, unlabelled: int) -> np.ndarray:
+        """Scale what ``hold_out`` found among a sample of the unlabelled rows to the number of them all."""
+        above, share, sampled = held_out.T
+        found = np.column_stack([above * unlabelled / np.maximum(sampled, 1), share, np.full(len(above), unlabelled)])
+        return np.where(sampled[:, None] > 0, found, np.nan)
 
     def loss(self, truth: np.ndarray, predictions: np.ndarray) -> Metric:
         return metrics.mean_of(predictions[:, 1], -1, (0, 1))
 
-    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int) -> dict[str, Metric]:
+    def metrics(
+        self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int, pool: Pool | None = None
+    ) -> dict[str, Metric]:
+        is_found = (predictions[:, 0] < k).astype(float)
         return {
             "average_precision": metrics.average_precision(predictions[:, 0]),
-            f"recall_at_{k}": metrics.mean_of((predictions[:, 0] < k).astype(float), 1, (0, 1)),
+            f"precision_at_{k}": self._precision(is_found, predictions[:, 2], k, pool),
+            f"recall_at_{k}": metrics.mean_of(is_found, 1, (0, 1)),
             "auc": metrics.mean_of(1 - predictions[:, 1], 1, (0, 1)),
         }
+
+    def _precision(self, is_found: np.ndarray, unlabelled: np.ndarray, k: int, pool: Pool | None) -> Metric:
+        """The recall, times the cases that the prior leaves among the unlabelled rows, over k."""
+        if self.prior is None or pool is None:
+            return metrics.undefined(len(is_found), "Confirmed cases alone give no precision. State a prior.")
+        cases = unlabelled * (self.prior - pool.labelled_share) / (1 - pool.labelled_share)
+        found = metrics.mean_of(is_found * cases / np.clip(unlabelled, 1, k), 1, (0, 1))
+        return replace(found, value=min(found.value, 1.0))
 
     def as_published(self, held_out: HeldOut, others: HeldOut) -> np.ndarray:
         return held_out.predictions

@@ -12,9 +12,12 @@ from kinscore.data import metrics
 from kinscore.data.calibration import Tempering
 from kinscore.data.intervals import ErrorProfile
 from kinscore.data.metrics import Metric
+from kinscore.data.top_k import Pool, precision_and_recall
 from kinscore.errors import DataError
 from kinscore.stored import stored
 
+# Each transform, and the bound that its argument must be above.
+TRANSFORMS = {"log": (np.log, 0), "log1p": (np.log1p, -1)}
 _INVERSES: dict[str | None, np.ufunc] = {None: np.positive, "log": np.exp, "log1p": np.expm1}
 
 Calibration: TypeAlias = ErrorProfile | Tempering | float | None
@@ -24,6 +27,7 @@ class HeldOut(NamedTuple):
     truth: np.ndarray
     predictions: np.ndarray
     evidence: np.ndarray
+    weight: np.ndarray
 
     def take(self, rows: np.ndarray) -> "HeldOut":
         return HeldOut(*(each[rows] for each in self))
@@ -61,7 +65,10 @@ class Task(ABC):
         """Return the loss by which models are chosen."""
 
     @abstractmethod
-    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int) -> dict[str, Metric]: ...
+    def metrics(
+        self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int, pool: Pool | None = None
+    ) -> dict[str, Metric]:
+        """Return the metrics by name. The top ``k`` are those of the ``pool``, by default these rows themselves."""
 
     def groups(self, target: np.ndarray) -> np.ndarray | None:
         """Return known target values as group numbers, if they are categories."""
@@ -109,7 +116,9 @@ class Regression(Task):
     def loss(self, truth: np.ndarray, predictions: np.ndarray) -> Metric:
         return metrics.mean_of((truth - predictions) ** 2)
 
-    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int) -> dict[str, Metric]:
+    def metrics(
+        self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int, pool: Pool | None = None
+    ) -> dict[str, Metric]:
         loss = self.loss(truth, predictions)
         return {
             "rmse": metrics.root_of(loss),
@@ -118,7 +127,7 @@ class Regression(Task):
         }
 
     def calibrate(self, held_out: HeldOut, labels: int, predict_unlabelled: Callable[[], np.ndarray]) -> Calibration:
-        return ErrorProfile.fit(*held_out)
+        return ErrorProfile.fit(held_out.truth, held_out.predictions, held_out.evidence)
 
     @property
     def fields(self) -> list[pa.Field]:
@@ -164,20 +173,26 @@ class Classification(Task):
     def loss(self, truth: np.ndarray, predictions: np.ndarray) -> Metric:
         return metrics.log_loss(self.groups(truth), predictions)
 
-    def metrics(self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int) -> dict[str, Metric]:
+    def metrics(
+        self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int, pool: Pool | None = None
+    ) -> dict[str, Metric]:
+        is_right = (predictions.argmax(axis=1) == truth) & predictions.any(axis=1)
         found = {
             "log_loss": self.loss(truth, predictions),
-            "accuracy": metrics.mean_of((predictions.argmax(axis=1) == truth).astype(float), 1, (0, 1)),
+            "accuracy": metrics.mean_of(is_right.astype(float), 1, (0, 1)),
         }
         if self.is_binary:
             found["auc"] = metrics.auc(truth == 1, predictions[:, 1], folds)
+            found[f"precision_at_{k}"], found[f"recall_at_{k}"] = precision_and_recall(
+                truth == 1, predictions[:, 1], folds, k, pool.size if pool else len(truth)
+            )
         return found
 
     def groups(self, target: np.ndarray) -> np.ndarray:
         return target.astype(np.int64)
 
     def as_published(self, held_out: HeldOut, others: HeldOut) -> np.ndarray:
-        return Tempering.fit(self.groups(others.truth), *others[1:]).apply(*held_out[1:])
+        return Tempering.fit(self.groups(others.truth), *others[1:]).apply(held_out.predictions, held_out.evidence)
 
     def calibrate(self, held_out: HeldOut, labels: int, predict_unlabelled: Callable[[], np.ndarray]) -> Calibration:
         return Tempering.fit(self.groups(held_out.truth), *held_out[1:])

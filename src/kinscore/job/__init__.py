@@ -2,18 +2,21 @@
 
 from kinscore.job.data import Feature, Nodes, Source
 from kinscore.job.file import read_job_file
-from kinscore.job.job import Gate, Job, Output, Validation
+from kinscore.job.gate import Gate, Requirement
+from kinscore.job.job import Job, Output
 from kinscore.job.models import MODELS, ModelSpec
 from kinscore.job.parsing import check_unrendered, parse_as_of, parse_data, parse_job, parse_model, parse_validation
 from kinscore.job.relations import Edges, Nearby, RelationSpec, Same, Then, Through
 from kinscore.job.spec import DataSpec, Train, Where
 from kinscore.job.tables import Table
+from kinscore.job.validation import Folds, Selection, Validation
 
 __all__ = [
     "MODELS",
     "DataSpec",
     "Edges",
     "Feature",
+    "Folds",
     "Gate",
     "Job",
     "ModelSpec",
@@ -21,7 +24,9 @@ __all__ = [
     "Nodes",
     "Output",
     "RelationSpec",
+    "Requirement",
     "Same",
+    "Selection",
     "Source",
     "Table",
     "Then",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from kinscore.warehouse import is_url
 from kinscore.warehouse.names import suggest
@@ -126,4 +126,5 @@ Location = Annotated[Text, AfterValidator(_resolve)]
 DatabaseFile = Annotated[Text, AfterValidator(_database_file), AfterValidator(_resolve)]
 Integer = Annotated[int, BeforeValidator(_not_boolean)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
+Share = Annotated[Number, Field(gt=0, lt=1)]
 Duration = Annotated[Text, AfterValidator(_duration)]

@@ -1,52 +1,30 @@
 """A whole job: its data, model, validation, gate and output."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, TypeAdapter, field_validator, model_validator
 
-from kinscore.job.fields import DatabaseFile, Integer, Location, Number, Section, Text, first_repeat, is_template
+from kinscore.job.fields import DatabaseFile, Integer, Location, Section, Share, Text, first_repeat, is_template
+from kinscore.job.gate import Gate
 from kinscore.job.models import ModelSpec
 from kinscore.job.spec import DataSpec, TaskName
+from kinscore.job.validation import Selection, Validation
 from kinscore.warehouse import redact
 from kinscore.warehouse.names import RECORD_PREFIX, RESULT_COLUMNS, split_table_name, suggest
 
-MAX_FOLDS = 100
 MAX_NAME = 200
-
-_Share = Annotated[Number, Field(gt=0, lt=1)]
-
-
-class Validation(Section):
-    folds: Literal["auto"] | int = "auto"
-    bootstrap: Literal["community", "subgraph", "iid"] = "community"
-    level: _Share = 0.95
-    k: Annotated[Integer, Field(ge=1, lt=2**31)] = 100
-
-    @field_validator("folds", mode="before")
-    @classmethod
-    def _auto_or_count(cls, value: Any) -> Any:
-        if value == "auto":
-            return value
-        if not str(value).strip().isdecimal() or not 2 <= int(value) <= MAX_FOLDS:
-            raise ValueError(f'must be "auto" or a whole number from 2 to {MAX_FOLDS}')
-        return int(value)
-
-
-class Gate(Section):
-    """``trusted`` lists the features that may predict the target almost perfectly."""
-
-    trusted: tuple[Text, ...] = ()
 
 
 def _switch(value: Any) -> Any:
-    if isinstance(value, Mapping | Gate):
+    if isinstance(value, Mapping | Section):
         return value
     return {} if TypeAdapter(bool).validate_python(value) else False
 
 
-_GateOrOff = Annotated[
-    Annotated[Gate, Tag("<on>")] | Annotated[Literal[False], Tag("<off>")],
+_Section = TypeVar("_Section", bound=Section)
+_OrOff = Annotated[
+    Annotated[_Section, Tag("<on>")] | Annotated[Literal[False], Tag("<off>")],
     Discriminator(lambda value: "<off>" if value is False else "<on>"),
     BeforeValidator(_switch),
 ]
@@ -58,8 +36,9 @@ class Output(Section):
     table: Text
     keep: tuple[Text, ...] = ()
     mode: Literal["run"] = "run"
-    interval: _Share = 0.9
-    threshold: _Share = 0.5
+    interval: Share = 0.9
+    threshold: Share = 0.5
+    local: bool = False
 
     @field_validator("table")
     @classmethod
@@ -81,7 +60,8 @@ class Job(DataSpec):
     name: Text
     model: ModelSpec = Field(default_factory=ModelSpec)
     validation: Validation = Field(default_factory=Validation)
-    gate: _GateOrOff = Field(default_factory=Gate)
+    select: _OrOff[Selection] = False
+    gate: _OrOff[Gate] = Field(default_factory=Gate)
     output: Output
     seed: Annotated[Integer, Field(ge=0, lt=2**63)] = 0
     artifacts: Location | None = None
@@ -122,6 +102,25 @@ class Job(DataSpec):
                 raise ValueError(f'nodes.{role}: the scores have their own column "{column}". Rename it in the source')
         if name := first_repeat([*RESULT_COLUMNS, *keys.values(), *self.output.keep]):
             raise ValueError(f'output.keep: the scores already have a column "{name}". Remove it, or rename it')
+        return self
+
+    @model_validator(mode="after")
+    def _validation_has_its_own_columns(self) -> Self:
+        for key, name in self.validation.columns().items():
+            if not is_template(name) and (reason := self.why_not_reserved(name)):
+                raise ValueError(f"{key}: {reason}")
+        return self
+
+    @model_validator(mode="after")
+    def _gates_on_what_is_measured(self) -> Self:
+        for at, each in enumerate(self.gate.require if self.gate else ()):
+            if each.over == "current" and not self.validation.current:
+                raise ValueError(f"gate.require[{at}].over: name the column of current scores in validation.current")
+            if each.names_another_k(self.validation.k):
+                raise ValueError(
+                    f"gate.require[{at}].metric: validation.k is {self.validation.k}, so there is no {each.metric}. "
+                    "Change one of them"
+                )
         return self
 
     @model_validator(mode="after")

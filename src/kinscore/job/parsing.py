@@ -10,9 +10,10 @@ from pydantic_core import ErrorDetails
 
 from kinscore.errors import JobError
 from kinscore.job.fields import Section, is_template
-from kinscore.job.job import Job, Validation
+from kinscore.job.job import Job
 from kinscore.job.models import ModelSpec
 from kinscore.job.spec import DataSpec
+from kinscore.job.validation import Validation
 from kinscore.warehouse import redact
 
 S = TypeVar("S", bound=Section)

@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from kinscore.job.data import Feature, Nodes, Source
-from kinscore.job.fields import Duration, Number, Section, Text, as_text, first_repeat
+from kinscore.job.fields import Duration, Section, Share, Text, as_text, first_repeat
 from kinscore.job.relations import AnyRelation, Edges, Nearby, RelationSpec, Same, Through
 from kinscore.job.tables import Table
 
@@ -52,7 +52,7 @@ class DataSpec(Section):
     target: Text
     horizon: Duration | None = None
     labels: Literal["positive_only"] | None = None
-    prior: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    prior: Share | None = None
     task: TaskName | None = None
     positive: Annotated[bool | int | float | str, BeforeValidator(_class_value)] | None = None
     transform: Literal["log", "log1p"] | None = None
@@ -98,6 +98,16 @@ class DataSpec(Section):
             yield f"tables.{name}", table, table.time
             if table.through:
                 yield f"tables.{name}.through", table.through, table.through.time
+
+    def why_not_reserved(self, column: str) -> str | None:
+        """Return the reason, if there is one, why a column of the nodes cannot be set aside for validation."""
+        if first_repeat([self.target, column]):
+            return f'"{column}" is the target. Name another column'
+        own_tables = [table for table in self.tables.values() if table.reads_same_as(self.nodes)]
+        features = [*self.features, *(feature for table in own_tables for feature in table.features)]
+        if any(first_repeat([feature.name, column]) for feature in features):
+            return f'"{column}" is for validation, so it cannot be a feature too. Remove it from features'
+        return None
 
     @property
     def settled_task(self) -> TaskName | None:

@@ -1,7 +1,7 @@
 """Putting the nodes and their relations together as a dataset."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import partial
@@ -23,6 +23,7 @@ from kinscore.loading.nodes import NodeRows, read_nodes
 from kinscore.loading.periods import Periods
 from kinscore.loading.places import open_source
 from kinscore.loading.relations import read_relations
+from kinscore.loading.reserved import check_reserved
 from kinscore.loading.tables import aggregate
 from kinscore.loading.target import confirmed_cases, encode_cases, encode_target, known_values
 from kinscore.loading.times import microseconds
@@ -45,24 +46,32 @@ _CHANGES = {
 
 def load_dataset(job: Job, as_of: datetime, connections: Connections | None = None) -> Dataset:
     """Read and check a job's data. Each source is open only while it is read."""
-    return _load(job, job.output.keep, as_of, connections)
+    return _load(job, job.output.keep, job.validation.columns(), as_of, connections)
 
 
-def load(*, as_of: str | date | None = None, **keywords: Any) -> Dataset:
+def load(*, as_of: str | date | None = None, reserved: str | Sequence[str] = (), **keywords: Any) -> Dataset:
     """Read and check data for the library.
 
     The keywords are those of a job that say what to load: all but ``name``, ``model``, ``validation``, ``gate``,
     ``output``, ``seed``, ``artifacts`` and ``allow_undated``. A source may also be anything that exports Arrow,
     alone or as in ``{"table": houses, "id": "parcel"}``. An edge list may also be a networkx graph, or a SciPy sparse
     matrix whose rows are in the order of the nodes' source. Links may be left out. ``as_of`` defaults to now.
+    ``reserved`` names the columns of the nodes that validation may read, as folds or as current scores.
     """
-    return _load(parse_data(keywords), (), datetime.now(UTC) if as_of is None else parse_as_of(as_of), None)
+    names = [reserved] if isinstance(reserved, str) else reserved
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise JobError("reserved: must be a list of the names of columns.")
+    spec, columns = parse_data(keywords), {f"reserved[{at}]": name for at, name in enumerate(names)}
+    check_reserved(spec, columns)
+    return _load(spec, (), columns, datetime.now(UTC) if as_of is None else parse_as_of(as_of), None)
 
 
-def _load(spec: DataSpec, keep: Sequence[str], as_of: datetime, connections: Connections | None) -> Dataset:
+def _load(
+    spec: DataSpec, keep: Sequence[str], reserved: Mapping[str, str], as_of: datetime, connections: Connections | None
+) -> Dataset:
     open_ = partial(open_source, as_of=as_of, connections=connections)
     with open_("nodes", spec.nodes) as reader:
-        nodes = read_nodes(reader, spec, keep, microseconds(as_of))
+        nodes = read_nodes(reader, spec, keep, reserved, microseconds(as_of))
         specs = {name: (key, tabulated(key, each, reader, nodes)) for name, (key, each) in spec.all_relations().items()}
     nodes, relations, link_counts = read_relations(specs, nodes, open_)
     data = _assemble(spec, nodes, relations, link_counts)
@@ -94,7 +103,10 @@ def _assemble(spec: DataSpec, nodes: NodeRows, relations: dict[str, Relation], l
     is_open = ~labelled if timeline is None else timeline.known_from == NEVER
     scored = nodes.flag("score") & is_open if spec.score == "unlabelled" else nodes.flag("score")
     features, nan_features = _features(spec, nodes)
-    kept = {column.name: nodes.values[role] for role, column in nodes.columns.items() if role.startswith("keep")}
+    kept, reserved = (
+        {column.name: nodes.values[role] for role, column in nodes.columns.items() if role.startswith(kind)}
+        for kind in ("keep", "reserved")
+    )
     keys = {ids.column.name: ids.values} | ({nodes.columns["time"].name: nodes.values["time"]} if timeline else {})
     counts = {
         "nodes": len(ids),
@@ -120,6 +132,7 @@ def _assemble(spec: DataSpec, nodes: NodeRows, relations: dict[str, Relation], l
         counts=counts,
         strengths={name: relation.strength for name, (_, relation) in spec.all_relations().items()},
         timeline=timeline,
+        reserved=reserved,
     )
 
 

@@ -1,6 +1,6 @@
 """Reading the nodes: only the columns that the job names, as they were known at ``as_of``, sorted by id."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from kinscore.job.fields import duration_parts
 from kinscore.loading.features import select_feature
 from kinscore.loading.ids import MAX_ROWS, Ids, check_size, select_id, sorted_ids
 from kinscore.loading.periods import Periods, checked_periods
+from kinscore.loading.reserved import select_reserved
 from kinscore.loading.target import known_values, select_target
 from kinscore.loading.times import DAY, select_moment, select_period, show_time
 from kinscore.loading.values import select_value
@@ -47,8 +48,13 @@ class NodeRows:
         return NodeRows(more, more, periods, values, self.columns)
 
 
-def read_nodes(reader: Reader, spec: DataSpec, keep: Sequence[str], as_of: int) -> NodeRows:
+def read_nodes(
+    reader: Reader, spec: DataSpec, keep: Sequence[str], reserved: Mapping[str, str], as_of: int
+) -> NodeRows:
     columns, selected = _selection(reader, spec, keep)
+    for index, (key, name) in enumerate(reserved.items()):
+        columns[f"reserved {index}"] = reader.column(key, name)
+        selected[f"reserved {index}"] = select_reserved(columns[f"reserved {index}"])
     if spec.nodes.time or spec.nodes.known_at:
         reader, times = _cut_off(reader, spec, columns, as_of)
         selected |= times

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinscore.data import Classification, PositiveOnly, Regression, Task
+from kinscore.data.task import TRANSFORMS
 from kinscore.errors import DataError, JobError
 from kinscore.job import DataSpec
 from kinscore.loading.features import FLOAT32
@@ -21,8 +22,6 @@ log = logging.getLogger(__name__)
 MIN_LABELS = 3
 MAX_CLASSES = 1000
 
-# Each transform, and the bound that its argument must be above.
-_TRANSFORMS = {"log": (np.log, 0), "log1p": (np.log1p, -1)}
 # A YAML reader may have made a boolean of any of these words.
 _TRUTH = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(("false", "no", "n", "off", "0"), False)
 
@@ -134,7 +133,7 @@ def _transformed(
         if np.isin(fitted, (0, 1)).all():
             log.warning("%s holds only 0 and 1 but is fitted as a number. Did you mean task: classification?", column)
         return values
-    function, bound = _TRANSFORMS[transform]
+    function, bound = TRANSFORMS[transform]
     other = "use log1p, which allows zeros" if np.nanmin(values) == 0 else "remove the transform"
     what = f"of {bound} or less, which transform: {transform} cannot take"
     ids.refuse(column, values <= bound, what, f"{remedy}, or {other}.", values)

@@ -14,11 +14,11 @@ import pyarrow as pa
 from kinscore import diagnostics, validation
 from kinscore.artifacts import ArtifactError, fingerprint
 from kinscore.data import Dataset
-from kinscore.errors import GateRefusedError
 from kinscore.job import Job, parse_job
 from kinscore.loading import load_dataset, open_output
 from kinscore.stages.backfill import refuse_undated
 from kinscore.stages.folders import BULKY, prune_before
+from kinscore.stages.gate import apply_gate, check_gate, refusal
 from kinscore.stages.run import START_AGAIN, Run, Summary
 from kinscore.warehouse import RunRecord
 
@@ -50,6 +50,8 @@ def check(run: Run) -> Dataset:
     output = open_output(run.job, run.connections)
     refuse_undated(run, output)
     data = load_dataset(run.job, run.as_of, run.connections)
+    validation.check_settings(data, _settings(run.job))
+    check_gate(run.job, data, _settings(run.job))
     output.check(validation.score_schema(data))
     return data
 
@@ -95,23 +97,25 @@ def fit(run: Run) -> Summary:
 
 @_stage
 def validate(run: Run) -> Summary:
-    """Measure the model and apply the gate. A refusal is recorded here, since no later stage will run."""
+    """Measure the model and apply the gate. A refusal that fails is recorded here, since no later stage will run."""
     started = time.perf_counter()
     job, data, training = run.job, run.get("dataset"), run.get("training")
     assessment = validation.assess(data, training, _settings(job))
-    reasons: list[str] = []
-    if job.gate:
-        previous = open_output(job, run.connections).last_published(job.name, run.as_of)
-        reasons = validation.refusals(data, assessment.metrics, job.gate.trusted, previous)
-    gate = "refused" if reasons else "passed" if job.gate else "off"
-    verdict = {"model": training.scorer.name, "model_id": fingerprint(training.scorer), "gate": gate}
-    tables = {"metrics": assessment.metrics, "coefficients": assessment.coefficients}
-    run.put("assessment", verdict | tables | {"reasons": reasons})
-    if reasons:
+    fitted = {"model": training.scorer.name, "model_id": fingerprint(training.scorer)}
+    verdict = apply_gate(run, data, assessment.metrics)
+    run.put("assessment", fitted | verdict | {"metrics": assessment.metrics, "coefficients": assessment.coefficients})
+    if verdict["reasons"] and not verdict["skips"]:
         _record(run, "refused", None, {"validate": round(time.perf_counter() - started, 3)})
         run.drop(*BULKY)
-        raise _refusal(reasons)
-    return verdict | {"lift": assessment.lift, "loss": data.task.loss_name, "level": job.validation.level}
+        raise refusal(verdict)
+    return fitted | {
+        "gate": verdict["gate"],
+        "folds": assessment.folds,
+        "lift": assessment.lift,
+        "lift_over_current": assessment.lift_over_current,
+        "loss": data.task.loss_name,
+        "level": job.validation.level,
+    }
 
 
 @_stage
@@ -125,8 +129,12 @@ def score(run: Run) -> Summary:
 @_stage
 def write(run: Run) -> Summary:
     assessment = run.get("assessment")
+    if assessment["skips"]:
+        # It is recorded only now, as a score task beside the validate task still needed the dataset.
+        _record(run, "refused", None, {})
+        run.drop(*BULKY)
     if assessment["reasons"]:
-        raise _refusal(assessment["reasons"])
+        raise refusal(assessment)
     scores = run.get("scores")
     if scores["model_id"] != assessment["model_id"]:
         raise ArtifactError(f"The scores come from another fit than the one that was validated. {START_AGAIN}")
@@ -141,19 +149,8 @@ def write(run: Run) -> Summary:
 
 
 def _settings(job: Job) -> validation.Settings:
-    return validation.Settings(**job.validation.model_dump(), seed=job.seed)
-
-
-def _refusal(reasons: list[str]) -> GateRefusedError:
-    return GateRefusedError(
-        "\n".join(
-            [
-                "The gate refused to publish:",
-                *(f"- {reason}" for reason in reasons),
-                "Earlier scores are untouched. The run, its diagnostics and its metrics are in the kinscore_ tables.",
-            ]
-        )
-    )
+    level = job.select.level if job.select else None
+    return validation.Settings(**job.validation.model_dump(), seed=job.seed, select=level)
 
 
 def _record(

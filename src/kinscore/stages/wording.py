@@ -8,6 +8,11 @@ _STATISTICS = {
     "temporal": ("Temporal autocorrelation", "rows resemble their own past", "rows differ from their own past"),
     "space_time": ("Space-time autocorrelation", "rows follow their neighbours", "rows go against their neighbours"),
 }
+_GATE = {
+    "off": "The gate is off.",
+    "passed": "The gate passed.",
+    "refused": "The gate refused: the write will be skipped.",
+}
 
 
 def describe(stage: str, summary: Summary) -> str:
@@ -52,13 +57,23 @@ def _fit(summary: Summary) -> list[str]:
 
 
 def _validate(summary: Summary) -> list[str]:
-    lift, gate = summary["lift"], "The gate is off." if summary["gate"] == "off" else "The gate passed."
-    if lift["value"] is None or summary["model"] == lift["baseline"]:
-        return ["No lift over the graph-blind model.", gate]
-    line = f"Lift over the graph-blind model: {lift['value']:.1%} of its {summary['loss']} removed"
+    lift, current = summary["lift"], summary["lift_over_current"]
+    is_lifted = lift["value"] is not None and summary["model"] != lift["baseline"]
+    lines = [_lift("the graph-blind model", lift, summary) if is_lifted else "No lift over the graph-blind model."]
+    if current:
+        lines.append(_lift("the current scoring", current, summary))
+    return [*lines, f"Measured on {summary['folds']['description']}.", _GATE[summary["gate"]]]
+
+
+def _lift(baseline: str, lift: Summary, summary: Summary) -> str:
+    if lift["value"] is None:
+        return f"Lift over {baseline}: undefined. {lift['note']}"
+    is_share = lift["metric"] == "loss_reduction"
+    form, unit = (".1%", f"of its {summary['loss']} removed") if is_share else ("+.3f", f"in {lift['metric']}")
+    line = f"Lift over {baseline}: {lift['value']:{form}} {unit}"
     if lift["lower"] is not None and lift["upper"] is not None:
-        line += f" ({summary['level'] * 100:g}% interval {lift['lower']:.1%} to {lift['upper']:.1%})"
-    return [line, gate]
+        line += f" ({summary['level'] * 100:g}% interval {lift['lower']:{form}} to {lift['upper']:{form}})"
+    return f"{line}. {lift['note']}" if lift["note"] else line
 
 
 def _score(summary: Summary) -> list[str]:

@@ -2,7 +2,20 @@
 
 from kinscore.validation.assessment import Assessment, assess
 from kinscore.validation.gate import refusals
+from kinscore.validation.limits import Limit
 from kinscore.validation.scorer import Scorer, score_schema
-from kinscore.validation.training import Settings, Trainer, Training, train
+from kinscore.validation.training import Settings, Trainer, Training, check_settings, train
 
-__all__ = ["Assessment", "Scorer", "Settings", "Trainer", "Training", "assess", "refusals", "score_schema", "train"]
+__all__ = [
+    "Assessment",
+    "Limit",
+    "Scorer",
+    "Settings",
+    "Trainer",
+    "Training",
+    "assess",
+    "check_settings",
+    "refusals",
+    "score_schema",
+    "train",
+]

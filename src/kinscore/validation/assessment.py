@@ -1,20 +1,29 @@
 """The tables of metrics and coefficients, with intervals from the relational bootstrap."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Dataset
 from kinscore.data.metrics import Metric, share_removed
+from kinscore.data.top_k import Pool
 from kinscore.linalg.threads import own_threads
 from kinscore.records import to_table
-from kinscore.resampling import Bootstrap, make_bootstrap
+from kinscore.resampling import Bootstrap, Sample, make_bootstrap
 from kinscore.validation.bounds import metric_bounds
 from kinscore.validation.coefficients import coefficient_table
+from kinscore.validation.cross_fit import CrossFit
+from kinscore.validation.current import CURRENT, read_current
 from kinscore.validation.training import BASELINES, GRAPH_BLIND, Settings, Training, published
 
 LOSS_REDUCTION = "loss_reduction"
+FOLDS_ROW = "folds"
+
+# A model, a metric and, for a lift, the baseline.
+_Key: TypeAlias = tuple[str, str, str | None]
 
 METRICS = pa.schema(
     [(name, pa.string()) for name in ("model", "metric", "label", "baseline")]
@@ -31,11 +40,24 @@ class Assessment:
     @property
     def lift(self) -> dict[str, Any]:
         """The share of the graph-blind model's loss that the job's model removes."""
-        row = find_lift(self.metrics, LOSS_REDUCTION, GRAPH_BLIND)
+        row = find_metric(self.metrics, LOSS_REDUCTION, GRAPH_BLIND)
         return {key: value for key, value in row.items() if key != "label"}
 
+    @property
+    def lift_over_current(self) -> dict[str, Any] | None:
+        """The lift over the user's current scores, in the first of these metrics that they have."""
+        rows = {row["metric"]: row for row in self.metrics.to_pylist() if row["baseline"] == CURRENT}
+        return next((rows[metric] for metric in (LOSS_REDUCTION, "auc", "accuracy") if metric in rows), None)
 
-def find_lift(metrics: pa.Table, metric: str, baseline: str) -> dict[str, Any]:
+    @property
+    def folds(self) -> dict[str, Any]:
+        """The ``scheme`` that ran, the ``count`` of its folds, and a ``description``."""
+        row = find_metric(self.metrics, FOLDS_ROW)
+        return {"scheme": row["label"], "count": int(row["value"]), "description": row["note"]}
+
+
+def find_metric(metrics: pa.Table, metric: str, baseline: str | None = None) -> dict[str, Any]:
+    """Return the row of the job's own model, which comes before the others'."""
     return next(row for row in metrics.to_pylist() if (row["metric"], row["baseline"]) == (metric, baseline))
 
 
@@ -47,23 +69,68 @@ def assess(data: Dataset, training: Training, settings: Settings) -> Assessment:
 
 @own_threads()
 def metric_table(data: Dataset, training: Training, bootstrap: Bootstrap, settings: Settings) -> pa.Table:
-    """Each model's held-out metrics, then the paired lift of the job's model over each baseline."""
-    held_out, task, name = training.cross_fit, data.task, training.name
-    truth = data.target[held_out.rows]
+    """Each model's held-out metrics, the paired lift of the job's model over each baseline, and the folds that ran."""
+    held_out, name = training.cross_fit, training.name
     predictions = published(data, held_out)
-    predictions = {name: predictions[training.scorer.name], **predictions}
-    measured = {model: task.metrics(truth, each, held_out.folds, settings.k) for model, each in predictions.items()}
-    found: dict[tuple[str, str, str | None], Metric] = {
+    held_out = replace(held_out, predictions={name: predictions[training.scorer.name], **predictions})
+    sample = bootstrap.on(held_out.rows)
+    rows = _with_bounds(_compare(data, held_out, name, BASELINES, settings.k), sample, settings.level)
+    if settings.current:
+        rows += _against_current(data, held_out, name, bootstrap, sample, settings)
+    folds = {"value": float(held_out.folds.max() + 1), "label": held_out.scheme, "note": held_out.description}
+    return to_table([*rows, {"model": name, "metric": FOLDS_ROW} | folds], METRICS)
+
+
+def metric_names(data: Dataset, k: int) -> list[str]:
+    """Return the metrics that a model of this dataset will have, without fitting one."""
+    task, rows = data.task, data.training_rows[:2]
+    constant = task.constant(data.target[rows], data.weight[rows])
+    predictions = task.hold_out(lambda some: np.array([constant] * len(some)), rows, rows)
+    return list(task.metrics(data.target[rows], predictions, np.zeros(len(rows)), k))
+
+
+def _compare(data: Dataset, held_out: CrossFit, name: str, baselines: Sequence[str], k: int) -> dict[_Key, Metric]:
+    truth, predictions, fitted_on = data.target[held_out.rows], held_out.predictions, data.weight > 0
+    pool = Pool(int(data.scored.sum()) or len(data.training_rows), float(data.labelled[fitted_on].mean()))
+    measured = {model: data.task.metrics(truth, each, held_out.folds, k, pool) for model, each in predictions.items()}
+    found: dict[_Key, Metric] = {
         (model, metric, None): value for model, values in measured.items() for metric, value in values.items()
     }
-    losses = {model: held_out.loss(data, each) for model, each in predictions.items()}
-    for baseline in BASELINES:
-        found[name, LOSS_REDUCTION, baseline] = share_removed(losses[name], losses[baseline])
+    loss = held_out.loss(data, predictions[name])
+    for baseline in baselines:
+        found[name, LOSS_REDUCTION, baseline] = share_removed(loss, held_out.loss(data, predictions[baseline]))
         for metric, value in measured[name].items():
             found[name, metric, baseline] = value.lift_over(measured[baseline][metric])
-    bounds = metric_bounds(list(found.values()), bootstrap.on(held_out.rows), settings.level)
-    rows = [
-        {"model": model, "metric": metric, "baseline": versus, "value": each.value} | interval
+    return found
+
+
+def _against_current(
+    data: Dataset, held_out: CrossFit, name: str, bootstrap: Bootstrap, sample: Sample, settings: Settings
+) -> list[dict[str, Any]]:
+    """The current scores' metrics and the lifts over them, both on the held-out rows that have such a score."""
+    assert held_out.current is not None
+    assert settings.current is not None
+    lacks, note = read_current(data, settings.current).lacks, None
+    is_known = ~np.isnan(held_out.current.reshape(len(held_out.rows), -1)[:, -1])
+    if not is_known.any():
+        metrics = [each for each in (LOSS_REDUCTION, *metric_names(data, settings.k)) if each not in lacks]
+        note = "No held-out row has a current score."
+        return [{"model": name, "metric": metric, "baseline": CURRENT, "note": note} for metric in metrics]
+    pair = replace(held_out, predictions={name: held_out.predictions[name], CURRENT: held_out.current}).take(is_known)
+    if not is_known.all():
+        sample = bootstrap.on(pair.rows)
+        note = f"On the {is_known.sum():,} of {len(is_known):,} held-out rows that have a current score."
+    found = _compare(data, pair, name, [CURRENT], settings.k)
+    found = {key: each for key, each in found.items() if CURRENT in key and key[1] not in lacks}
+    rows = _with_bounds(found, sample, settings.level)
+    return [row | {"note": " ".join(filter(None, [note, row["note"]])) or None} for row in rows]
+
+
+def _with_bounds(found: dict[_Key, Metric], sample: Sample, level: float) -> list[dict[str, Any]]:
+    bounds = metric_bounds(list(found.values()), sample, level)
+    return [
+        {"model": model, "metric": metric, "baseline": versus, "value": each.value}
+        | interval
+        | {"note": each.note or interval.get("note")}
         for ((model, metric, versus), each), interval in zip(found.items(), bounds, strict=True)
     ]
-    return to_table(rows, METRICS)

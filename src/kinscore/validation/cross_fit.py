@@ -1,7 +1,7 @@
 """Hide labels a fold at a time, fit without them, and predict them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,8 @@ from kinscore.data.task import HeldOut
 from kinscore.linalg.threads import parallel_map
 from kinscore.models import Model
 from kinscore.stored import stored
-from kinscore.validation.folds import Fold, plan_folds
+from kinscore.validation.current import CURRENT, Current
+from kinscore.validation.folds import Fold, Plan
 
 # Past this many nodes a single fit uses all the threads, and several at once would only take more memory.
 _PARALLEL_NODES = 200_000
@@ -21,15 +22,22 @@ _PARALLEL_NODES = 200_000
 @stored("cross_fit")
 @dataclass(frozen=True, eq=False)
 class CrossFit:
-    """The held-out rows, with the fold of each, its evidence at the time, and each model's prediction."""
+    """The held-out rows, with the fold of each, its evidence at the time, and each model's prediction.
+
+    :param scheme: the name of the one that made the folds, which ``description`` puts in a phrase.
+    :param current: the user's current scores of these rows, in the form of a model's; NaN where there is none.
+    """
 
     rows: np.ndarray
     folds: np.ndarray
     evidence: np.ndarray
     predictions: dict[str, np.ndarray]
+    scheme: str
+    description: str
+    current: np.ndarray | None = None
 
     def held_out(self, data: Dataset, name: str) -> HeldOut:
-        return HeldOut(data.target[self.rows], self.predictions[name], self.evidence)
+        return HeldOut(data.target[self.rows], self.predictions[name], self.evidence, data.weight[self.rows])
 
     def as_published(self, data: Dataset, name: str) -> np.ndarray:
         """Return a model's predictions, each calibrated on other folds, or on the other half of a single fold."""
@@ -39,32 +47,51 @@ class CrossFit:
             published[half] = data.task.as_published(held_out.take(half), held_out.take(~half))
         return published
 
+    def take(self, chosen: np.ndarray) -> "CrossFit":
+        return replace(
+            self,
+            rows=self.rows[chosen],
+            folds=self.folds[chosen],
+            evidence=self.evidence[chosen],
+            predictions={name: each[chosen] for name, each in self.predictions.items()},
+            current=None if self.current is None else self.current[chosen],
+        )
+
     def loss(self, data: Dataset, predictions: np.ndarray) -> Metric:
         """The task's loss, weighted as the fit is, so that a model is judged on what it was asked to do."""
         return data.task.loss(data.target[self.rows], predictions).weighted(data.weight[self.rows])
 
 
 def predict_fold(
-    data: Dataset, models: Mapping[str, Model], seed: int, fold: Fold
+    data: Dataset, models: Mapping[str, Model], current: Current | None, seed: int, fold: Fold
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     seen, rows, others = fold.apply(data)
     predictions = {
         name: data.task.hold_out(partial(model.fit(seen, seed, final=False).predict, seen), rows, others)
         for name, model in models.items()
     }
+    if current is not None:
+        # A forward fold numbers its rows afresh.
+        kept = np.arange(len(data)) if len(seen) == len(data) else np.flatnonzero(np.isin(data.origin, seen.origin))
+        predictions[CURRENT] = current.hold_out(data, fold.rows, kept[others])
     return seen.evidence[rows], predictions
 
 
-def cross_fit(data: Dataset, models: Mapping[str, Model], folds: int | str, seed: int) -> CrossFit:
-    plan = plan_folds(data, folds, seed)
+def cross_fit(
+    data: Dataset, models: Mapping[str, Model], plan: Plan, seed: int, current: Current | None = None
+) -> CrossFit:
     _ = data.features.encoded  # Made here, where it has all the threads, and shared by the folds.
     run = parallel_map if len(data) <= _PARALLEL_NODES else map
-    evidence, predictions = zip(*run(partial(predict_fold, data, models, seed), plan), strict=True)
-    rows = np.concatenate([fold.rows for fold in plan])
+    evidence, predictions = zip(*run(partial(predict_fold, data, models, current, seed), plan.folds), strict=True)
+    rows = np.concatenate([fold.rows for fold in plan.folds])
     order = np.argsort(rows)
+    joined = {name: np.concatenate([fold[name] for fold in predictions])[order] for name in predictions[0]}
     return CrossFit(
         rows[order],
-        np.repeat(np.arange(len(plan)), [len(fold.rows) for fold in plan])[order],
+        np.repeat(np.arange(len(plan.folds)), [len(fold.rows) for fold in plan.folds])[order],
         np.concatenate(evidence)[order],
-        {name: np.concatenate([fold[name] for fold in predictions])[order] for name in models},
+        {name: joined[name] for name in models},
+        plan.scheme,
+        plan.description,
+        joined.get(CURRENT),
     )

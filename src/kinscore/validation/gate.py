@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from kinscore.data import Dataset
 from kinscore.data.timeline import past_feature
-from kinscore.validation.assessment import find_lift
+from kinscore.validation.assessment import find_metric
 from kinscore.validation.leaks import leaking_features
 from kinscore.validation.training import CONSTANT
 
@@ -17,7 +17,7 @@ def refusals(
 ) -> list[str]:
     """Return the default gate's objections, each with its remedy. None means that the run may publish."""
     reasons = []
-    lift = find_lift(metrics, data.task.gate_metric, CONSTANT)
+    lift = find_metric(metrics, data.task.gate_metric, CONSTANT)
     # The margin keeps rounding from passing a model that is the constant in all but name.
     if lift["value"] is None or lift["value"] <= 1e-6:
         reasons.append(

@@ -1,5 +1,6 @@
 """From a dataset and a model's name to a scorer and its cross-fit."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,8 +13,12 @@ from kinscore.linalg.threads import own_threads
 from kinscore.models import MODELS, Fitted, Model, build_model
 from kinscore.stored import stored
 from kinscore.validation.cross_fit import CrossFit, cross_fit
+from kinscore.validation.current import read_current
+from kinscore.validation.folds import FoldsSetting, Scheme, plan_folds
 from kinscore.validation.gaps import warn_of_gaps
 from kinscore.validation.scorer import Scorer
+
+log = logging.getLogger(__name__)
 
 GRAPH_BLIND = "linear"
 CONSTANT = "constant"
@@ -22,11 +27,18 @@ BASELINES = (GRAPH_BLIND, CONSTANT)
 
 @dataclass(frozen=True)
 class Settings:
-    folds: int | str = "auto"
+    """A job's ``validation`` and ``seed``, as plain values.
+
+    :param select: the level at which features are screened inside each fold, if they are.
+    """
+
+    folds: FoldsSetting = "auto"
     bootstrap: str = "community"
     level: float = 0.95
     k: int = 100
     seed: int = 0
+    current: Mapping[str, Any] | None = None
+    select: float | None = None
 
 
 @stored("training")
@@ -37,6 +49,15 @@ class Training:
     name: str
     scorer: Scorer
     cross_fit: CrossFit
+
+
+def check_settings(data: Dataset, settings: Settings) -> None:
+    """Refuse, without a fit, the settings that this dataset cannot support."""
+    if settings.current:
+        read_current(data, settings.current)
+    is_panel = data.timeline is not None
+    if Scheme.of(settings.folds, is_panel).scheme not in ("auto", "forward" if is_panel else "random"):
+        plan_folds(data, settings.folds, settings.seed)
 
 
 def published(data: Dataset, cross_fit: CrossFit) -> dict[str, np.ndarray]:
@@ -53,6 +74,7 @@ class Trainer:
 
     def __init__(self, data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> None:
         self.data, self.name, self.settings = data, name, settings
+        self._current = read_current(data, settings.current) if settings.current else None
         self._models: dict[str, Model] = {each: build_model(each, data.task) for each in BASELINES}
         if name == "auto":
             self._models |= {each: build_model(each, data.task) for each in MODELS if data.task.kind in MODELS[each]}
@@ -62,7 +84,11 @@ class Trainer:
     @cached_property
     def cross_fit(self) -> CrossFit:
         with own_threads():
-            return cross_fit(self.data, self._models, self.settings.folds, self.settings.seed)
+            plan = plan_folds(self.data, self.settings.folds, self.settings.seed)
+            log.info("Validating on %s.", plan.description)
+            if self.data.timeline is not None and plan.scheme != "forward":
+                log.warning("These folds let a fit see later periods than it predicts, so the metrics may flatter.")
+            return cross_fit(self.data, self._models, plan, self.settings.seed, self._current)
 
     @cached_property
     def chosen(self) -> str:

@@ -1,0 +1,72 @@
+"""What a run must show before it may publish."""
+
+import re
+from typing import Literal, Self, TypeAlias
+
+from pydantic import field_validator, model_validator
+
+from kinscore.job.fields import Number, Section, Text
+from kinscore.warehouse.names import suggest
+
+Action: TypeAlias = Literal["fail", "skip"]
+
+LOSSES = ("rmse", "mae", "log_loss")
+GAINS = ("r2", "accuracy", "auc", "average_precision", "precision_at_k", "recall_at_k", "loss_reduction")
+
+_OWN_K = re.compile(r"(?<=_at_)[0-9]+\Z")
+
+
+class Requirement(Section):
+    """A limit on one of the job's metrics or, with ``over``, on its lift over a baseline.
+
+    :param otherwise: what a refusal does, if not what the gate says.
+    """
+
+    metric: Text
+    over: Literal["linear", "constant", "current"] | None = None
+    at_least: Number | None = None
+    at_most: Number | None = None
+    by: Literal["estimate", "lower_bound", "upper_bound"] = "estimate"
+    otherwise: Action | None = None
+
+    def metric_at(self, k: int) -> str:
+        """Return the metric's name as the table of metrics has it."""
+        return re.sub(r"_at_k\Z", f"_at_{k}", self.metric)
+
+    def names_another_k(self, k: int) -> bool:
+        return _OWN_K.sub(str(k), self.metric) != self.metric
+
+    @field_validator("metric")
+    @classmethod
+    def _known(cls, metric: str) -> str:
+        if _OWN_K.sub("k", metric) not in (*LOSSES, *GAINS):
+            raise ValueError(f'there is no metric "{metric}". {suggest(metric, (*LOSSES, *GAINS))}')
+        return metric
+
+    @model_validator(mode="after")
+    def _limits_the_bad_side(self) -> Self:
+        if self.metric == "loss_reduction" and self.over is None:
+            raise ValueError("loss_reduction is a lift. Add over: linear, constant or current")
+        if self.at_least is None and self.at_most is None:
+            raise ValueError("give at_least or at_most")
+        is_loss = self.metric in LOSSES and self.over is None
+        subject = f"{'a lift' if self.over else self.metric} is better when {'lower' if is_loss else 'higher'}"
+        limit, bound = ("at_most", "upper_bound") if is_loss else ("at_least", "lower_bound")
+        if getattr(self, limit) is None:
+            raise ValueError(f"{subject}, so give {limit}")
+        if self.by not in ("estimate", bound):
+            raise ValueError(f"{subject}, so its cautious side is by: {bound}")
+        if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
+            raise ValueError("at_least is above at_most, so no run could pass")
+        return self
+
+
+class Gate(Section):
+    """:param trusted: the features that may predict the target almost perfectly.
+    :param require: limits that must hold besides the standard checks.
+    :param otherwise: whether a refusal fails the run or only skips its write.
+    """
+
+    trusted: tuple[Text, ...] = ()
+    require: tuple[Requirement, ...] = ()
+    otherwise: Action = "fail"
