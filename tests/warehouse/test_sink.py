@@ -239,3 +239,28 @@ def test_a_connection_that_is_marked_read_only_is_not_retried(sink, path):
     database = Database("output", conn_id="c", connections=lambda *_: duckdb.connect(path, True))
     with pytest.raises(JobError, match="read-only"):
         write(DuckDBSink(database, "scores"))
+
+
+LOCAL = pa.table({"id": pa.array([1, 2, 3], pa.int32()), "local_moran": [0.5, None, -1.0]})
+
+
+def test_local_diagnostics_are_replaced_like_the_scores_and_by_a_run_with_nothing_to_score(sink, sql):
+    def models():
+        return "".join(row[0] for row in sql("select model_id from scores_local order by all"))
+
+    write(sink, "a", details=(*DETAILS, LOCAL))
+    write(sink, "b", details=(*DETAILS, LOCAL[:1]), as_of=day(2))
+    write(sink, "c", "refused", details=(*DETAILS, LOCAL))
+    assert models() == "aaab"
+    write(sink, "d", "empty", None, (*DETAILS, LOCAL[:2]), run_id="later")
+    assert models() == "bdd"
+
+
+def test_a_table_in_the_place_of_the_local_one_is_left_alone_and_nothing_is_written(sink, sql):
+    sql("create table scores_local as select 7 as id")
+    sink.check(SCORES.schema)
+    with pytest.raises(JobError, match=r"scores_local.*did not create it"):
+        sink.check(SCORES.schema, LOCAL.schema)
+    with pytest.raises(JobError, match="scores_local"):
+        write(sink, details=(*DETAILS, LOCAL))
+    assert (sql("show tables"), sql("from scores_local")) == ([("scores_local",)], [(7,)])

@@ -1,5 +1,6 @@
 """A panel seen within one period, and along time."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +11,11 @@ from kinscore.graph import EdgeList, Relation
 from kinscore.graph.relation import positions
 
 
-def latest_section(data: Dataset, timeline: Timeline) -> tuple[np.ndarray, dict[str, Relation]]:
-    """Return the rows of the latest labelled period, and each relation with its links pointed at those rows."""
+def latest_section(data: Dataset, timeline: Timeline) -> tuple[np.ndarray, Callable[[Relation], Relation]]:
+    """Return the rows of the latest labelled period, and a function that points a relation's links at those rows."""
     rows = np.flatnonzero(timeline.period == timeline.period[data.labelled].max())
     sources, targets = positions(rows, len(data)), positions(timeline.entity[rows], len(data))[timeline.entity]
-    return rows, {name: graph.regroup(sources, targets, len(rows)) for name, graph in data.relations.items()}
+    return rows, lambda graph: graph.regroup(sources, targets, len(rows))
 
 
 def own_past(is_known: np.ndarray, timeline: Timeline) -> Relation:

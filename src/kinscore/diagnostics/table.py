@@ -43,7 +43,8 @@ def diagnose(data: Dataset, seed: int = 0, permutations: int = 999) -> pa.Table:
     across_time: Iterable[Row] = ()
     if data.timeline is not None:
         across_time = _across_time(data, main, permutations, seed)
-        section, relations = panel.latest_section(data, data.timeline)
+        section, point = panel.latest_section(data, data.timeline)
+        relations = {name: point(graph) for name, graph in relations.items()}
         main, columns = [variable.among(section) for variable in main], columns.take(section)
     for name, graph in relations.items():
         for variables in (main, features(columns)):

@@ -52,24 +52,27 @@ class Layout:
             raise self._refusal(table, "; ".join(problems))
 
     def _refusal(self, table: Table, problem: str) -> JobError:
-        elsewhere = "name another output.table" if self.name == "scores" else "put output.table in another schema"
+        elsewhere = "put output.table in another schema" if self.name in RECORDS else "name another output.table"
         return JobError(
             f'output: the existing table "{table}" does not fit: {problem}. '
             f"It was left as it is. Change it yourself, or {elsewhere}."
         )
 
 
-def layouts(scores: pa.Schema | None) -> dict[str, Layout]:
-    """Return the layouts of the records, and of the scores if there are any.
+def layouts(scores: pa.Schema | None, local: pa.Schema | None = None) -> dict[str, Layout]:
+    """Return the layouts of the records, and of the scores and the local diagnostics if there are any.
 
     The types are read back from trial tables in memory, so that the .sql files alone define them.
     """
     with scratch("output") as session:
-        own = dict.fromkeys(RECORDS, "")
-        if scores is not None:
-            session.register("kinscore_rows", pa.Table.from_batches([], scores))
-            declared = (f"{quote(name)} {kind}" for name, kind in session.describe("kinscore_rows").items())
-            own = {"scores": ", ".join(declared)} | own
+        by_node = {"scores": scores, "local": local}
+        own = {name: _declare(session, schema) for name, schema in by_node.items() if schema is not None}
+        own |= dict.fromkeys(RECORDS, "")
         for name, columns in own.items():
             session.run(statement(f"results/create_{name}", table=name, columns=columns))
         return {name: Layout(name, columns, session.describe(name)) for name, columns in own.items()}
+
+
+def _declare(session: Session, schema: pa.Schema) -> str:
+    session.register("kinscore_rows", pa.Table.from_batches([], schema))
+    return ", ".join(f"{quote(name)} {kind}" for name, kind in session.describe("kinscore_rows").items())

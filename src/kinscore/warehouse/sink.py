@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 # A table's file, schema and name.
 _Place = tuple[str, str, str]
+_LOCAL_SUFFIX = "_local"
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,11 @@ class DuckDBSink:
     table: str
     sources: Sequence[tuple[Database, str]] = ()
 
-    def check(self, scores_schema: pa.Schema) -> None:
+    def check(self, scores_schema: pa.Schema, local_schema: pa.Schema | None = None) -> None:
         """Raise what ``write`` would raise about the output, without writing or creating anything."""
         if self.database.path is not None:
             _check_writable(Path(self.database.path))
-        wanted, inputs = layouts(scores_schema), self._inputs()
+        wanted, inputs = layouts(scores_schema, local_schema), self._inputs()
         with suppress(MissingDatabaseError), self.database.open(read_only=True) as session:
             self._tables(session, wanted, inputs)
 
@@ -59,16 +60,17 @@ class DuckDBSink:
         diagnostics: pa.Table | None,
         coefficients: pa.Table | None,
         metrics: pa.Table | None,
+        local: pa.Table | None = None,
     ) -> None:
         """Record a run and, if it is published and has scores, replace those of its job and ``as_of``.
 
         Writing the same job, ``run_id`` and ``as_of`` again takes the place of the earlier attempt, so the
         records describe the scores that are there. An attempt that publishes nothing is recorded beside
-        one that did.
+        one that did. The ``local`` diagnostics are replaced like the scores, also where there is nothing to score.
         """
-        scores = None if record.status == "refused" else scores
+        scores, local = (None, None) if record.status == "refused" else (scores, local)
         status = "empty" if record.status == "published" and not scores else record.status
-        wanted, inputs = layouts(None if scores is None else scores.schema), self._inputs()
+        wanted, inputs = layouts(*(None if rows is None else rows.schema for rows in (scores, local))), self._inputs()
         details = dict(zip(DETAILS, (diagnostics, coefficients, metrics), strict=True))
         with self.database.open(read_only=False) as session:
             session.run("BEGIN")
@@ -76,7 +78,9 @@ class DuckDBSink:
             _create_missing(session, tables, wanted)
             values = _values(record) | {"status": status, "output_table": tables["scores"].name}
             if status == "published":
-                _replace_scores(session, tables["scores"], scores, values)
+                _replace(session, "scores", tables, scores, values)
+            if local is not None:
+                _replace(session, "local", tables, local, values)
             _record(session, tables, details, values)
             session.run("COMMIT")
         if scores and status == "published":
@@ -104,6 +108,9 @@ class DuckDBSink:
         if key := inputs.get(_place(catalog, scores)):
             raise JobError(f'output.table: "{scores}" is the source of the {key}. Name another table for the scores.')
         tables = {"scores": scores} | {name: catalog.beside(scores, RECORD_PREFIX + name) for name in RECORDS}
+        tables["local"] = local = catalog.beside(scores, scores.name + _LOCAL_SUFFIX)
+        if "local" in wanted and (key := inputs.get(_place(catalog, local))):
+            raise JobError(f'output.local: "{local}" is the source of the {key}. Name another output.table.')
         for name, layout in wanted.items():
             if tables[name].exists:
                 layout.check(session, tables[name])
@@ -154,10 +161,10 @@ def _create_missing(session: Session, tables: dict[str, Table], wanted: dict[str
             layout.create(session, table)
 
 
-def _replace_scores(session: Session, table: Table, scores: pa.Table, values: dict[str, Any]) -> None:
-    session.register("kinscore_rows", scores)
-    session.run(statement("results/delete_scores", table=table.sql), values)
-    session.run(statement("results/insert_scores", table=table.sql), values)
+def _replace(session: Session, name: str, tables: dict[str, Table], rows: pa.Table, values: dict[str, Any]) -> None:
+    session.register("kinscore_rows", rows)
+    session.run(statement("results/delete_replaced", table=tables[name].sql), values)
+    session.run(statement(f"results/insert_{name}", table=tables[name].sql), values)
 
 
 def _record(
