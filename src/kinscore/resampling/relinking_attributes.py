@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 
 from kinscore.data import Dataset
+from kinscore.data.timeline import NEVER, Timeline
 from kinscore.resampling.pseudo_units import Units
 from kinscore.seeds import generator
 
@@ -21,7 +23,7 @@ class Attributes:
 
     :param values: float32; the target, then the features or, if they are many, random projections of them.
     :param stratum: a stand-in must share it. In a panel it is the period and when the outcome is known, so no link
-        comes to reveal an outcome early.
+        comes to reveal an outcome early. Otherwise it is empty.
     :param identity: is the same for the rows of one id, which are never linked.
     :param order: the rows by stratum, then target, then first feature.
     """
@@ -43,15 +45,27 @@ class Attributes:
         values *= np.divide(0.5, spread, out=np.zeros(len(spread)), where=spread > 1e-6).astype(np.float32)
         values[:, 0] = key = _target(data)
         order = np.argsort(key + 1e-4 * np.tanh(values[:, -1 if columns == 0 else 1]) + _tie_breaks(len(data)))
-        stratum = np.zeros(len(data), np.int32)
+        stratum = np.empty(0, np.int32)
         if data.timeline is not None:
-            period, known = (
-                np.unique(each, return_inverse=True)[1] for each in (data.timeline.period, data.timeline.known_from)
-            )
-            stratum = np.unique(period * len(data) + known, return_inverse=True)[1].astype(np.int32)
+            stratum = _strata(data.timeline)
             order = order[np.argsort(stratum[order], kind="stable")]
         identity = data.origin if units.are_rows else data.origin[units.starts[units.of_row]]
         return cls(values, stratum, identity.astype(np.int32), order.astype(np.int32))
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def alike(values: np.ndarray, one: int, other: int) -> float:
+    """Return the similarity of two rows' attributes, from 0 to 1. The target counts as much as all the features."""
+    target, features = 1 - min(1.0, abs(values[one, 0] - values[other, 0])), 0.0
+    for column in range(1, values.shape[1]):
+        features += 1 - min(1.0, abs(values[one, column] - values[other, column]))
+    return target if values.shape[1] == 1 else (target + features / (values.shape[1] - 1)) / 2
+
+
+def _strata(timeline: Timeline) -> np.ndarray:
+    periods = np.unique(timeline.period)
+    known = np.searchsorted(periods, timeline.known_from) + (timeline.known_from == NEVER)
+    return (np.searchsorted(periods, timeline.period) * (len(periods) + 2) + known).astype(np.int32)
 
 
 def _tie_breaks(size: int) -> np.ndarray:

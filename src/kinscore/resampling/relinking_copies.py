@@ -8,6 +8,7 @@ import numba
 import numpy as np
 
 from kinscore.linalg.product import read_only
+from kinscore.linalg.threads import over_rows, parallel_map
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +56,28 @@ def join_copies(
     many of those ask for a stand-in as bring the total up to the budget; in an undirected relation at most half do,
     since the rest must answer. The time does not grow with the product of a hub's links and copies.
     """
-    left, right = sources.counts[src], targets.counts[dst]
-    made = int(np.minimum(left, right).sum(dtype=np.int64))
-    loose = int(left.sum(dtype=np.int64)) - made + (0 if directed else int(right.sum(dtype=np.int64)) - made)
+    of_sources, of_targets = sources.counts, targets.counts
+
+    def tally(start: int, stop: int) -> tuple[int, int, int, int]:
+        left, right = of_sources[src[start:stop]], of_targets[dst[start:stop]]
+        made = int(np.minimum(left, right).sum())
+        return start, stop, made, int(left.sum()) - made + (0 if directed else int(right.sum()) - made)
+
+    chunks = np.array(over_rows(tally, len(src), len(src)))
+    made, loose = chunks[:, 2:].sum(axis=0)
     share = float(np.clip((budget - made) / max(loose, 1), 0, 1 if directed else 0.5))
-    links, requests = np.empty((3, made), np.int32), np.empty((3, int(share * loose) + 2), np.int32)
-    arrays = src, dst, sources.starts, sources.subgraph, targets.starts, targets.subgraph
-    asked = _join(*map(read_only, arrays), directed, share, links, requests)
-    return Links(*links), Links(*requests[:, :asked])
+    arrays = [
+        read_only(each) for each in (src, dst, sources.starts, sources.subgraph, targets.starts, targets.subgraph)
+    ]
+
+    def join(chunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        start, stop, made, loose = chunk
+        links, requests = np.empty((3, made), np.int32), np.empty((3, int(share * loose) + 2), np.int32)
+        asked = _join(*arrays, start, stop, directed, share, links, requests)
+        return links, requests[:, :asked]
+
+    links, requests = zip(*parallel_map(join, chunks), strict=True)
+    return Links(*np.hstack(links)), Links(*np.hstack(requests))
 
 
 @numba.njit(nogil=True, cache=True, inline="always")
@@ -83,6 +98,8 @@ def _join(
     src_subgraphs: np.ndarray,
     dst_starts: np.ndarray,
     dst_subgraphs: np.ndarray,
+    start: int,
+    stop: int,
     directed: bool,
     share: float,
     links: np.ndarray,
@@ -90,7 +107,7 @@ def _join(
 ) -> int:
     """Copies are paired in the order of their subgraphs, so two subgraphs that meet are joined all along the seam."""
     made, asked, owed = 0, 0, 0.5
-    for link in range(len(src)):
+    for link in range(start, stop):
         few, few_end = np.int64(dst_starts[dst[link]]), np.int64(dst_starts[dst[link] + 1])
         many, many_end = np.int64(src_starts[src[link]]), np.int64(src_starts[src[link] + 1])
         of_few, of_many, is_swapped = dst_subgraphs, src_subgraphs, few_end - few > many_end - many

@@ -9,18 +9,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kinscore.linalg.product import read_only
-from kinscore.linalg.threads import parallel_map
-from kinscore.resampling.relinking_attributes import Attributes
+from kinscore.resampling.relinking_attributes import Attributes, alike
 from kinscore.resampling.relinking_copies import Copies, Links
+from kinscore.resampling.relinking_shortlists import shortlists
 
-# The neighbours of a missing node that are visited, and the neighbours of each of those.
-_FIRST_HOP = 8
-_SECOND_HOP = 12
-# Candidates that are kept for their links, and that are tried on either side in the order of the attributes.
-_BY_LINKS = 3
+# Candidates that are tried on either side in the order of the attributes, and the copies of each.
 _BY_ATTRIBUTES = 2
 _COPIES_TRIED = 4
-_NODES_PER_CHUNK = 1 << 15
+
+_Arrays = tuple[np.ndarray, ...]
 
 
 def find_stand_ins(
@@ -41,20 +38,12 @@ def find_stand_ins(
     :param room: how many more links each of the targets may take.
     :param neighbours: the original graph, whose shared neighbours make nodes alike.
     """
-    rows = len(attributes.order)
-    has_room = np.zeros(rows, np.uint8)
-    has_room[targets.node[room > 0]] = 1
-    is_wanted = np.zeros(rows, bool)
-    is_wanted[requests.dst] = True
-    wanted = np.flatnonzero(is_wanted).astype(np.int32)
-    candidates, scores = np.full((rows, _BY_LINKS), -1, np.int32), np.zeros((rows, _BY_LINKS), np.float32)
-    values, stratum, order = map(read_only, (attributes.values, attributes.stratum, attributes.order))
-    graph = read_only(neighbours.indptr), read_only(neighbours.indices)
-    parallel_map(
-        lambda part: _shortlist(part, *graph, values, stratum, has_room.copy(), alpha, candidates, scores),
-        np.array_split(wanted, len(wanted) // _NODES_PER_CHUNK + 1),
-    )
-    is_listed = has_room[order] > 0
+    rows, order = len(attributes.order), attributes.order
+    supply = np.bincount(targets.node, np.maximum(room, 0), rows)
+    # A node's own copies come first, so it needs a shortlist only if they are too few.
+    wanted = np.flatnonzero(np.bincount(requests.dst, minlength=rows) > supply)
+    candidates, scores = shortlists(wanted, supply > 0, neighbours, attributes, alpha)
+    is_listed = (supply > 0)[order]
     pool, place = order[is_listed], np.empty(rows, np.int32)
     place[order] = np.arange(rows)
     turns = np.sort(place[requests.dst].astype(np.int64) << 32 | np.arange(len(requests.dst)))
@@ -64,63 +53,15 @@ def find_stand_ins(
     partners_of_sources = np.zeros(len(sources), np.uint64) if directed else partners
     _note_partners(joined.src, joined.dst, partners_of_sources, partners)
     own = attributes.identity[sources.node[requests.src]] if sources is targets else np.full(len(nearest), -1, np.int32)
-    found = _answer(
+    found, skips = np.full(len(nearest), -1, np.int32), np.tile(np.arange(len(pool) + 2, dtype=np.int32), (2, 1))
+    _answer(
         (requests.src, requests.dst, nearest, own, sources.subgraph[requests.src]),
-        (candidates, scores, pool, values, stratum, read_only(attributes.identity)),
+        (candidates, scores, pool, attributes.values, attributes.stratum, attributes.identity),
         (read_only(targets.starts), read_only(targets.subgraph), room.astype(np.int32), partners_of_sources, partners),
+        (found, targets.starts[:-1].copy(), skips[0], skips[1]),
         alpha,
     )
     return Links(requests.src, found, requests.link).take(found >= 0)
-
-
-@numba.njit(nogil=True, cache=True, inline="always")
-def _alike(values: np.ndarray, one: int, other: int) -> float:
-    """The target counts as much as all the features."""
-    target, features = max(0.0, 1 - abs(values[one, 0] - values[other, 0])), 0.0
-    for column in range(1, values.shape[1]):
-        features += max(0.0, 1 - abs(values[one, column] - values[other, column]))
-    return target if values.shape[1] == 1 else (target + features / (values.shape[1] - 1)) / 2
-
-
-@numba.njit(nogil=True, cache=True)
-def _shortlist(
-    wanted: np.ndarray,
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    values: np.ndarray,
-    stratum: np.ndarray,
-    tally: np.ndarray,
-    alpha: float,
-    candidates: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """Rank those within two hops. ``tally`` is 1 for a node with room, and counts up from there while it is seen."""
-    seen = np.empty(_FIRST_HOP * _SECOND_HOP, np.int32)
-    for node in wanted:
-        count, degree = 0, starts[node + 1] - starts[node]
-        visited = min(degree, _FIRST_HOP)
-        for step in range(visited):
-            middle = neighbours[starts[node] + step * degree // visited]
-            first, length = starts[middle], starts[middle + 1] - starts[middle]
-            first += node * 7919 % (length - _SECOND_HOP + 1) if length > _SECOND_HOP else 0
-            for link in range(first, first + min(length, _SECOND_HOP)):
-                other = neighbours[link]
-                if other < len(tally):
-                    seen[count] = other
-                    count += tally[other] == 1
-                    tally[other] += tally[other] > 0
-        for other in seen[:count]:
-            shared, tally[other] = (tally[other] - 1) * degree / visited, 1
-            theirs = starts[other + 1] - starts[other]
-            shared = min(shared, theirs)
-            score = alpha * _alike(values, node, other) + (1 - alpha) * shared / (degree + theirs - shared)
-            if score <= scores[node, -1] or other == node or stratum[other] != stratum[node]:
-                continue
-            at = _BY_LINKS - 1
-            while at and score > scores[node, at - 1]:
-                candidates[node, at], scores[node, at] = candidates[node, at - 1], scores[node, at - 1]
-                at -= 1
-            candidates[node, at], scores[node, at] = other, score
 
 
 @numba.njit(nogil=True, cache=True, inline="always")
@@ -144,16 +85,13 @@ def _follow(onward: np.ndarray, at: int) -> int:
     return at
 
 
-@numba.njit(nogil=True, cache=True)
-def _answer(
-    requests: tuple[np.ndarray, ...], nodes: tuple[np.ndarray, ...], copies: tuple[np.ndarray, ...], alpha: float
-) -> np.ndarray:
+@numba.njit(nogil=True, cache=True, _nrt=False, error_model="numpy")
+def _answer(requests: _Arrays, nodes: _Arrays, copies: _Arrays, state: _Arrays, alpha: float) -> None:
     """``pool`` lists the nodes with room, by attributes. ``up`` and ``down`` skip those that have filled since."""
     askers, wanted, nearest, own, own_subgraph = requests
     candidates, scores, pool, values, stratum, identity = nodes
     starts, subgraph, room, of_sources, of_targets = copies
-    found, first = np.full(len(askers), -1, np.int32), starts[:-1].copy()
-    up, down = np.arange(len(pool) + 2, dtype=np.int32), np.arange(len(pool) + 2, dtype=np.int32)
+    found, first, up, down = state
 
     def has_room(node: int) -> bool:
         while first[node] < starts[node + 1] and room[first[node]] <= 0:
@@ -171,7 +109,7 @@ def _answer(
     for at in range(len(askers)):
         node = wanted[at]
         best, best_score = free_copy(node, at), 1.0
-        for rank in range(_BY_LINKS):
+        for rank in range(candidates.shape[1]):
             if best < 0 and candidates[node, rank] >= 0:
                 best, best_score = free_copy(candidates[node, rank], at), scores[node, rank]
         best_score = best_score if best >= 0 else -1.0
@@ -179,11 +117,11 @@ def _answer(
             onward, place, tried = up if step > 0 else down, nearest[at] + (step > 0), 0
             while best_score < alpha and tried < (_BY_ATTRIBUTES if best >= 0 else 8 * _BY_ATTRIBUTES):
                 place = _follow(onward, place)
-                if not 0 < place <= len(pool) or stratum[pool[place - 1]] != stratum[node]:
+                if not 0 < place <= len(pool) or (len(stratum) > 0 and stratum[pool[place - 1]] != stratum[node]):
                     break
                 other = pool[place - 1]
                 if has_room(other):
-                    tried, score = tried + 1, alpha * _alike(values, node, other)
+                    tried, score = tried + 1, alpha * alike(values, node, other)
                     copy = free_copy(other, at) if score > best_score else -1
                     best, best_score = (copy, score) if copy >= 0 else (best, best_score)
                 else:
@@ -194,4 +132,3 @@ def _answer(
             room[best] -= 1
             of_sources[askers[at]] |= _bit(best)
             of_targets[best] |= _bit(askers[at])
-    return found

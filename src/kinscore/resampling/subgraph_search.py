@@ -5,7 +5,6 @@ from functools import cached_property
 import numba
 import numpy as np
 from scipy.sparse import block_array, csr_array
-from scipy.sparse.csgraph import connected_components
 
 from kinscore.graph import Relation
 from kinscore.linalg.product import compact, read_only
@@ -29,12 +28,12 @@ class Search:
     def __init__(self, graph: Relation) -> None:
         self._pairs, self._members = graph.undirected().structure()
         self._links, self._nodes = with_entities(self._pairs, self._members), graph.size
+        self._arrays = [read_only(np.asarray(each, np.int32)) for each in (self._links.indptr, self._links.indices)]
 
     @cached_property
     def _reach(self) -> np.ndarray:
         """The number of nodes in each node's component."""
-        # The links are symmetric, and asking for strong components saves transposing them.
-        component = connected_components(self._links, connection="strong")[1][: self._nodes]
+        component = _components(*self._arrays)[: self._nodes]
         return np.bincount(component)[component]
 
     def draw(self, size: int, total: int, random: np.random.Generator) -> csr_array:
@@ -54,8 +53,7 @@ class Search:
         return csr_array((np.ones(total, bool), held, starts.astype(np.int32)), shape=(len(starts) - 1, self._nodes))
 
     def _grow(self, seeds: np.ndarray, starts: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        links = (read_only(each.astype(np.int32, copy=False)) for each in (self._links.indptr, self._links.indices))
-        return _grow(*links, self._nodes, seeds, starts, random.integers(2**31, size=starts[-1], dtype=np.int32))
+        return _grow(*self._arrays, self._nodes, seeds, starts, random.integers(2**31, size=starts[-1], dtype=np.int32))
 
     def best_size(self, random: np.random.Generator) -> int:
         """Return the size b that minimises c² + 2b/n, where c is the share of a node's links that its subgraph cuts.
@@ -69,29 +67,48 @@ class Search:
         seeds = random.choice(np.flatnonzero(linked), min(_MOST_TRIALS, _TRIAL_NODES // sizes[-1]))
         lengths = np.minimum(self._reach[seeds], sizes[-1])
         starts = np.append(0, np.cumsum(lengths))
-        nodes = self._grow(seeds, starts, random)
-        ranks = np.arange(len(nodes)) - np.repeat(starts[:-1], lengths)
-        # A search that stops sooner holds the first of the same nodes.
-        cut = np.array([self._cut_share(nodes[ranks < size], np.minimum(lengths, size)) for size in sizes])
+        cut = self._cut_shares(self._grow(seeds, starts, random), starts, sizes)
         return int(sizes[np.argmin(cut**2 + 2 * sizes / linked.sum())])
 
-    def _cut_share(self, nodes: np.ndarray, lengths: np.ndarray) -> float:
+    def _cut_shares(self, nodes: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Return c for each size. A search that stops sooner holds the first of the same nodes."""
+        lengths = np.diff(starts)
         subgraph = np.repeat(np.arange(len(lengths)), lengths)
-        held = csr_array((np.ones(len(nodes)), (subgraph, nodes)), shape=(len(lengths), self._nodes))
+        rank = np.arange(len(nodes)) - starts[subgraph] + 1
+        ranks = csr_array((rank, (subgraph, nodes)), shape=(len(lengths), self._nodes))
         pairs, members = self._pairs[nodes].tocoo(), self._members[nodes].tocoo()
-        fellows = self._entity_sizes[members.col] - 1
-        _, together, counts = np.unique(
-            members.col.astype(np.int64) * len(lengths) + subgraph[members.row], return_inverse=True, return_counts=True
-        )
-        is_inside = held[subgraph[pairs.row], pairs.col] if pairs.nnz else np.empty(0)
-        ends = np.append(pairs.row, members.row)
-        inside = np.bincount(ends, np.append(pairs.data * is_inside, members.data * (counts[together] - 1)))
-        whole = np.bincount(ends, np.append(pairs.data, members.data * fellows))
-        return float(1 - np.mean(np.bincount(subgraph, inside / whole) / lengths))
+        fellows = np.diff(self._links.indptr[self._nodes :])[members.col] - 1
+        whole = np.bincount(np.append(pairs.row, members.row), np.append(pairs.data, members.data * fellows))
+        other = ranks[subgraph[pairs.row], pairs.col] if pairs.nnz else np.empty(0)
+        end, weight, other = pairs.row[other > 0], pairs.data[other > 0], other[other > 0]
+        part = np.unique(members.col.astype(np.int64) * len(lengths) + subgraph[members.row], return_inverse=True)[1]
+        shares = []
+        for size in sizes:
+            together = np.bincount(part, rank[members.row] <= size)[part] - 1
+            inside = np.bincount(
+                np.append(end, members.row), np.append(weight * (other <= size), members.data * together), len(nodes)
+            )
+            shares.append(np.mean(np.bincount(subgraph, inside / whole * (rank <= size)) / np.minimum(lengths, size)))
+        return 1 - np.array(shares)
 
-    @cached_property
-    def _entity_sizes(self) -> np.ndarray:
-        return np.diff(self._links.indptr[self._nodes :])
+
+@numba.njit(nogil=True, cache=True)
+def _components(starts: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """Name each node's component by its first node. It reads the links in order, unlike SciPy's slower search."""
+    parent = np.arange(len(starts) - 1, dtype=np.uint32)
+    for node in range(len(parent)):
+        root = np.uint32(node)
+        for link in range(starts[node], starts[node + 1]):
+            other = np.uint32(neighbours[link])
+            if other < node:
+                while parent[other] != other:
+                    parent[other] = parent[parent[other]]
+                    other = parent[other]
+                parent[max(root, other)] = min(root, other)
+                root = min(root, other)
+    for node in range(len(parent)):
+        parent[node] = parent[parent[node]]
+    return parent
 
 
 @numba.njit(nogil=True, cache=True)
