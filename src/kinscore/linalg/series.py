@@ -6,7 +6,7 @@ Where they are real, as for any undirected graph, the series is Chebyshev's,
 
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Operator(Protocol):
     ) -> np.ndarray: ...
 
 
-def expansion(rho: float, real_spectrum: bool) -> tuple[float, float, float]:
+def expansion(rho: Any, real_spectrum: bool) -> tuple[Any, Any, Any]:
     """Return (first, later, ratio): term 0 has coefficient first, and term k has later · ratioᵏ."""
     if not real_spectrum:
         return 1.0, 1.0, rho
@@ -52,8 +52,11 @@ def terms(operator: Operator, block: np.ndarray) -> Iterator[np.ndarray]:
         yield current
 
 
-def resolvents(operator: Operator, rhos: Sequence[float], block: np.ndarray, tolerance: float) -> list[np.ndarray]:
-    """Return (I − ρW)⁻¹ · block for each ρ, sharing the products, to a tolerance relative to the block."""
+def resolvents(operator: Operator, rhos: Sequence[float | np.ndarray], block: np.ndarray, tolerance: float) -> list[np.ndarray]:
+    """Return (I − ρW)⁻¹ · block for each ρ, sharing the products, to a tolerance relative to the block.
+
+    A ρ may be an array, with a value for each column.
+    """
     series = [expansion(rho, operator.real_spectrum) for rho in rhos]
     results = [as_block(block, block.dtype) for _ in rhos]
     start = np.maximum(column_dots(block, block), np.finfo(float).tiny)
@@ -78,6 +81,6 @@ def resolvent(operator: Operator, rho: float, block: np.ndarray, tolerance: floa
     return resolvents(operator, [rho], block, tolerance)[0]
 
 
-def _tail(series: tuple[float, float, float], order: int) -> float:
+def _tail(series: tuple[Any, Any, Any], order: int) -> float:
     _, later, ratio = series
-    return later * abs(ratio) ** (order + 1) / (1 - abs(ratio))
+    return np.max(later * abs(ratio) ** (order + 1) / (1 - abs(ratio)))

@@ -1,10 +1,8 @@
 """The community bootstrap: resample whole communities, and correct for the dependence that crosses them.
 
 For a statistic whose error is Σz over the rows, the variance of the replicates has a closed form,
-V = Σ_g (Σ_{i∈g} z_i)² / (1 − p_g) with p_g a community's share of the rows, so none are drawn.
-V misses the covariance between communities. To size that, z is matched, by its autocorrelation at
-one and three hops, to a mixture of noise and autoregression on the same graph, where the true variance
-is known. The correction is then scaled by the dependence that z shows on the links between communities.
+V = Σ_g (Σ_{i∈g} z_i)² / (1 − p_g) with p_g a community's share, so none are drawn. V misses the covariance
+between communities, which ``crossing`` sizes from processes simulated on the same graph.
 """
 
 from functools import cached_property
@@ -19,16 +17,22 @@ from kinscore.linalg.conjugate_gradients import solve_positive
 from kinscore.linalg.product import LANES, empty_block
 from kinscore.linalg.series import resolvents
 from kinscore.resampling.contract import Bootstrap, Sample, Spread
+from kinscore.resampling.crossing import RHOS, Candidates, Correction, Moments
 from kinscore.seeds import generator
 
-_RHOS = np.array([0, 0.2, 0.45, 0.65, 0.8, 0.89, 0.94, 0.97])
-_GRID = np.linspace(-np.log(0.8), -np.log(0.03), 30)
 _TOLERANCE = 0.05
 # A community holds at most this share of the labelled rows, or eight of them.
 _MAX_SHARE = 1 / 25
 _LEAST_GIANT = 30
 _MIN_DEGREES_OF_FREEDOM = 2
 _MIN_ROWS = 10
+# The variance that the candidates expect counts as this many communities. It is all there is for a term that rests
+# on one community, as that leaves no residual there.
+_PRIOR_COMMUNITIES = 2
+_LEAST_DEGREES_OF_FREEDOM = 3
+# Doubt about the factor costs this share of the degrees of freedom that a χ² with the same variance would. It is
+# under one because the doubt is lopsided: mostly none, sometimes much.
+_COST_OF_DOUBT = 0.6
 
 
 class CommunityBootstrap(Bootstrap):
@@ -37,6 +41,7 @@ class CommunityBootstrap(Bootstrap):
     A shared entity too large for one community is a fixed effect: it joins nobody, and what its members
     have in common is taken as given instead of resampled.
 
+    :param labelled: marks, or weighs, the rows that the communities should share out evenly.
     :param entities: in a panel, each row's entity. An entity's rows are resampled as one.
     """
 
@@ -51,6 +56,7 @@ class CommunityBootstrap(Bootstrap):
         self.weights = graph.row_standardised
         self.crossing = Weights(graph.across(self.communities), graph.inverse_degrees, None)
         self._seed = seed
+        self._last: RowSample | None = None
 
     @cached_property
     def references(self) -> list[np.ndarray]:
@@ -58,37 +64,59 @@ class CommunityBootstrap(Bootstrap):
         size = len(self.communities)
         draws = 4 * int(np.clip(150_000 // size, 1, 32))
         noise = generator(self._seed, "community reference").standard_normal((size, draws), np.float32)
-        return resolvents(self.weights, list(_RHOS), noise, _TOLERANCE)
+        return resolvents(self.weights, list(RHOS), noise, _TOLERANCE)
 
     def on(self, rows: np.ndarray) -> "RowSample":
-        """Prepare for statistics to which only these rows contribute."""
-        return RowSample(self, rows)
+        # Coefficients and metrics mostly ask for the same rows.
+        if self._last is None or not np.array_equal(self._last.rows, rows):
+            self._last = RowSample(self, rows)
+        return self._last
 
 
 class RowSample(Sample):
     def __init__(self, bootstrap: CommunityBootstrap, rows: np.ndarray) -> None:
-        rows, units = np.unique(bootstrap.units[rows], return_inverse=True)
-        self._bootstrap, self._rows, self._giants = bootstrap, rows, bootstrap.giants[rows].astype(float)
-        self._units = _sums_by(units)
-        groups = np.unique(bootstrap.communities[rows], return_inverse=True)[1]
-        self._members = _sums_by(groups)
-        self._shares = np.bincount(groups) / len(rows)
-        self.degrees_of_freedom = 0.0
-        if len(self._shares) > 1:
-            ratios = self._shares**2 / (1 - self._shares)
-            self.degrees_of_freedom = 1 / (np.sum(self._shares**2) + ratios.sum() ** 2 - np.sum(ratios**2))
+        self.rows = rows
+        self._nodes, units = np.unique(bootstrap.units[rows], return_inverse=True)
+        self._bootstrap, self._giants = bootstrap, bootstrap.giants[self._nodes].astype(float)
+        groups = np.unique(bootstrap.communities[self._nodes], return_inverse=True)[1]
+        self._units, self._members = sums_by(units), sums_by(groups)
+        self._shares = np.bincount(groups)[:, None] / len(groups)
+
+    @cached_property
+    def refusal(self) -> str | None:
+        """Why these rows can support no interval."""
+        if len(self._nodes) < _MIN_ROWS:
+            return f"no interval: it rests on {len(self._nodes)} rows, and needs {_MIN_ROWS}"
+        if degrees_of_freedom(self._shares)[0] < _MIN_DEGREES_OF_FREEDOM:
+            return "no interval: its rows lie in fewer than about three communities"
+        return None
 
     def spread(self, influence: np.ndarray) -> Spread:
-        """Return the standard error of each statistic, given its influence values as a column."""
-        errors = np.full(influence.shape[1], np.nan)
-        if self.degrees_of_freedom >= _MIN_DEGREES_OF_FREEDOM and len(self._rows) >= _MIN_ROWS:
-            for start in range(0, len(errors), LANES):
-                part = self._less_fixed_effects(self._units @ influence[:, start : start + LANES])
-                # Scaled so that float32 can hold any unit.
-                sizes = np.sqrt(np.einsum("ij,ij->j", part, part) / len(part))
-                moments = self._moments(part / np.where(sizes > 0, sizes, 1))
-                errors[start : start + LANES] = sizes * np.sqrt([self._variance(each) for each in moments.T])
-        return Spread(errors, np.full(len(errors), self.degrees_of_freedom), [None] * len(errors))
+        if self.refusal:
+            return Spread.refused(influence.shape[1], self.refusal)
+        parts = [self._spread(influence[:, start : start + LANES]) for start in range(0, influence.shape[1], LANES)]
+        return Spread.of(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def correction(self, influence: np.ndarray) -> Correction:
+        return self._correction(self._standardised(influence)[0])
+
+    def _spread(self, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values, sizes = self._standardised(influence)
+        correction = self._correction(values)
+        # A community's share is between that of its rows and that of the statistic's squares. The second is noisy,
+        # so it counts in full only where one community holds them all.
+        squares = self._members @ values**2 / len(values)
+        shares = self._shares + (squares - self._shares) * (1 + squares.max(axis=0)) / 2
+        expected = len(values) * correction.between
+        errors, freedom = corrected(self._members @ values, shares, expected, correction)
+        return sizes * errors, freedom
+
+    def _standardised(self, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each unit's values, centred and scaled so that float32 can hold any of them, and the scales."""
+        values = self._less_fixed_effects(self._units @ influence)
+        values -= values.mean(axis=0)
+        sizes = np.sqrt(np.einsum("ij,ij->j", values, values) / len(values))
+        return values / np.where(sizes > 0, sizes, 1), sizes
 
     def _less_fixed_effects(self, values: np.ndarray) -> np.ndarray:
         giants = self._giants
@@ -101,51 +129,79 @@ class RowSample(Sample):
             )
         return values
 
-    def _moments(self, values: np.ndarray) -> np.ndarray:
-        """Return zᵀz, zᵀWz, (Wz)ᵀW(Wz), zᵀWz between communities, and V, for each centred column z."""
-        bootstrap, values = self._bootstrap, values - values.mean(axis=0, dtype=float).astype(values.dtype)
-        block = empty_block(len(bootstrap.communities), values.shape[1])
+    def _correction(self, values: np.ndarray) -> Correction:
+        if self._bootstrap.crossing.relation.degrees.any():
+            return self._candidates.correct(self._moments(values))
+        none = np.zeros(values.shape[1])
+        return Correction(none, none, none + 1)
+
+    def _block(self, values: np.ndarray) -> np.ndarray:
+        block = empty_block(len(self._bootstrap.communities), values.shape[1])
         block[:] = 0
-        block[self._rows] = values
-        between = (1 / (1 - self._shares)) @ (self._members @ values) ** 2
+        block[self._nodes] = values
+        return block
+
+    @cached_property
+    def _centring(self) -> float:
+        """Centring takes this share of the communities' variance from the covariance on the crossing links."""
+        marks = self._block(np.ones((1, 1)))
+        return column_dots(marks, self._bootstrap.crossing @ marks)[0] / len(self._nodes) ** 2
+
+    def _moments(self, values: np.ndarray) -> Moments:
+        bootstrap, block = self._bootstrap, self._block(values)
+        between = (1 / (1 - self._shares[:, 0])) @ (self._members @ values) ** 2
         lagged = bootstrap.crossing @ block
-        crossing = column_dots(block, lagged)
+        crossing = column_dots(block, lagged) + self._centring * between
         bootstrap.weights.product(block, out=lagged)
         square, near = column_dots(block, block), column_dots(block, lagged)
         far = column_dots(lagged, bootstrap.weights.product(lagged, out=block))
-        return np.array([square, near, far, crossing, between])
+        return Moments(square, near, far, crossing, between)
 
     @cached_property
-    def _table(self) -> tuple[np.ndarray, np.ndarray]:
-        """The last four moments and the true variance, each over zᵀz: for noise, and for a grid of ρ."""
-        bootstrap, marked = self._bootstrap, np.zeros((len(self._bootstrap.communities), 1), np.float32)
-        marked[self._rows] = 1
-        reach = resolvents(bootstrap.weights.transposed, list(_RHOS), marked, _TOLERANCE)
-        table = np.array(
-            [
-                [*self._moments(process.take(self._rows, axis=0)).mean(axis=1), column_dots(each, each)[0]]
-                for process, each in zip(bootstrap.references, reach, strict=True)
-            ]
-        )
-        table = table[:, 1:] / table[:, :1]
-        return table[0], np.column_stack([np.interp(_GRID, -np.log1p(-_RHOS), column) for column in table.T])
-
-    def _variance(self, moments: np.ndarray) -> float:
-        if moments[0] <= 0 or not self._bootstrap.crossing.relation.degrees.any():
-            return float(moments[-1])
-        near, far, crossing, between = moments[1:] / moments[0]
-        noise, processes = self._table
-        excess = processes - noise
-        mix = np.maximum((near - noise[0]) / np.maximum(excess[:, 0], 1e-12), 0)
-        best = np.argmin(np.abs(noise[1] + mix * excess[:, 1] - far) + 1000 * np.maximum(mix - 1, 0))
-        _, _, matched_crossing, matched_between, matched_truth = noise + min(mix[best], 1) * excess[best]
-        factor = max(1, (matched_truth / matched_between) / (noise[4] / noise[3]))
-        # Centring alone puts some covariance on the crossing links; this takes it out.
-        centring = noise[2] / noise[3]
-        expected = matched_crossing - centring * matched_between
-        power = np.clip((crossing - centring * between) / expected, 0, 1.25) if expected > 0 else 0
-        return float(moments[-1] * factor**power)
+    def _candidates(self) -> Candidates:
+        """The variance of Σ a_i u_i with u = Gε is ‖Gᵀa‖². A sum has a = 1, and a product has the other factor."""
+        references = self._bootstrap.references
+        factors = int(np.clip(references[0].shape[1] // 8, 1, 15))
+        loadings = np.ones((len(self._nodes), len(RHOS), 1 + factors), np.float32)
+        moments, squares = [], []
+        for at, reference in enumerate(references):
+            field = _centred(reference.take(self._nodes, axis=0))
+            both = np.hstack([field, _centred(field * np.roll(field, 1, axis=1))])
+            moments.append(self._moments(both))
+            loadings[:, at, 1:] = field[:, :factors]
+            others = np.mean(field[:, factors:] ** 2, axis=1, dtype=float)
+            squares.append([moments[-1].square[: field.shape[1]].mean(), np.mean(others @ field[:, :factors] ** 2)])
+        block = self._block(loadings.reshape(len(loadings), -1))
+        del loadings
+        reach = resolvents(self._bootstrap.weights.transposed, [RHOS.repeat(1 + factors)], block, _TOLERANCE)[0]
+        true = column_dots(reach, reach).reshape(len(RHOS), -1)
+        true = np.column_stack([true[:, 0], true[:, 1:].mean(axis=1)]) / squares
+        families = np.split(np.stack(moments, axis=1), 2, axis=2)
+        return Candidates.of_families([(Moments(*each), own) for each, own in zip(families, true.T, strict=True)])
 
 
-def _sums_by(groups: np.ndarray) -> csc_array:
+def degrees_of_freedom(shares: np.ndarray) -> np.ndarray:
+    """Satterthwaite's, for V with a column of the communities' shares for each statistic."""
+    ratios = shares**2 / np.maximum(1 - shares, 1e-6)
+    freedom = 1 / (np.sum(shares**2, axis=0) + ratios.sum(axis=0) ** 2 - np.sum(ratios**2, axis=0))
+    return np.where(shares.max(axis=0) < 1 - 1e-6, freedom, 0)
+
+
+def corrected(
+    sums: np.ndarray, shares: np.ndarray, expected: np.ndarray, correction: Correction
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return standard errors and degrees of freedom, from the communities' sums and shares and the expected V."""
+    freedom = degrees_of_freedom(shares)
+    between = np.sum(sums**2 / np.maximum(1 - shares, 1e-6), axis=0)
+    between = (freedom * between + _PRIOR_COMMUNITIES * expected) / (freedom + _PRIOR_COMMUNITIES)
+    freedom = 1 / (1 / np.maximum(freedom, _LEAST_DEGREES_OF_FREEDOM) + _COST_OF_DOUBT * correction.doubt / 2)
+    return np.sqrt(between * np.exp(correction.log_factor)), freedom
+
+
+def sums_by(groups: np.ndarray) -> csc_array:
+    """The matrix that adds up the rows of each group."""
     return csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - values.mean(axis=0, dtype=float).astype(values.dtype)

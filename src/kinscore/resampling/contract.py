@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+UNMOVED = "no interval: no row moves it"
+
 
 @dataclass(frozen=True, eq=False)
 class Spread:
@@ -17,6 +19,13 @@ class Spread:
     std_errors: np.ndarray
     degrees_of_freedom: np.ndarray
     notes: list[str | None]
+
+    @classmethod
+    def of(cls, std_errors: np.ndarray, degrees_of_freedom: np.ndarray) -> "Spread":
+        """Where no row moves a statistic, as with a recall of zero, resampling says nothing of its error."""
+        is_moved = std_errors > 0
+        notes = [None if each else UNMOVED for each in is_moved]
+        return cls(np.where(is_moved, std_errors, np.nan), degrees_of_freedom, notes)
 
     @classmethod
     def refused(cls, count: int, note: str) -> "Spread":

@@ -1,16 +1,23 @@
 """The table of coefficients, with intervals from the relational bootstrap."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
-from scipy.special import ndtri
 
 from kinscore.data import Dataset
 from kinscore.linalg.product import LANES
 from kinscore.linalg.threads import own_threads
 from kinscore.models import Fitted
+from kinscore.models.contract import Influence, Term
 from kinscore.records import to_table
 from kinscore.resampling import Bootstrap
+from kinscore.resampling.contract import UNMOVED
 from kinscore.validation.training import Settings
+
+_REDUNDANT = "no estimate: it repeats earlier terms, or no training row has it"
+_PENALISED = "no interval: the fit is penalised, or cannot tell this term from the others"
 
 COEFFICIENTS = pa.schema(
     [(name, pa.string()) for name in ("term", "label", "relation")]
@@ -21,32 +28,30 @@ COEFFICIENTS = pa.schema(
 
 @own_threads()
 def coefficient_table(data: Dataset, fitted: Fitted, bootstrap: Bootstrap, settings: Settings) -> pa.Table:
-    terms, influence = fitted.terms(), fitted.influence(data, settings.seed)
-    errors, reaches = np.full((2, len(terms)), np.nan)
-    if influence is not None:
-        sample = bootstrap.on(influence.rows)
-        for start in range(0, len(influence.terms), LANES // 2):
-            part = slice(start, start + LANES // 2)
-            spread = sample.spread(influence.values(part))
-            errors[influence.terms[part]] = spread.std_errors
-            reaches[influence.terms[part]] = spread.half_widths(settings.level)
-    # Resampling misses a term that rests on one community, which leaves no residual there, and part of the error
-    # that a network term gets from links between communities. An intercept has neither fault.
-    has_floor = np.array([term.name != "intercept" for term in terms], bool)
-    classical = np.array([term.classical_std_error for term in terms]) * (has_floor & (errors > 0))
-    errors, reaches = np.fmax(errors, classical), np.fmax(reaches, classical * ndtri((1 + settings.level) / 2))
+    terms = fitted.terms()
+    bounds = term_bounds(terms, fitted.influence(data, settings.seed), bootstrap, settings.level)
     rows = [
-        {
-            "term": term.name,
-            "label": term.label,
-            "relation": term.relation,
-            "estimate": term.estimate,
-            "classical_std_error": term.classical_std_error,
-        }
-        for term in terms
+        {"term": term.name, "method": settings.bootstrap if "lower" in interval else None} | vars(term) | interval
+        for term, interval in zip(terms, bounds, strict=True)
     ]
-    # No row moves a term whose error is zero, so the data cannot say how far it might be off.
-    for at in np.flatnonzero(errors > 0):
-        estimate, reach = terms[at].estimate, reaches[at]
-        rows[at].update(std_error=errors[at], lower=estimate - reach, upper=estimate + reach, method=settings.bootstrap)
     return to_table(rows, COEFFICIENTS)
+
+
+def term_bounds(
+    terms: Sequence[Term], influence: Influence | None, bootstrap: Bootstrap, level: float
+) -> list[dict[str, Any]]:
+    """Return ``std_error``, ``lower`` and ``upper`` for each term, or a ``note`` that says why it has none."""
+    found: list[dict[str, Any]] = [{"note": _REDUNDANT if np.isnan(term.estimate) else _PENALISED} for term in terms]
+    if influence is None:
+        return found
+    sample = bootstrap.on(influence.rows)
+    for start in range(0, len(influence.terms), LANES // 2):
+        part = slice(start, start + LANES // 2)
+        spread = sample.spread(influence.values(part))
+        for at, error, reach, note in zip(
+            influence.terms[part], spread.std_errors, spread.half_widths(level), spread.notes, strict=True
+        ):
+            estimate = terms[at].estimate
+            interval = {"std_error": error, "lower": estimate - reach, "upper": estimate + reach}
+            found[at] = interval if error > 0 else {"note": note or UNMOVED}
+    return found
