@@ -166,7 +166,7 @@ class Neighbourhoods:
 def measure_locally(
     graph: Relation, values: np.ndarray, names: tuple[str, ...], permutations: int, seed: int, by_class: bool = False
 ) -> list[LocalStatistic]:
-    """Return each named statistic for every node. With ``by_class``, a node is measured on its own class's indicator."""
+    """Return each named statistic for every node. With ``by_class``, each is measured on its class's indicator."""
     known = np.flatnonzero(~np.isnan(values))
     results = [LocalStatistic.undefined(len(values), "undefined: the node has no value") for _ in names]
     graph, values = among(graph, ~np.isnan(values)), values[known]

@@ -105,7 +105,7 @@ class Pairs:
         and however a unit's rows depend on each other. No link may join a unit to itself.
         """
         count, width = self.size if units is None else int(units.max()) + 1, values.shape[1]
-        probes, random, total = int(np.clip(_SIGNS // (count * width), 1, 256)), generator(seed, "signs"), 0.0
+        probes, random, total = int(np.clip(_SIGNS // (count * width), 1, 64)), generator(seed, "signs"), 0.0
         flips = signs(random, count, probes)
         block = (flips if units is None else flips[units])[:, :, None] * values[:, None, :].astype(np.float32)
         image = self.both_ways(block.reshape(self.size, -1)).reshape(block.shape)
@@ -134,7 +134,10 @@ class Pairs:
         return float(mean), sqrt(variance) if variance > 1e-12 * sum(map(abs, parts)) else 0.0
 
     def sums(self, centred: np.ndarray, permutations: int, seed: int) -> np.ndarray:
-        """Return Σw_ij z_iᵀz_j, Σ margins · ‖z‖² and Σ margins · z, a row each: as observed, then for each shuffle."""
+        """Return Σw_ij z_iᵀz_j, Σ margins · ‖z‖² and Σ margins · z, a row each: as observed, then for each shuffle.
+
+        z must be ``standardised``.
+        """
         sums, width = [self._block_sums(centred, centred.shape[1])], centred.shape[1]
         if permutations and width == 1 and self.size > PERMUTED_CELLS and (links := shifts.listed(self.graph)):
             for deal in shifts.deals(centred[:, 0], permutations, generator(seed, "permutations")):
@@ -150,8 +153,9 @@ class Pairs:
 
     def _margin_sums(self, deal: shifts.Deal) -> np.ndarray:
         """Over the steps of a deal, these are circular cross-correlations."""
-        seated, deck = np.bincount(deal.seats, self.margins), deal.deck[: self.size].astype(float)
-        return irfft(rfft([deck**2, deck]) * rfft(seated).conj(), self.size)[:, : deal.steps]
+        seated, deck = np.bincount(deal.seats, self.margins - self.margins.mean()), deal.deck[: self.size].astype(float)
+        squares, plain = irfft(rfft([deck**2, deck]) * rfft(seated).conj(), self.size)[:, : deal.steps]
+        return np.array([squares + 2 * self.total, plain])
 
 
 def shuffles(values: np.ndarray, permutations: int, seed: int) -> Iterator[np.ndarray]:

@@ -16,9 +16,20 @@ def summarise(data: Dataset, graph: Relation) -> dict[str, float]:
         "links": degrees.sum() / (1 if graph.directed else 2),
         "mean_degree": degrees.mean(),
         "max_degree": degrees.max(),
+        "linkage": linkage(graph, degrees),
         "labelled_nodes": data.labelled.sum(),
         "scored_without_labelled_neighbour": np.sum(data.scored & (graph.count_neighbours(data.labelled) == 0)),
     } | (_components(data, graph) if data.timeline is None else {})
+
+
+def linkage(graph: Relation, degrees: np.ndarray) -> float:
+    """Jensen and Neville's linkage: the mean of (s − 1) / s over each node's links, then over the nodes.
+
+    Their s is the size of the object that a link leads to. Here it counts the neighbour and the nodes that link to it,
+    which is the same where nodes share one entity each, and is defined for any graph. An isolated node has 0.
+    """
+    others = graph.transposed.count_neighbours(np.ones(graph.size, bool)) if graph.directed else degrees
+    return float(np.mean(graph.row_standardised @ (others / (others + 1))))
 
 
 def _components(data: Dataset, graph: Relation) -> dict[str, float]:

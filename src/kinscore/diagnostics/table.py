@@ -1,89 +1,160 @@
 """All the diagnostics of a dataset, as one table."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Dataset
-from kinscore.diagnostics import panel
-from kinscore.diagnostics.assortativity import assortativity
+from kinscore.data import Classification, Dataset
+from kinscore.diagnostics import likelihood, panel, verdict
 from kinscore.diagnostics.autocorrelation import Observed
+from kinscore.diagnostics.effective_size import effective_size
+from kinscore.diagnostics.inputs import check_permutations
+from kinscore.diagnostics.measures import APPROXIMATE, Measures, row
+from kinscore.diagnostics.pairs import Autocorrelation
+from kinscore.diagnostics.regression import LAGRANGE, LeastSquares
 from kinscore.diagnostics.summary import summarise
-from kinscore.diagnostics.variables import Variable, features, outcomes
-from kinscore.graph import Relation
+from kinscore.diagnostics.variables import features, outcomes
+from kinscore.diagnostics.verdict import Row
 from kinscore.linalg.threads import own_threads
+from kinscore.models import build_model
+from kinscore.models.linear import FittedLinear
 from kinscore.records import to_table
+from kinscore.validation.training import GRAPH_BLIND
 
 DIAGNOSTICS = pa.schema(
     [("variable", pa.string()), ("relation", pa.string()), ("hop", pa.int32()), ("statistic", pa.string())]
     + [(name, pa.float64()) for name in ("value", "expected", "std_error", "p_value")]
     + [("note", pa.string())]
 )
-# With more values than this the normal approximation is precise enough.
-_PERMUTED_CELLS = 50_000
-
-Row = dict[str, Any]
 
 
 @own_threads()
-def diagnose(data: Dataset, seed: int = 0, permutations: int = 999) -> pa.Table:
-    """Summarise each relation, and measure the autocorrelation of the target, the residuals and the features on it.
+def diagnose(data: Dataset, seed: int = 0, permutations: int = 999, thorough: bool = False) -> pa.Table:
+    """Summarise each relation, measure the dependence of target, residuals and features, and give a verdict.
 
-    A panel is measured that way within its latest labelled period, and then across periods.
+    A panel is measured within its latest labelled period, and then across periods.
+
+    :param thorough: run the likelihood tests and find the effective sample size however large the graph is.
     """
+    check_permutations(permutations)
     rows: list[Row] = [
         {"relation": name, "statistic": key, "value": float(value)}
         for name, graph in data.relations.items()
         for key, value in summarise(data, graph).items()
     ]
-    data = data.observed
-    main, relations, columns = outcomes(data, seed), data.relations, data.features
-    across_time: Iterable[Row] = ()
-    if data.timeline is not None:
-        across_time = _across_time(data, main, permutations, seed)
-        section, point = panel.latest_section(data, data.timeline)
-        relations = {name: point(graph) for name, graph in relations.items()}
-        main, columns = [variable.among(section) for variable in main], columns.take(section)
-    for name, graph in relations.items():
-        for variables in (main, features(columns)):
-            rows += [{"relation": name} | row for row in _measure(graph, variables, permutations, seed)]
-    return to_table([*rows, *across_time], DIAGNOSTICS)
+    return to_table(rows + _Diagnosis(data.observed, seed, permutations, thorough).rows(), DIAGNOSTICS)
 
 
-def _across_time(data: Dataset, main: list[Variable], permutations: int, seed: int) -> Iterator[Row]:
-    """Moran's I between each row and its own previous one, and between each row and its neighbours' known past."""
-    assert data.timeline is not None
-    centred = [panel.within_periods(variable, data.timeline) for variable in main]
-    graphs = [("temporal", None, panel.own_past(data.labelled, data.timeline))]
-    for statistic, name, graph in [*graphs, *(("space_time", *each) for each in data.relations.items())]:
-        for row in _measure(graph, centred, permutations, seed):
-            if row["statistic"] == "moran":
-                yield row | {"relation": name, "statistic": statistic}
+@dataclass(frozen=True)
+class _Choice:
+    """A model's name, the test that decided whether it uses the links, and the rows that the choice added."""
+
+    model: str
+    test: Row | None
+    rows: list[Row]
 
 
-def _measure(graph: Relation, variables: Iterable[Variable], permutations: int, seed: int) -> Iterator[Row]:
-    observed, mask = None, np.empty(0)
-    for variable in variables:
-        if observed is None or not np.array_equal(mask, variable.is_known):
-            observed, mask = Observed(graph, variable.is_known), variable.is_known
-        for row in _statistics(observed, variable, permutations, seed):
-            yield {"variable": variable.name, "hop": 1} | row
+class _Diagnosis:
+    def __init__(self, data: Dataset, seed: int, permutations: int, thorough: bool) -> None:
+        self._data, self._seed, self._permutations, self._thorough = data, seed, permutations, thorough
+        fitted = build_model(GRAPH_BLIND, data.task).fit(data, seed, final=False)
+        self._target, self._residual = outcomes(data, fitted)
+        self._fit = None
+        if isinstance(fitted, FittedLinear) and fitted.sensitivity.size and data.timeline is None:
+            has_residual = self._residual.values[data.weight[data.labelled] > 0].any() and fitted.variance > 0
+            self._fit = LeastSquares(data, fitted) if has_residual else None
+        # The rows that bear on the verdict, kept apart because a feature may have the name of either variable.
+        self._evidence: dict[str, list[Row]] = {"target": [], "residual": []}
 
+    def rows(self) -> list[Row]:
+        data, name, rows = self._data, self._target.name, list(self._by_relation())
+        size = row(
+            name, "effective_sample_size", effective_size(data, self._target, self._seed, self._thorough), hop=None
+        )
+        if data.timeline is not None:
+            choice = self._along_time()
+        elif self._target.groups is None:
+            choice = self._for_numbers()
+        else:
+            choice = self._by_residual("ising", [])
+        target, residual = self._strongest("target"), self._strongest("residual")
+        note = verdict.sentence(name, target, residual, size, choice.model)
+        figures = {"value": residual and residual["value"], "p_value": choice.test and choice.test["p_value"]}
+        return [*rows, *choice.rows, size, {"variable": name, "statistic": "verdict", "note": note} | figures]
 
-def _statistics(observed: Observed, variable: Variable, permutations: int, seed: int) -> Iterator[Row]:
-    permutations = permutations if variable.values.size <= _PERMUTED_CELLS else 0
-    known, nodes = len(variable.values), len(variable.is_known)
-    notes = [
-        f"p from {permutations} permutations" if permutations else "p from the normal approximation",
-        f"among the {known:,} of {nodes:,} nodes with a value" if known < nodes else None,
-        variable.note,
-    ]
-    for statistic, found in zip(("moran", "geary"), observed.measure(variable.values, permutations, seed), strict=True):
-        numbers = {key: getattr(found, key) for key in ("value", "expected", "std_error", "p_value")}
-        yield {"statistic": statistic, **numbers, "note": found.note or "; ".join(filter(None, notes))}
-    if variable.groups is not None:
-        value = assortativity(observed.graph, variable.groups)
-        note = "undefined: the links touch fewer than two classes" if np.isnan(value) else notes[1]
-        yield {"statistic": "assortativity", "value": value, "note": note}
+    def _by_relation(self) -> Iterator[Row]:
+        data, target, residual = self._data, self._target, self._residual
+        relations, columns = data.relations, data.features
+        if data.timeline is not None:
+            section, point = panel.latest_section(data, data.timeline)
+            relations = {name: point(graph) for name, graph in relations.items()}
+            target, residual, columns = target.among(section), residual.among(section), columns.take(section)
+        classes = data.task.classes.to_pylist() if isinstance(data.task, Classification) else []
+        for name, graph in relations.items():
+            measures = Measures(graph, self._permutations, self._seed)
+            own = [*measures.of_any(target), *measures.of_target(target, classes)]
+            left, further = list(measures.of_any(residual, self._fit)), measures.by_hop([target, residual])
+            if data.timeline is None:
+                self._evidence["target"] += own[0], further[0]
+                self._evidence["residual"] += left[0], further[1]
+            others = (each for variable in features(columns) for each in measures.of_any(variable))
+            yield from ({"relation": name} | each for each in (*own, *left, *others, *further))
+
+    def _strongest(self, variable: str) -> Row | None:
+        """Two hops count only where one shows nothing, as when few labelled nodes are linked."""
+        rows = [each | {"p_value": each["p_analytic"]} for each in self._evidence[variable]]
+        near, both = verdict.strongest(each for each in rows if each["hop"] == 1), verdict.strongest(rows)
+        return both if near is None or (verdict.is_found(both) and not verdict.is_found(near)) else near
+
+    def _by_residual(self, model: str, rows: list[Row]) -> _Choice:
+        """Name a model if the residuals are dependent."""
+        test = self._strongest("residual")
+        if test is None:
+            has_links = self._data.graph.degrees.any() and self._residual.values.any()
+            return _Choice("auto" if has_links else GRAPH_BLIND, None, rows)
+        return _Choice(model if verdict.is_found(test) else GRAPH_BLIND, test, rows)
+
+    def _for_numbers(self) -> _Choice:
+        if self._fit is None:
+            reason = "the features need a penalty" if self._residual.values.any() else "the features leave no residual"
+            tests = dict.fromkeys((*LAGRANGE, *likelihood.LIKELIHOOD), Autocorrelation(note=f"undefined: {reason}"))
+            return self._by_residual("auto", list(self._model_rows(tests).values()))
+        scores = self._fit.scores()
+        found = self._model_rows(scores.tests() | likelihood.likelihood_tests(self._data, self._seed, self._thorough))
+        rows, ratios = list(found.values()), [found["likelihood_ratio_error"], found["likelihood_ratio_lag"]]
+        if all(each["value"] is not None for each in ratios):
+            # Without features the two models are one.
+            is_lag = found["robust_lagrange_lag"]["value"] is not None and ratios[1]["value"] > ratios[0]["value"]
+            test, model = verdict.strongest(ratios), "lag" if is_lag else "error"
+        else:
+            test, model = verdict.strongest([found["lagrange_error"], found["lagrange_lag"]]), verdict.by_scores(scores)
+        if verdict.is_found(test):
+            return _Choice(model, test, rows)
+        # One relation of several, or the second hop, can show what the tests on all links together miss.
+        choice = self._by_residual("auto", rows)
+        return choice if test is None or verdict.is_found(choice.test) else _Choice(GRAPH_BLIND, test, rows)
+
+    def _model_rows(self, tests: dict[str, Autocorrelation]) -> dict[str, Row]:
+        relation = {"relation": "+".join(self._data.relations)}
+        return {
+            name: relation | row("residual" if name in LAGRANGE else self._target.name, name, found)
+            for name, found in tests.items()
+        }
+
+    def _along_time(self) -> _Choice:
+        data, variables = self._data, {"target": self._target, "residual": self._residual}
+        along = panel.AlongTime(data, self._residual, self._seed)
+        rows = [row(each.name, "temporal", along.temporal(each), APPROXIMATE) for each in variables.values()]
+        for name, graph in data.relations.items():
+            observed = Observed(graph, data.labelled)
+            for role, each in variables.items():
+                rows.append(
+                    {"relation": name} | row(each.name, "space_time", along.space_time(observed, each), APPROXIMATE)
+                )
+                self._evidence[role].append(rows[-1])
+        if self._target.groups is not None or not verdict.is_found(self._strongest("residual")):
+            return self._by_residual("ising", rows)
+        observed = Observed(data.graph, data.labelled)
+        is_lag = along.gain(observed, self._target) > along.gain(observed, self._residual)
+        return self._by_residual("lag" if is_lag else "error", rows)

@@ -1,15 +1,14 @@
 """The variables that a diagnosis covers, each as a matrix over the nodes where it is known."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Dataset, Features
 from kinscore.data.columns import as_matrix, category_codes, commonest_levels, indicators, is_known, kind_of
-from kinscore.models import build_model
-from kinscore.validation.training import GRAPH_BLIND
+from kinscore.models import Fitted
 
 # A variable with more columns than this is measured on those that vary most.
 _MAX_COLUMNS = 16
@@ -17,34 +16,41 @@ _MAX_COLUMNS = 16
 
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """:param groups: each known node's category, if the variable has one."""
+    """:param groups: each known node's category, if the variable has one.
+    :param variances: of a residual: each node's variance under the model, up to a factor.
+    """
 
     name: str
     is_known: np.ndarray
     values: np.ndarray
     groups: np.ndarray | None = None
     note: str | None = None
+    variances: np.ndarray | None = None
+
+    @property
+    def units(self) -> np.ndarray | None:
+        """Residuals of unequal variances are independent under the null, but not exchangeable."""
+        return None if self.variances is None else np.arange(len(self.values))
 
     def among(self, rows: np.ndarray) -> "Variable":
         is_known = self.is_known[rows]
         kept = (np.cumsum(self.is_known) - 1)[rows[is_known]]
-        return Variable(
-            self.name, is_known, self.values[kept], None if self.groups is None else self.groups[kept], self.note
-        )
+        groups, variances = (None if each is None else each[kept] for each in (self.groups, self.variances))
+        return Variable(self.name, is_known, self.values[kept], groups, self.note, variances)
 
 
-def outcomes(data: Dataset, seed: int) -> list[Variable]:
+def outcomes(data: Dataset, fitted: Fitted) -> tuple[Variable, Variable]:
     """Return the target and the graph-blind model's residuals."""
     rows = np.flatnonzero(data.labelled)
     target = data.task.as_columns(data.target[rows])
-    fitted = build_model(GRAPH_BLIND, data.task).fit(data, seed, final=False)
-    residual = target - fitted.predict(data, rows).reshape(target.shape)
+    predictions, groups = fitted.predict(data, rows).reshape(target.shape), data.task.groups(data.target[rows])
+    residual, variances = target - predictions, None if groups is None else 1 - np.sum(predictions**2, axis=1)
     # What a perfect fit leaves is rounding, which has no autocorrelation to speak of.
     is_exact = np.abs(residual).max() <= 1e-10 * np.ptp(target)
-    return [
-        _pooled(data.task.target, data.labelled, target, data.task.groups(data.target[rows])),
-        _pooled("residual", data.labelled, residual * (not is_exact)),
-    ]
+    return (
+        _pooled(data.task.target, data.labelled, target, groups),
+        replace(_pooled("residual", data.labelled, residual * (not is_exact)), variances=variances),
+    )
 
 
 def features(columns: Features) -> Iterator[Variable]:

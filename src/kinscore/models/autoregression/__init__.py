@@ -7,6 +7,7 @@ and U the rest; M projects off the columns B_U; G = WB⁻¹; Z is X (lag) or BX 
 log-likelihood of the labels is log|B| − ½ log|B_UᵀB_U| − (m/2) log σ² − ‖M(By − Zβ)‖² / 2σ².
 """
 
+from kinscore.models.autoregression.likelihood import Likelihood
 from kinscore.models.autoregression.model import Error, Lag
 
-__all__ = ["Error", "Lag"]
+__all__ = ["Error", "Lag", "Likelihood"]

@@ -37,9 +37,11 @@ def _exactly(filter_: Filter, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     """Return ZᵀMZ, MG · mean, tr H and ‖H‖² + tr H²."""
     problem = filter_.problem
     inverse = np.linalg.inv(filter_.apply(np.eye(problem.size)))
-    basis, spread = np.linalg.qr(inverse[problem.known].T)[0], filter_.lag(inverse)
-    regressors, inner = basis.T @ filter_.regressors(np.eye(problem.design.width)), basis.T @ spread @ basis
-    shift = basis @ (basis.T @ (spread @ mean))
+    regressors, inner = filter_.regressors(np.eye(problem.design.width)), filter_.lag(inverse)
+    shift = inner @ mean
+    if len(problem.known) < problem.size:
+        basis = np.linalg.qr(inverse[problem.known].T)[0]
+        regressors, inner, shift = basis.T @ regressors, basis.T @ inner @ basis, basis @ (basis.T @ shift)
     return regressors.T @ regressors, shift, np.trace(inner), np.vdot(inner, inner + inner.T)
 
 

@@ -14,7 +14,8 @@ from kinscore.linalg.product import as_block
 from kinscore.models.autoregression import search
 from kinscore.models.autoregression.completion import Completion
 from kinscore.models.autoregression.information import expected_information
-from kinscore.models.autoregression.problem import Filter, Problem
+from kinscore.models.autoregression.likelihood import Likelihood, log_likelihoods
+from kinscore.models.autoregression.problem import EXACT_NODES, Filter, Problem
 from kinscore.models.autoregression.scores import ExactScore, SimulatedScore
 from kinscore.models.contract import Fitted, Influence, Model, Term
 from kinscore.models.least_squares import plan_mean
@@ -47,6 +48,17 @@ class _Autoregression(Model):
                 stacklevel=2,
             )
         return replace(fitted, covariance=_covariance(problem, estimate, seed))
+
+    def likelihood(self, data: Dataset, seed: int = 0, exact_nodes: int = EXACT_NODES) -> Likelihood | None:
+        """Fit, and compare the fit with ρ = 0. Under a penalty there is no such comparison."""
+        unfitted = self._unfitted(data)
+        if unfitted.penalty:
+            return None
+        problem = replace(unfitted.problem(data), exact_nodes=exact_nodes)
+        estimate = search.estimate(problem, seed, True)
+        std_error = float(np.sqrt(_covariance(problem, estimate, seed)[-1, -1]))
+        at_zero, gain = log_likelihoods(problem, estimate)
+        return Likelihood(estimate.rho, std_error, at_zero - len(problem.known) * np.log(unfitted.scale), gain)
 
     def _unfitted(self, data: Dataset) -> "FittedAutoregression":
         encoding, design = data.features.encoded

@@ -9,11 +9,15 @@ from kinscore.data.design import Design
 from kinscore.graph import Relation
 from kinscore.linalg.series import resolvent
 
+# Dense algebra is quick up to this many nodes, and up to a tenth of it when repeated for every fold.
+EXACT_NODES = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """:param target: standardised, with NaN for a label that the fit may not use.
     :param root_weight: √weight per node, or None for equal weights. It divides ε's standard deviation.
+    :param exact_nodes: the size up to which a final fit uses dense algebra.
     """
 
     graph: Relation
@@ -22,6 +26,7 @@ class Problem:
     root_weight: np.ndarray | None
     lagged_response: bool
     penalty: float
+    exact_nodes: int = EXACT_NODES
 
     @property
     def size(self) -> int:

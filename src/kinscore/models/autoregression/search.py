@@ -14,23 +14,24 @@ from kinscore.models.autoregression.scores import ExactScore, SimulatedScore
 from kinscore.seeds import generator
 
 RHO_LIMIT = 0.999
-# Dense algebra is quick up to this many nodes, and up to a tenth of it when repeated for every fold.
-EXACT_NODES = 1000
 _MAX_PROBES = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """:param square_trace: tr (MG)², if the search found it on the way."""
+    """:param score: the slope of the profile log-likelihood at any ρ from zero to the estimate.
+    :param square_trace: tr (MG)², if the search found it on the way.
+    """
 
     rho: float
     coefficients: np.ndarray
     variance: float
+    score: Callable[[float], float]
     square_trace: float | None = None
 
 
 def is_exact(problem: Problem, final: bool = True) -> bool:
-    return not problem.penalty and problem.size <= (EXACT_NODES if final else EXACT_NODES // 10)
+    return not problem.penalty and problem.size <= (problem.exact_nodes if final else problem.exact_nodes // 10)
 
 
 def probe_columns(problem: Problem) -> int:
@@ -46,10 +47,12 @@ def tight_tolerance(problem: Problem) -> float:
 def estimate(problem: Problem, seed: int, final: bool) -> Estimate:
     labels = len(problem.known)
     start = 0.5 if problem.graph.degrees[problem.known].any() else 0.0
+    if is_exact(problem, final) and labels == problem.size and not problem.graph.directed:
+        return _estimate_from_spectrum(problem, start)
     if is_exact(problem, final):
         exact = ExactScore(problem)
         rho, _ = climb(exact, start, labels, 1e-7)
-        return Estimate(rho, exact.coefficients, exact.variance)
+        return Estimate(rho, exact.coefficients, exact.variance, exact)
     if labels == problem.size and not problem.penalty:
         return _estimate_fully_labelled(problem, seed, start, final)
     score = SimulatedScore(problem, seed, probe_columns(problem) if final else LANES)
@@ -57,7 +60,7 @@ def estimate(problem: Problem, seed: int, final: bool) -> Estimate:
     rho, curvature = climb(lambda rho: score(rho, 1e-4), start, labels, max(0.1, 0.01 * np.sqrt(labels)))
     if final:
         rho, curvature = climb(lambda rho: score(rho, tight_tolerance(problem)), rho, curvature, 0.05)
-    return Estimate(rho, score.coefficients, score.variance)
+    return Estimate(rho, score.coefficients, score.variance, lambda rho: score(rho, tight_tolerance(problem)))
 
 
 def climb(score: Callable[[float], float], rho: float, curvature: float, tolerance: float) -> tuple[float, float]:
@@ -116,6 +119,17 @@ class _Profile:
         return float(contrast @ (cross / 2 - rho * self._lagged) @ contrast / self.variance)
 
 
+def _estimate_from_spectrum(problem: Problem, start: float) -> Estimate:
+    """With every node labelled, tr G = Σ λ / (1 − ρλ) over W's eigenvalues, which one symmetric solve gives."""
+    profile, spectrum = _Profile(problem), np.linalg.eigvalsh(problem.graph.normalised @ np.eye(problem.size))
+
+    def score(rho: float) -> float:
+        return profile(rho) - float(np.sum(spectrum / (1 - rho * spectrum)))
+
+    rho, _ = climb(score, start, problem.size, 1e-7)
+    return Estimate(rho, profile.coefficients, profile.variance, score)
+
+
 def _estimate_fully_labelled(problem: Problem, seed: int, rho: float, final: bool) -> Estimate:
     """Lengthen the series, then add probes, until neither can move ρ by more than a small part of its error."""
     graph, profile = problem.graph, _Profile(problem)
@@ -143,4 +157,6 @@ def _estimate_fully_labelled(problem: Problem, seed: int, rho: float, final: boo
             break
         sampled = np.hstack([sampled, Moments(operator, draw(batch)).first(orders)])
         trace, rho, curvature = refit(sampled)
-    return Estimate(rho, profile.coefficients, profile.variance, trace.slope(rho))
+    return Estimate(
+        rho, profile.coefficients, profile.variance, lambda rho: profile(rho) - trace(rho), trace.slope(rho)
+    )
