@@ -22,18 +22,42 @@ if TYPE_CHECKING:
     )
     from kinscore.loading import load
     from kinscore.resampling.latent_groups import latent_groups
+    from kinscore.resampling.statistic import bootstrap
+    from kinscore.screening import screen
 
-__all__ = ["diagnose", "fit", "geary", "latent_groups", "load", "load_model", "moran", "validate"]
-__all__ += ["correlogram", "getis_ord", "join_counts", "relational_autocorrelation"]
-__all__ += ["local_geary", "local_getis_ord", "local_moran"]
+__all__ = [
+    "bootstrap",
+    "correlogram",
+    "diagnose",
+    "fit",
+    "geary",
+    "getis_ord",
+    "join_counts",
+    "latent_groups",
+    "load",
+    "load_model",
+    "local_geary",
+    "local_getis_ord",
+    "local_moran",
+    "moran",
+    "relational_autocorrelation",
+    "screen",
+    "validate",
+]
 
-_MODULES = {"load": "loading", "diagnose": "diagnostics", "moran": "diagnostics", "geary": "diagnostics"}
-_MODULES["latent_groups"] = "resampling.latent_groups"
-_MODULES |= dict.fromkeys(("correlogram", "getis_ord", "join_counts", "relational_autocorrelation"), "diagnostics")
-_MODULES |= dict.fromkeys(("local_geary", "local_getis_ord", "local_moran"), "diagnostics")
+# The other names are diagnostics.
+_MODULES = {
+    "bootstrap": "resampling.statistic",
+    "fit": "api",
+    "latent_groups": "resampling.latent_groups",
+    "load": "loading",
+    "load_model": "api",
+    "screen": "screening",
+    "validate": "api",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'kinscore' has no attribute {name!r}")
-    return getattr(import_module(f"kinscore.{_MODULES.get(name, 'api')}"), name)
+    return getattr(import_module(f"kinscore.{_MODULES.get(name, 'diagnostics')}"), name)

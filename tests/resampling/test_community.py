@@ -1,53 +1,88 @@
 import numpy as np
 import pytest
 
-from kinscore.models import build_model
+import kinscore
+from benchmarks.coverage import intervals, summarise
+from benchmarks.coverage_draws import Setting, draw_batch, graph_named
+from kinscore.linalg.threads import own_threads
 from kinscore.resampling import CommunityBootstrap
-from kinscore.validation import Settings
-from kinscore.validation.coefficients import coefficient_table, own_threads
+from kinscore.resampling.community_moments import Observed
+from kinscore.resampling.crossing import RHOS
 from tests import synthetic
 
 
-@pytest.mark.parametrize("shape", synthetic.SHAPES)
-@pytest.mark.parametrize(("rho", "share"), [(0, 1), (0.8, 1), (0.8, 0.3)])
-def test_intervals_for_a_mean_cover_and_are_not_wide(shape, rho, share):
-    random = np.random.default_rng(0)
-    relation, labelled = synthetic.graph(shape, 3000, random), random.random(3000) < share
-    values = synthetic.autoregress(relation, rho, random.standard_normal((3000, 600)))[labelled]
-    sample = CommunityBootstrap(relation, labelled, 0).on(np.flatnonzero(labelled))
+def coverage_and_width(relation, values, share=1):
+    labelled = np.random.default_rng(1).random(relation.size) < share
+    values, sample = values[labelled], CommunityBootstrap(relation, labelled, 0).on(np.flatnonzero(labelled))
     reach, means = sample.spread(values / len(values)).half_widths(0.95), values.mean(axis=0)
-    assert 0.92 <= np.mean(np.abs(means) <= reach) <= 0.98
-    assert np.median(reach) < 1.25 * 1.96 * means.std()
+    return np.mean(np.abs(means) <= reach), np.median(reach) / (1.96 * means.std())
+
+
+@pytest.mark.parametrize("graph", ["latent groups", *synthetic.SHAPES])
+@pytest.mark.parametrize(("rho", "share"), [(0, 1), (0.8, 1), (0.8, 0.3)])
+def test_intervals_for_a_mean_cover_and_are_not_wide(graph, rho, share):
+    values = Setting(graph, rho, share).dependent(600, np.random.default_rng(0))
+    coverage, width = coverage_and_width(graph_named(graph), values, share)
+    assert 0.92 <= coverage <= 0.98
+    assert width < 1.25
+
+
+@pytest.mark.parametrize(("size", "crossing", "rho"), [(1000, 0.1, 0.95), (1000, 0.6, 0.8), (50, 0.1, 0.8)])
+def test_intervals_widen_near_a_unit_root_and_on_dense_or_tiny_graphs(size, crossing, rho):
+    random = np.random.default_rng(0)
+    pairs = synthetic.community_pairs(size, random, 25, crossing=crossing)
+    relation = synthetic.from_links(size, np.transpose(pairs))
+    assert (
+        coverage_and_width(relation, synthetic.autoregress(relation, rho, random.standard_normal((size, 600))))[0]
+        >= 0.9
+    )
 
 
 @own_threads()
-@pytest.mark.parametrize(
-    ("model", "share"), [("linear", 0.5), ("lag", 1), ("lag", 0.3), ("error", 0.3), ("ising", 0.3)]
-)
-def test_coefficients_errors_match_their_spread_over_draws(model, share):
+@pytest.mark.parametrize(("family", "share"), [("linear", 0.3), ("auc", 0.3), ("lag", 1), ("ising", 1), ("ising", 0.3)])
+def test_fitted_statistics_are_covered_and_not_by_wide_intervals(family, share):
+    setting = Setting("nearest", 0.8, share)
+    for rows in intervals(setting, 0, *draw_batch(family, setting, 0, 60), ["community"]).values():
+        given, covered, width = summarise(rows)
+        assert given == 100
+        assert covered >= 85
+        assert 0.75 < width < 1.35
+
+
+@own_threads()
+@pytest.mark.parametrize("model", ["lag", "error"])
+def test_errors_of_a_partly_labelled_autoregression_match_the_spread_over_draws(model):
     random = np.random.default_rng(0)
-    relation, labelled = synthetic.graph("nearest", 2000, random), random.random(2000) < share
-    bootstrap, tables = CommunityBootstrap(relation, labelled, 0), []
-    for seed in range(100):
-        features = synthetic.autoregress(relation, 0.7, random.standard_normal((2000, 1)))
-        if model == "ising":
-            target = synthetic.gibbs(relation, features * [0, 0.7], 1.0, random, sweeps=20)
-        else:
-            noise = random.standard_normal(2000)
-            target = synthetic.autoregress(relation, 0.7, noise + features[:, 0] * (model == "lag")) + features[
-                :, 0
-            ] * (model != "lag")
-        data = synthetic.dataset(
-            relation, np.where(labelled, target, np.nan), features, 2 if model == "ising" else None
-        )
-        tables.append(
-            coefficient_table(data, build_model(model, data.task).fit(data, seed), bootstrap, Settings(seed=seed))
-        )
+    relation, tables = synthetic.graph("nearest", 400, random), []
+    for seed in range(60):
+        features, target = synthetic.autoregressive(model, relation, random, 0.7)
+        data = synthetic.dataset(relation, np.where(np.arange(400) % 3, np.nan, target), features)
+        tables.append(kinscore.fit(data, model, seed=seed).coefficients)
     estimates, errors = (np.array([table[name].to_numpy() for table in tables]) for name in ("estimate", "std_error"))
     assert np.sqrt(np.mean(errors**2, axis=0)) == pytest.approx(estimates.std(axis=0, ddof=1), rel=0.3)
 
 
-def test_too_few_communities_give_no_interval():
+def test_the_simulated_variances_are_those_of_dense_algebra():
+    relation, nodes = synthetic.graph("communities", 600, np.random.default_rng(0)), np.arange(0, 600, 2)
+    sums, products = Observed(CommunityBootstrap(relation, np.ones(600), 0).partition, nodes).families
+    for at, rho in enumerate(RHOS[:5]):
+        root = np.linalg.inv(np.eye(600) - rho * synthetic.row_standardised(relation).toarray())[nodes]
+        centred = (root - root.mean(axis=0)) @ (root - root.mean(axis=0)).T
+        assert sums.variances[at, 0] == pytest.approx(np.sum(root @ root.T) / np.trace(centred), rel=0.1)
+        assert products.variances[at, 0] == pytest.approx(np.sum(centred**2) / np.sum(np.diag(centred) ** 2), rel=0.25)
+
+
+def test_a_term_that_rests_on_one_community_is_no_surer_than_under_independence():
+    random = np.random.default_rng(0)
+    relation = synthetic.from_links(600, [(node, node + 1) for node in range(599) if (node + 1) % 6])
+    data = synthetic.dataset(relation, random.standard_normal(600), (np.arange(600) < 6)[:, None] * 1.0)
+    row = kinscore.fit(data, "linear").coefficients.to_pylist()[1]
+    assert row["upper"] - row["estimate"] > 1.96 * data.target[:6].std() / np.sqrt(6)
+
+
+def test_too_few_rows_give_a_reason_and_no_interval():
     relation = synthetic.from_links(6, [(node, node + 1) for node in range(5)])
-    spread = CommunityBootstrap(relation, np.ones(6, bool), 0).on(np.arange(6)).spread(np.arange(6.0)[:, None])
-    assert np.isnan(spread.half_widths(0.95)).all()
+    fitted = kinscore.fit(synthetic.dataset(relation, np.arange(6.0)), "linear")
+    for row in fitted.coefficients.to_pylist() + fitted.metrics.to_pylist():
+        assert row["lower"] is None
+        assert row["note"]

@@ -8,19 +8,15 @@ between communities, which ``crossing`` sizes from processes simulated on the sa
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csc_array
 
-from kinscore.graph import Relation, Weights
+from kinscore.graph import Relation
 from kinscore.graph.communities import find_communities
-from kinscore.linalg.blocks import column_dots
 from kinscore.linalg.conjugate_gradients import solve_positive
-from kinscore.linalg.product import LANES, empty_block
-from kinscore.linalg.series import resolvents
+from kinscore.linalg.product import LANES
+from kinscore.resampling.community_moments import Observed, Partition, sums_by
 from kinscore.resampling.contract import Bootstrap, Sample, Spread
-from kinscore.resampling.crossing import RHOS, Candidates, Correction, Moments
-from kinscore.seeds import generator
+from kinscore.resampling.crossing import Candidates, Correction
 
-_TOLERANCE = 0.05
 # A community holds at most this share of the labelled rows, or eight of them.
 _MAX_SHARE = 1 / 25
 _LEAST_GIANT = 30
@@ -53,18 +49,8 @@ class CommunityBootstrap(Bootstrap):
         graph, self.giants = graph.without_giants(max(_LEAST_GIANT, _MAX_SHARE * graph.size))
         graph = graph.undirected()
         self.communities = find_communities(graph, labelled, max(8, _MAX_SHARE * labelled.sum()))
-        self.weights = graph.row_standardised
-        self.crossing = Weights(graph.across(self.communities), graph.inverse_degrees, None)
-        self._seed = seed
+        self.partition = Partition(graph, self.communities, seed)
         self._last: RowSample | None = None
-
-    @cached_property
-    def references(self) -> list[np.ndarray]:
-        """(I − ρW)⁻¹ε for each ρ, from the same ε."""
-        size = len(self.communities)
-        draws = 4 * int(np.clip(150_000 // size, 1, 32))
-        noise = generator(self._seed, "community reference").standard_normal((size, draws), np.float32)
-        return resolvents(self.weights, list(RHOS), noise, _TOLERANCE)
 
     def on(self, rows: np.ndarray) -> "RowSample":
         # Coefficients and metrics mostly ask for the same rows.
@@ -75,40 +61,30 @@ class CommunityBootstrap(Bootstrap):
 
 class RowSample(Sample):
     def __init__(self, bootstrap: CommunityBootstrap, rows: np.ndarray) -> None:
-        self.rows = rows
-        self._nodes, units = np.unique(bootstrap.units[rows], return_inverse=True)
-        self._bootstrap, self._giants = bootstrap, bootstrap.giants[self._nodes].astype(float)
-        groups = np.unique(bootstrap.communities[self._nodes], return_inverse=True)[1]
-        self._units, self._members = sums_by(units), sums_by(groups)
-        self._shares = np.bincount(groups)[:, None] / len(groups)
+        nodes, units = np.unique(bootstrap.units[rows], return_inverse=True)
+        self.rows, self._units, self._giants = rows, sums_by(units), bootstrap.giants[nodes].astype(float)
+        self._observed = Observed(bootstrap.partition, nodes)
+        self._has_crossing = bool(bootstrap.partition.crossing.relation.degrees.any())
+        self.refusal = refusal(len(nodes), self._observed.shares)
 
-    @cached_property
-    def refusal(self) -> str | None:
-        """Why these rows can support no interval."""
-        if len(self._nodes) < _MIN_ROWS:
-            return f"no interval: it rests on {len(self._nodes)} rows, and needs {_MIN_ROWS}"
-        if degrees_of_freedom(self._shares)[0] < _MIN_DEGREES_OF_FREEDOM:
-            return "no interval: its rows lie in fewer than about three communities"
-        return None
-
-    def spread(self, influence: np.ndarray) -> Spread:
+    def spread(self, influence: np.ndarray, contrasts: bool = False) -> Spread:
         if self.refusal:
             return Spread.refused(influence.shape[1], self.refusal)
-        parts = [self._spread(influence[:, start : start + LANES]) for start in range(0, influence.shape[1], LANES)]
+        starts = range(0, influence.shape[1], LANES)
+        parts = [self._spread(influence[:, start : start + LANES], contrasts) for start in starts]
         return Spread.of(*map(np.concatenate, zip(*parts, strict=True)))
 
     def correction(self, influence: np.ndarray) -> Correction:
-        return self._correction(self._standardised(influence)[0])
+        return self._correction(self._standardised(influence)[0], contrasts=False)
 
-    def _spread(self, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _spread(self, influence: np.ndarray, contrasts: bool) -> tuple[np.ndarray, np.ndarray]:
         values, sizes = self._standardised(influence)
-        correction = self._correction(values)
+        correction, members, shares = self._correction(values, contrasts), self._observed.members, self._observed.shares
         # A community's share is between that of its rows and that of the statistic's squares. The second is noisy,
         # so it counts in full only where one community holds them all.
-        squares = self._members @ values**2 / len(values)
-        shares = self._shares + (squares - self._shares) * (1 + squares.max(axis=0)) / 2
-        expected = len(values) * correction.between
-        errors, freedom = corrected(self._members @ values, shares, expected, correction)
+        squares = members @ values**2 / len(values)
+        shares = shares + (squares - shares) * (1 + squares.max(axis=0)) / 2
+        errors, freedom = corrected(members @ values, shares, len(values) * correction.between, correction)
         return sizes * errors, freedom
 
     def _standardised(self, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -129,62 +105,36 @@ class RowSample(Sample):
             )
         return values
 
-    def _correction(self, values: np.ndarray) -> Correction:
-        if self._bootstrap.crossing.relation.degrees.any():
-            return self._candidates.correct(self._moments(values))
-        none = np.zeros(values.shape[1])
-        return Correction(none, none, none + 1)
-
-    def _block(self, values: np.ndarray) -> np.ndarray:
-        block = empty_block(len(self._bootstrap.communities), values.shape[1])
-        block[:] = 0
-        block[self._nodes] = values
-        return block
+    def _correction(self, values: np.ndarray, contrasts: bool) -> Correction:
+        if not self._has_crossing:
+            none = np.zeros(values.shape[1])
+            return Correction(none, none, none + 1)
+        return (self._for_contrasts if contrasts else self._for_any).correct(self._observed.moments(values))
 
     @cached_property
-    def _centring(self) -> float:
-        """Centring takes this share of the communities' variance from the covariance on the crossing links."""
-        marks = self._block(np.ones((1, 1)))
-        return column_dots(marks, self._bootstrap.crossing @ marks)[0] / len(self._nodes) ** 2
-
-    def _moments(self, values: np.ndarray) -> Moments:
-        bootstrap, block = self._bootstrap, self._block(values)
-        between = (1 / (1 - self._shares[:, 0])) @ (self._members @ values) ** 2
-        lagged = bootstrap.crossing @ block
-        crossing = column_dots(block, lagged) + self._centring * between
-        bootstrap.weights.product(block, out=lagged)
-        square, near = column_dots(block, block), column_dots(block, lagged)
-        far = column_dots(lagged, bootstrap.weights.product(lagged, out=block))
-        return Moments(square, near, far, crossing, between)
+    def _for_any(self) -> Candidates:
+        return Candidates.of(self._observed.families, self._observed.pairs)
 
     @cached_property
-    def _candidates(self) -> Candidates:
-        """The variance of Σ a_i u_i with u = Gε is ‖Gᵀa‖². A sum has a = 1, and a product has the other factor."""
-        references = self._bootstrap.references
-        factors = int(np.clip(references[0].shape[1] // 8, 1, 15))
-        loadings = np.ones((len(self._nodes), len(RHOS), 1 + factors), np.float32)
-        moments, squares = [], []
-        for at, reference in enumerate(references):
-            field = _centred(reference.take(self._nodes, axis=0))
-            both = np.hstack([field, _centred(field * np.roll(field, 1, axis=1))])
-            moments.append(self._moments(both))
-            loadings[:, at, 1:] = field[:, :factors]
-            others = np.mean(field[:, factors:] ** 2, axis=1, dtype=float)
-            squares.append([moments[-1].square[: field.shape[1]].mean(), np.mean(others @ field[:, :factors] ** 2)])
-        block = self._block(loadings.reshape(len(loadings), -1))
-        del loadings
-        reach = resolvents(self._bootstrap.weights.transposed, [RHOS.repeat(1 + factors)], block, _TOLERANCE)[0]
-        true = column_dots(reach, reach).reshape(len(RHOS), -1)
-        true = np.column_stack([true[:, 0], true[:, 1:].mean(axis=1)]) / squares
-        families = np.split(np.stack(moments, axis=1), 2, axis=2)
-        return Candidates.of_families([(Moments(*each), own) for each, own in zip(families, true.T, strict=True)])
+    def _for_contrasts(self) -> Candidates:
+        """A contrast's influence is a product, which the slow drift of a whole graph does not reach."""
+        return Candidates.of(self._observed.families[1:], self._observed.pairs)
+
+
+def refusal(rows: int, shares: np.ndarray) -> str | None:
+    """Say why so many rows, with a column of their communities' shares, can support no interval."""
+    if rows < _MIN_ROWS:
+        return f"no interval: it rests on {rows} rows, and needs {_MIN_ROWS}"
+    if degrees_of_freedom(shares)[0] < _MIN_DEGREES_OF_FREEDOM:
+        return "no interval: its rows lie in fewer than about three communities"
+    return None
 
 
 def degrees_of_freedom(shares: np.ndarray) -> np.ndarray:
     """Satterthwaite's, for V with a column of the communities' shares for each statistic."""
     ratios = shares**2 / np.maximum(1 - shares, 1e-6)
-    freedom = 1 / (np.sum(shares**2, axis=0) + ratios.sum(axis=0) ** 2 - np.sum(ratios**2, axis=0))
-    return np.where(shares.max(axis=0) < 1 - 1e-6, freedom, 0)
+    inverse = np.sum(shares**2, axis=0) + ratios.sum(axis=0) ** 2 - np.sum(ratios**2, axis=0)
+    return np.divide(1, inverse, out=np.zeros_like(inverse), where=shares.max(axis=0) < 1 - 1e-6)
 
 
 def corrected(
@@ -196,12 +146,3 @@ def corrected(
     between = (freedom * between + _PRIOR_COMMUNITIES * expected) / (freedom + _PRIOR_COMMUNITIES)
     freedom = 1 / (1 / np.maximum(freedom, _LEAST_DEGREES_OF_FREEDOM) + _COST_OF_DOUBT * correction.doubt / 2)
     return np.sqrt(between * np.exp(correction.log_factor)), freedom
-
-
-def sums_by(groups: np.ndarray) -> csc_array:
-    """The matrix that adds up the rows of each group."""
-    return csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
-
-
-def _centred(values: np.ndarray) -> np.ndarray:
-    return values - values.mean(axis=0, dtype=float).astype(values.dtype)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 UNMOVED = "no interval: no row moves it"
+UNDEFINED = "no interval: it is undefined on some resamples"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Spread:
     def of(cls, std_errors: np.ndarray, degrees_of_freedom: np.ndarray) -> "Spread":
         """Where no row moves a statistic, as with a recall of zero, resampling says nothing of its error."""
         is_moved = std_errors > 0
-        notes = [None if each else UNMOVED for each in is_moved]
+        notes = [None if each > 0 else UNMOVED if each == 0 else UNDEFINED for each in std_errors]
         return cls(np.where(is_moved, std_errors, np.nan), degrees_of_freedom, notes)
 
     @classmethod
@@ -44,8 +45,11 @@ class Sample(ABC):
     """A bootstrap that is prepared for one set of rows."""
 
     @abstractmethod
-    def spread(self, influence: np.ndarray) -> Spread:
-        """Return the spread of each statistic, given its influence values as a column."""
+    def spread(self, influence: np.ndarray, contrasts: bool = False) -> Spread:
+        """Return the spread of each statistic, given its influence values as a column.
+
+        :param contrasts: the statistics compare rows, as a slope does, so a shift that all rows share leaves them be.
+        """
 
 
 class Bootstrap(ABC):

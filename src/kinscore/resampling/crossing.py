@@ -1,10 +1,11 @@
 """How much of a sum's variance lies between communities, judged by the autocorrelation of its terms.
 
-The candidates are processes on the graph itself. Each is a share of an autoregression at some ρ, or of a product of
-two (as the influence on a slope or a squared error is), and noise for the rest; a fraction of its dependence
-crosses communities. Simulation gives each its signature, the autocorrelations that it would show, and its factor,
-the true variance over the communities' estimate of it. The candidates are weighed by how well they explain a
-statistic's signature. Where that leaves the factor in doubt, as on a small or dense graph, the interval widens.
+The candidates are processes on the graph itself: an autoregression at some ρ, as the terms of a mean may be; the
+product of two, like the influence on a slope or a squared error; and noise times its neighbours' noise, like the
+influence on a network term. Each is mixed with noise, and a fraction of its dependence crosses communities.
+Simulation gives each its signature, the autocorrelations that it would show, and its factor, the true variance over
+the communities' estimate of it. The candidates are weighed by how well they explain a statistic's signature. Where
+that leaves the factor in doubt, as on a small or dense graph, the interval widens.
 """
 
 from collections.abc import Sequence
@@ -22,10 +23,10 @@ _RANGES = np.linspace(-1, 1, 22)[1:]
 _SHARES = np.sin(np.linspace(0, np.pi / 2, 13)[1:]) ** 2
 _CROSSING = np.linspace(0, 1, 5)
 _PRIOR_OF_CROSSING = np.array([0.46, 0.01, 0.01, 0.01, 0.51])
-_PRIOR_OF_NOISE = 0.2
-# No candidate is the truth, so signatures get Student's tails, and a log factor is doubted by this share of itself.
+_PRIOR_OF_UNMIXED = 0.15
+# No candidate is the truth, so signatures get Student's tails, and a log factor is doubted by this times its square.
 _TAILS = 12
-_DOUBT = 0.35
+_DOUBT = 0.12
 _SIGNATURE = 4
 
 
@@ -51,6 +52,31 @@ class Correction(NamedTuple):
     between: np.ndarray
 
 
+class Process(NamedTuple):
+    """A signature's mean and covariance, and the true and the communities' variance over zᵀz, for each of several."""
+
+    centre: np.ndarray
+    scatter: np.ndarray
+    variances: np.ndarray
+
+    @classmethod
+    def simulated(cls, moments: Moments, true: np.ndarray) -> "Process":
+        """From moments with a row for each process and a column for each draw."""
+        signatures = moments.signature
+        scatter = np.array([np.cov(each.T) for each in signatures])
+        scatter += np.eye(_SIGNATURE) * (scatter * (3 / signatures.shape[1]) ** 2 + 1e-10)
+        between = moments.between.sum(axis=1) / np.maximum(moments.square.sum(axis=1), 1e-300)
+        return cls(signatures.mean(axis=1), scatter, np.maximum(np.column_stack([true, between]), 1e-12))
+
+    def noise(self) -> "Process":
+        """The first, at ρ = 0."""
+        return Process(self.centre[:1] * (np.arange(_SIGNATURE) != 2), self.scatter[:1], self.variances[:1])
+
+    def by_range(self) -> "Process":
+        scatter = np.apply_along_axis(lambda each: np.interp(_RANGES, _KNOTS, each), 0, self.scatter)
+        return Process(_joined(self.centre), scatter, np.exp(_joined(np.log(self.variances))))
+
+
 @dataclass(frozen=True, eq=False)
 class Candidates:
     """:param distance: maps the products of (1, signature) with itself to each one's squared Mahalanobis distance."""
@@ -61,9 +87,16 @@ class Candidates:
     between: np.ndarray
 
     @classmethod
-    def of_families(cls, families: Sequence[tuple[Moments, np.ndarray]]) -> "Candidates":
-        """Each family has moments with a row per ρ and a column per draw, and its true variances over zᵀz."""
-        return cls(*map(np.concatenate, zip(*(_family(*each) for each in families), strict=True)))
+    def of(cls, families: Sequence[Process], pairs: Process | None) -> "Candidates":
+        """Each family is simulated at ``RHOS``. There are no pairs where no two rows are linked."""
+        # Dependence that stays within communities is mostly an effect of the whole group, so it leans to long ranges.
+        by_range = np.exp(np.outer(_LONGEST * _RANGES / 2, np.where(_CROSSING > 0, -0.25, 1)))
+        by_range *= _PRIOR_OF_CROSSING / by_range.sum(axis=0)
+        parts = [_mixtures(pairs, families[-1].noise(), 0.5 * _PRIOR_OF_CROSSING[None])] if pairs else []
+        for family in families:
+            noise = family.noise()
+            parts += [_mixtures(family.by_range(), noise, by_range), _fields(noise, np.zeros(1), np.full(1, 0.25))]
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def correct(self, moments: Moments) -> Correction:
         signature = np.insert(moments.signature, 0, 1, axis=1)
@@ -73,51 +106,33 @@ class Candidates:
         weights /= weights.sum(axis=1, keepdims=True)
         mean = weights @ self.log_factor
         variance = np.maximum(weights @ self.log_factor**2 - mean**2, 0)
-        return Correction(mean, variance + (_DOUBT * mean) ** 2, weights @ self.between)
+        return Correction(mean, variance + (_DOUBT * mean**2) ** 2, weights @ self.between)
 
 
-def _family(moments: Moments, true: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return the fields of ``Candidates``, by range, share and crossing, and last for noise."""
-    means, covariances = _signatures(moments.signature)
-    shift = np.concatenate([-means[..., None], np.broadcast_to(np.eye(_SIGNATURE), covariances.shape)], axis=2)
-    distance = (shift.transpose(0, 2, 1) @ np.linalg.solve(covariances, shift)).reshape(len(means), -1)
-    simulated = np.column_stack([true, moments.between.sum(axis=1) / moments.square.sum(axis=1)])
-    true, between = np.moveaxis(_mixed(simulated[0], np.exp(_joined(np.log(simulated)))), -1, 0)
-    # The factor of noise is 1. Dividing by its simulated one cancels error that all ρ share with it.
-    log_factor = np.log(np.maximum(true / between * simulated[0, 1] / simulated[0, 0], 1))[..., None] * _CROSSING
-    log_weight = np.log(_prior()) - np.linalg.slogdet(covariances)[1] / 2
-    return distance, log_weight, np.append(log_factor, 0), np.append(np.repeat(between, len(_CROSSING)), 1)
-
-
-def _signatures(simulated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each candidate's mean signature and its covariance."""
-    centres, draws, identity = simulated.mean(axis=1), simulated.shape[1], np.eye(_SIGNATURE)
-    centres[0, 2] = 0
-    means = np.repeat(_mixed(centres[0], _joined(centres))[:, :, None], len(_CROSSING), axis=2)
-    means[..., 2] *= _CROSSING
-    scatter = np.array([np.cov(each.T) for each in simulated])
-    scatter += identity * (scatter * (3 / draws) ** 2 + 1e-10)
-    by_range = np.apply_along_axis(lambda each: np.interp(_RANGES, _KNOTS, each), 0, scatter)
-    # A candidate stands for all those up to half a step away.
-    cells = sum(step[..., None] * step[..., None, :] / 12 for step in np.gradient(means, axis=(0, 1, 2)))
-    covariances = _mixed(scatter[0], by_range)[:, :, None] + cells
-    return (
-        np.vstack([means.reshape(-1, _SIGNATURE), centres[:1]]),
-        np.vstack([covariances.reshape(-1, _SIGNATURE, _SIGNATURE), scatter[:1]]),
+def _mixtures(process: Process, noise: Process, prior: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Mix each process with noise at every share and crossing fraction. ``prior`` is by process and fraction."""
+    centre, scatter, variances = (
+        np.repeat((start + np.einsum("s,p...->ps...", _SHARES, end - start))[:, :, None], len(_CROSSING), axis=2)
+        for start, end in zip(noise, process, strict=True)
     )
+    centre[..., 2] *= _CROSSING
+    # A candidate stands for all those up to half a step away.
+    steps = (np.gradient(centre, axis=axis) for axis in range(3) if centre.shape[axis] > 1)
+    scatter += sum(step[..., None] * step[..., None, :] / 12 for step in steps)
+    # The factor of noise is 1. Dividing by its simulated one cancels error that the processes share with it.
+    factor = variances[..., 0] / variances[..., 1] * noise.variances[0, 1] / noise.variances[0, 0]
+    by_share = np.gradient(_SHARES) * (1 - _PRIOR_OF_UNMIXED) + _PRIOR_OF_UNMIXED * (_SHARES[-1] == _SHARES)
+    mixed = Process(*(each.reshape(-1, *each.shape[3:]) for each in (centre, scatter, variances)))
+    log_factor = np.log(np.maximum(factor, 1)) * _CROSSING
+    return _fields(mixed, log_factor.ravel(), np.einsum("pc,s->psc", prior, by_share).ravel())
 
 
-def _prior() -> np.ndarray:
-    """Dependence that stays within communities is mostly an effect of the whole group, so it leans to long ranges."""
-    by_range = np.exp(np.outer(_LONGEST * _RANGES / 2, np.where(_CROSSING > 0, -0.25, 1)))
-    by_share = np.gradient(_SHARES)
-    prior = np.einsum("rc,s,c->rsc", by_range / by_range.sum(axis=0), by_share / by_share.sum(), _PRIOR_OF_CROSSING)
-    return np.append((1 - _PRIOR_OF_NOISE) * prior, _PRIOR_OF_NOISE)
+def _fields(process: Process, log_factor: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, ...]:
+    centre, scatter, variances = process
+    shift = np.concatenate([-centre[..., None], np.broadcast_to(np.eye(_SIGNATURE), scatter.shape)], axis=2)
+    distance = (shift.transpose(0, 2, 1) @ np.linalg.solve(scatter, shift)).reshape(len(centre), -1)
+    return distance, np.log(prior) - np.linalg.slogdet(scatter)[1] / 2, log_factor, variances[:, 1]
 
 
 def _joined(simulated: np.ndarray) -> np.ndarray:
     return chebval(_RANGES, chebfit(_KNOTS, simulated, len(_KNOTS) - 1)).T
-
-
-def _mixed(noise: np.ndarray, by_range: np.ndarray) -> np.ndarray:
-    return noise + np.einsum("s,r...->rs...", _SHARES, by_range - noise)

@@ -1,5 +1,9 @@
 """The bootstraps by name."""
 
+from typing import Any
+
+import numpy as np
+
 from kinscore.data import Dataset
 from kinscore.linalg.threads import own_threads
 from kinscore.resampling.community import CommunityBootstrap
@@ -7,10 +11,15 @@ from kinscore.resampling.contract import Bootstrap
 from kinscore.resampling.iid import IidBootstrap
 from kinscore.resampling.subgraph import SubgraphBootstrap
 
+METHODS = ("community", "subgraph", "iid")
+
 
 @own_threads()
-def make_bootstrap(data: Dataset, method: str = "community", seed: int = 0) -> Bootstrap:
+def make_bootstrap(
+    data: Dataset, method: str = "community", seed: int = 0, rows: np.ndarray | None = None, **options: Any
+) -> Bootstrap:
+    """``rows`` marks those that the statistics rest on, by default the training rows."""
     if method != "community":
-        return {"subgraph": SubgraphBootstrap, "iid": IidBootstrap}[method](data, seed)
-    entities = None if data.timeline is None else data.timeline.entity
-    return CommunityBootstrap(data.graph, data.observed.labelled & (data.weight > 0), seed, entities)
+        return SubgraphBootstrap(data, seed, **options) if method == "subgraph" else IidBootstrap(data, seed)
+    rows = data.observed.labelled & (data.weight > 0) if rows is None else rows
+    return CommunityBootstrap(data.graph, rows, seed, None if data.timeline is None else data.timeline.entity)

@@ -79,7 +79,7 @@ class BlockSample(Sample):
         self._blocks, self._noun = blocks[np.diff(blocks.indptr) > 0], noun
         self._sizes = np.diff(self._blocks.indptr).astype(float)
 
-    def spread(self, influence: np.ndarray) -> Spread:
+    def spread(self, influence: np.ndarray, contrasts: bool = False) -> Spread:
         sizes, (rows, count) = self._sizes, influence.shape
         independent = rows * sizes.sum() / max(sizes @ sizes, 1)
         if independent < _MIN_BLOCKS:

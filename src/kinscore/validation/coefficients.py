@@ -1,6 +1,7 @@
 """The table of coefficients, with intervals from the relational bootstrap."""
 
 from collections.abc import Sequence
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -45,9 +46,11 @@ def term_bounds(
     if influence is None:
         return found
     sample = bootstrap.on(influence.rows)
-    for start in range(0, len(influence.terms), LANES // 2):
-        part = slice(start, start + LANES // 2)
-        spread = sample.spread(influence.values(part))
+    is_level = np.array([terms[at].name == "intercept" for at in influence.terms], bool)
+    # Intercepts come first. All terms at once could be too large to hold.
+    edges = sorted({*range(0, len(is_level), LANES // 2), int(is_level.sum()), len(is_level)})
+    for part in starmap(slice, pairwise(edges)):
+        spread = sample.spread(influence.values(part), contrasts=not is_level[part].any())
         for at, error, reach, note in zip(
             influence.terms[part], spread.std_errors, spread.half_widths(level), spread.notes, strict=True
         ):

@@ -1,0 +1,105 @@
+"""The moments of values on some nodes of a graph with communities, for data and for simulated processes alike."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from kinscore.graph import Relation, Weights
+from kinscore.linalg.blocks import column_dots
+from kinscore.linalg.product import empty_block
+from kinscore.linalg.series import resolvents
+from kinscore.resampling.crossing import RHOS, Moments, Process
+from kinscore.seeds import generator
+
+_TOLERANCE = 0.05
+
+
+class Partition:
+    """An undirected graph and its nodes' communities."""
+
+    def __init__(self, graph: Relation, communities: np.ndarray, seed: int) -> None:
+        self.graph, self.communities, self._seed = graph, communities, seed
+        self.crossing = Weights(graph.across(communities), graph.inverse_degrees, None)
+
+    @cached_property
+    def references(self) -> list[np.ndarray]:
+        """(I − ρW)⁻¹ε for each of ``RHOS``, from the same ε. A large graph needs few draws."""
+        draws = 4 * int(np.clip(150_000 // self.graph.size, 1, 32))
+        noise = generator(self._seed, "community reference").standard_normal((self.graph.size, draws), np.float32)
+        return resolvents(self.graph.row_standardised, list(RHOS), noise, _TOLERANCE)
+
+
+class Observed:
+    """The nodes that have values. ``members`` adds them up by community, and ``shares`` is a column."""
+
+    def __init__(self, partition: Partition, nodes: np.ndarray) -> None:
+        self._partition, self._nodes = partition, nodes
+        groups = np.unique(partition.communities[nodes], return_inverse=True)[1]
+        self.members, self.shares = sums_by(groups), np.bincount(groups)[:, None] / len(groups)
+
+    def moments(self, values: np.ndarray) -> Moments:
+        """Of each centred column."""
+        weights, block = self._partition.graph.row_standardised, self._block(values)
+        between = (1 / (1 - self.shares[:, 0])) @ (self.members @ values) ** 2
+        lagged = self._partition.crossing @ block
+        crossing = column_dots(block, lagged) + self._centring * between
+        weights.product(block, out=lagged)
+        square, near = column_dots(block, block), column_dots(block, lagged)
+        far = column_dots(lagged, weights.product(lagged, out=block))
+        return Moments(square, near, far, crossing, between)
+
+    @cached_property
+    def families(self) -> list[Process]:
+        """The autoregressions, and their products.
+
+        The variance of Σ a_i u_i with u = Gε is ‖Gᵀa‖². A plain sum has a = 1, and a product has its other factor.
+        """
+        references = self._partition.references
+        draws = references[0].shape[1]
+        factors = int(np.clip(draws // 8, 1, 15))
+        loadings = np.ones((len(self._nodes), len(RHOS), 1 + factors), np.float32)
+        moments, squares = [], []
+        for at, reference in enumerate(references):
+            field = _centred(reference.take(self._nodes, axis=0))
+            moments.append(self.moments(np.hstack([field, _centred(field * np.roll(field, 1, axis=1))])))
+            loadings[:, at, 1:] = field[:, :factors]
+            others = np.mean(field[:, factors:] ** 2, axis=1, dtype=float)
+            squares.append([moments[-1].square[:draws].mean(), np.mean(others @ field[:, :factors] ** 2)])
+        block, weights = self._block(loadings.reshape(len(loadings), -1)), self._partition.graph.row_standardised
+        del loadings
+        reach = resolvents(weights.transposed, [RHOS.repeat(1 + factors)], block, _TOLERANCE)[0]
+        true = column_dots(reach, reach).reshape(len(RHOS), -1)
+        true = np.column_stack([true[:, 0], true[:, 1:].mean(axis=1)]) / np.maximum(squares, 1e-300)
+        halves = np.split(np.stack(moments, axis=1), 2, axis=2)
+        return [Process.simulated(Moments(*each), own) for each, own in zip(halves, true.T, strict=True)]
+
+    @cached_property
+    def pairs(self) -> Process | None:
+        """ε_i Σ_j J_ij ε_j among the nodes. Each pair is in it twice, so its sum has twice the variance of noise."""
+        noise = self._partition.references[0].take(self._nodes, axis=0)
+        votes = (self._partition.graph.normalised @ self._block(noise)).take(self._nodes, axis=0)
+        if not votes.any():
+            return None
+        return Process.simulated(Moments(*np.array(self.moments(_centred(noise * votes)))[:, None]), np.full(1, 2.0))
+
+    @cached_property
+    def _centring(self) -> float:
+        """Centring takes this share of the communities' variance from the covariance on the crossing links."""
+        marks = self._block(np.ones((1, 1)))
+        return column_dots(marks, self._partition.crossing @ marks)[0] / len(self._nodes) ** 2
+
+    def _block(self, values: np.ndarray) -> np.ndarray:
+        block = empty_block(self._partition.graph.size, values.shape[1])
+        block[:] = 0
+        block[self._nodes] = values
+        return block
+
+
+def sums_by(groups: np.ndarray) -> csc_array:
+    """The matrix that adds up the rows of each group."""
+    return csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - values.mean(axis=0, dtype=float).astype(values.dtype)

@@ -1,0 +1,74 @@
+"""The community bootstrap for a statistic without influence values: leave out a group of communities at a time.
+
+That gives the communities' sums but not the rows' values, whose autocorrelation sizes the dependence between
+communities. So that is sized on the dataset's variable that the sums follow most closely, and scaled by how the
+statistic's design effect compares with that variable's. Leaving out random rows gives the design effect.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kinscore.data import Dataset
+from kinscore.linalg.product import LANES
+from kinscore.resampling.community import CommunityBootstrap, corrected, refusal
+from kinscore.resampling.community_moments import sums_by
+from kinscore.resampling.contract import Spread
+from kinscore.resampling.crossing import Correction
+from kinscore.seeds import generator
+
+
+def community_jackknife(
+    data: Dataset, statistic: Callable[[Dataset], np.ndarray], value: np.ndarray, most_groups: int, seed: int
+) -> Spread:
+    data_seen, random = data.observed, generator(seed, "jackknife")
+    labelled = data_seen.labelled if data_seen.labelled.any() else np.ones(len(data), bool)
+    # The statistic may rest on the labelled rows or on all, so both are shared out.
+    mass = (labelled + labelled.mean()) / 2
+    bootstrap = CommunityBootstrap(data.graph, mass, seed, None if data.timeline is None else data.timeline.entity)
+    by_unit = _dealt(bootstrap.communities, np.bincount(bootstrap.units, mass), most_groups)
+    groups = by_unit[bootstrap.units]
+    shares = np.bincount(groups, mass)[:, None] / mass.sum()
+    if note := refusal(len(by_unit), shares):
+        return Spread.refused(len(value), note)
+
+    def sums_without(groups: np.ndarray) -> np.ndarray:
+        left = np.array([statistic(data.take(np.flatnonzero(groups != group))) for group in range(len(shares))])
+        # Rounding alone can move a statistic that is in truth constant.
+        changes = np.where(np.abs(value - left) < 1e-13 * np.abs(value), 0, value - left)
+        return (1 - shares) * (changes - changes.mean(axis=0))
+
+    sums, scattered = sums_without(groups), sums_without(random.permutation(by_unit)[bootstrap.units])
+    between, independent = (np.sum(each**2 / (1 - shares), axis=0) for each in (sums, scattered))
+    design_effect = np.divide(between, independent, out=np.ones(len(value)), where=independent > 0)
+    correction = _borrowed(data_seen, np.flatnonzero(labelled), bootstrap, groups, sums, design_effect)
+    return Spread.of(*corrected(sums, shares.repeat(len(value), axis=1), np.fmax(between, independent), correction))
+
+
+def _dealt(communities: np.ndarray, mass: np.ndarray, most: int) -> np.ndarray:
+    """Number each unit's group. Communities go to the groups in turn, largest first."""
+    order = np.argsort(-np.bincount(communities, mass), kind="stable")
+    return (np.argsort(order) % most)[communities]
+
+
+def _borrowed(
+    data: Dataset,
+    rows: np.ndarray,
+    bootstrap: CommunityBootstrap,
+    groups: np.ndarray,
+    sums: np.ndarray,
+    design_effect: np.ndarray,
+) -> Correction:
+    design, sample = data.features.encoded[1], bootstrap.on(rows)
+    variables = design.take(rows).dot(np.eye(design.width, min(LANES, design.width)))[:, 1:]
+    if data.labelled.any():
+        variables = np.hstack([data.task.as_columns(data.target[rows])[:, :LANES], variables])
+    variables = variables[:, np.ptp(variables, axis=0) > 0]
+    if sample.refusal or not variables.size:
+        return Correction(*np.zeros((3, len(design_effect))))
+    variables = variables - variables.mean(axis=0)
+    own_sums = sums_by(groups)[:, rows] @ variables
+    closest = np.argmax(np.abs(np.nan_to_num(sums).T @ own_sums) / (np.linalg.norm(own_sums, axis=0) + 1e-300), axis=1)
+    log_factor, doubt, between = (each[closest] for each in sample.correction(variables))
+    power = np.clip(np.log(np.fmax(design_effect, 1)) / np.log(np.maximum(between, 1.01)), 0, 1)
+    return Correction(power * log_factor, power**2 * doubt, between)

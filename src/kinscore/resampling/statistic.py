@@ -1,0 +1,129 @@
+"""The bootstrap of a user's own statistic."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kinscore.data import Dataset
+from kinscore.errors import DataError, JobError
+from kinscore.linalg.threads import own_threads
+from kinscore.resampling.contract import Spread
+from kinscore.resampling.iid import IidBootstrap
+from kinscore.resampling.jackknife import community_jackknife
+from kinscore.resampling.methods import METHODS, make_bootstrap
+from kinscore.resampling.pseudo_units import Units, check_whole
+from kinscore.resampling.subgraph import SubgraphBootstrap
+
+_LEAST_REPLICATES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    """The figures have the statistic's shape: a number, an array, or a dict. They are NaN where ``note`` says why.
+
+    :param replicates: the statistic on each pseudosample, a row each. The community method draws none.
+    """
+
+    value: Any
+    std_error: Any
+    lower: Any
+    upper: Any
+    method: str
+    replicates: np.ndarray | None = None
+    note: str | None = None
+
+
+class _Statistic:
+    """A user's function, made to return a flat array."""
+
+    def __init__(self, function: Callable[[Dataset], Any], data: Dataset) -> None:
+        self._function, first = function, function(data)
+        self._names = list(first) if isinstance(first, Mapping) else None
+        self._shape = self._numbers(first).shape
+        self.value = self._numbers(first).ravel()
+
+    def __call__(self, data: Dataset) -> np.ndarray:
+        numbers = self._numbers(self._function(data))
+        if numbers.shape != self._shape:
+            raise DataError(
+                f"statistic: it has shape {self._shape} on the data and {numbers.shape} on a resample. Return the "
+                "same figures each time or, for the mean of a value per row, pass those values in its place."
+            )
+        return numbers.ravel()
+
+    def _numbers(self, result: Any) -> np.ndarray:
+        if self._names is not None:
+            result = [result.get(name, np.nan) for name in self._names]
+        numbers = np.asarray(result)
+        if numbers.dtype.kind not in "biuf" or not numbers.size:
+            raise JobError(f"statistic: return a number, an array or a dict of numbers, not {type(result).__name__}.")
+        return numbers.astype(float)
+
+    def shaped(self, numbers: np.ndarray) -> Any:
+        numbers = numbers.reshape(self._shape)
+        if self._names is not None:
+            return dict(zip(self._names, numbers.tolist(), strict=True))
+        return numbers if self._shape else float(numbers)
+
+
+@own_threads()
+def bootstrap(
+    data: Dataset,
+    statistic: Callable[[Dataset], Any] | np.ndarray,
+    method: str = "community",
+    *,
+    level: float = 0.95,
+    replicates: int = 100,
+    seed: int = 0,
+    size: int | None = None,
+    alpha: float | None = None,
+) -> Resampled:
+    """Return a statistic with its standard error and interval.
+
+    :param statistic: a function of a dataset. Or a value for each row, NaN where there is none, for their mean.
+    :param replicates: the pseudosamples to draw or, for ``community``, the most groups to leave out in turn.
+    :param size: of a subgraph, and ``alpha`` the weight of attributes in relinking; for ``subgraph`` alone.
+    """
+    options = {name: value for name, value in (("size", size), ("alpha", alpha)) if value is not None}
+    _check(data, method, level, replicates, seed, options)
+    resampler = make_bootstrap(data, method, seed, **options) if method != "community" else None
+    drawn, shaped = None, lambda numbers: float(numbers[0])
+    if callable(statistic):
+        function = _Statistic(statistic, data)
+        value, shaped = function.value, function.shaped
+        if isinstance(resampler, SubgraphBootstrap | IidBootstrap):
+            drawn = np.array([function(resampler.pseudosample(replicate)) for replicate in range(replicates)])
+            spread = Spread.of(drawn.std(axis=0, ddof=1), np.full(len(value), replicates - 1.0))
+        else:
+            spread = community_jackknife(data, function, value, replicates, seed)
+    else:
+        values = _row_values(statistic, len(data))
+        rows = np.flatnonzero(~np.isnan(values))
+        value = values[rows].mean(keepdims=True)
+        resampler = resampler or make_bootstrap(data, method, seed, rows=~np.isnan(values))
+        spread = resampler.on(rows).spread((values[rows, None] - value) / len(rows))
+    reach, note = spread.half_widths(level), next(filter(None, spread.notes), None)
+    return Resampled(*map(shaped, (value, spread.std_errors, value - reach, value + reach)), method, drawn, note)
+
+
+def _check(data: Dataset, method: str, level: float, replicates: int, seed: int, options: Mapping[str, Any]) -> None:
+    Units.of(data)
+    check_whole("replicates", replicates, _LEAST_REPLICATES)
+    check_whole("seed", seed, 0)
+    if method not in METHODS:
+        raise JobError(f"method: expected one of {', '.join(METHODS)}, not {method!r}.")
+    if not isinstance(level, float) or not 0 < level < 1:
+        raise JobError(f"level: expected a number between 0 and 1, such as 0.95, not {level!r}.")
+    if options and method != "subgraph":
+        raise JobError(f'{next(iter(options))}: only method="subgraph" takes it.')
+
+
+def _row_values(statistic: Any, rows: int) -> np.ndarray:
+    values = np.asarray(statistic)
+    if values.dtype.kind not in "biuf" or values.shape != (rows,):
+        raise JobError(f"statistic: expected a function of a dataset, or {rows:,} numbers in the order of data.ids.")
+    if np.isinf(values).any() or np.isnan(values).all():
+        raise DataError("statistic: the values are all NaN, or some are infinite. Use NaN for the rows to leave out.")
+    return values.astype(float)
