@@ -62,6 +62,9 @@ def compare(shape, size):
         yield Figure(f"{label}: seconds", seconds)
         yield Figure(f"{label}: times faster than esda", their_seconds / seconds, target)
         yield Figure(f"{label}: greatest difference from esda", np.max(np.abs(found.value - theirs)), at_most=1e-6)
+    # esda's p-values are one-sided. Two runs of 999 permutations differ by about 0.03 by chance.
+    gap = np.mean(np.abs(found.p_value - 2 * local_peer.p_sim))
+    yield Figure(f"{label}: mean difference from twice esda's p", gap, at_most=0.05)
 
 
 def run(sizes):

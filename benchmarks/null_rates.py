@@ -65,13 +65,14 @@ def regressions(relation, is_known, random):
 def of_residuals(relation, is_known, random):
     observed, features = Observed(relation, is_known), smooth_features(relation, random)
     base = synthetic.dataset(relation, np.where(is_known, 0, np.nan), features, 2)
-    for data in regressions(relation, is_known, random):
-        fit = LeastSquares(data, blind(data))
+    for seed, data in enumerate(regressions(relation, is_known, random)):
+        fitted = blind(data)
+        fit = LeastSquares(data, fitted)
         found = {"moran of residuals": fit.moran(observed, 0)} | fit.scores().tests()
+        found["geary of residuals"] = observed.measure(outcomes(data, fitted)[1].values, PERMUTATIONS, seed)[1]
         classes = replace(base, target=base.target + (features @ [1.5, -1] + random.logistic(size=len(data)) > 1))
         residual = outcomes(classes, blind(classes))[1]
-        both = observed.measure(residual.values, PERMUTATIONS, int(random.integers(2**31)), residual.units)
-        found |= dict(zip(("moran of a logit's residuals", "geary of a logit's residuals"), both, strict=True))
+        found["moran of a logit's residuals"] = observed.measure(residual.values, PERMUTATIONS, seed, residual.units)[0]
         yield {name: each.p_value for name, each in found.items()}
 
 
@@ -166,7 +167,7 @@ def verdicts_without_fits(draws=20):
 
 def cells():
     for shape, share in product(synthetic.SHAPES, (1, 0.3)):
-        for source, draws in ((of_values, DRAWS), (of_residuals, DRAWS), (of_nodes, 40)):
+        for source, draws in ((of_values, 2 * DRAWS), (of_residuals, DRAWS), (of_nodes, 40)):
             yield f"{shape}, {share:.0%} labelled", on_graph(source, shape, share), draws
     for shape, share in (("communities", 1), ("nearest", 0.3)):
         yield f"{shape}, 700 nodes, {share:.0%} labelled", on_graph(of_fits, shape, share, 700), DRAWS // 2

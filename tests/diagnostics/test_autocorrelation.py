@@ -24,7 +24,8 @@ def test_matches_r(shared, name, target):
     data = kinscore.load(
         **sources, target=target, features=[], task="regression", transform="log" if name == "house" else None
     )
-    rows = {row["statistic"]: row for row in kinscore.diagnose(data).to_pylist() if row["variable"] == target}
+    table = kinscore.diagnose(data, permutations=0).to_pylist()
+    rows = {row["statistic"]: row for row in table if (row["variable"], row["hop"]) == (target, 1)}
     for statistic in ("moran", "geary"):
         assert rows[statistic]["value"] == pytest.approx(reference[statistic]["value"], rel=1e-8)
         assert rows[statistic]["std_error"] ** 2 == pytest.approx(reference[statistic]["variance"], rel=1e-6)

@@ -7,7 +7,7 @@ node.
 """
 
 from functools import cached_property
-from math import hypot, sqrt
+from math import sqrt
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from kinscore.diagnostics.inputs import checked, standardised, why_undefined
 from kinscore.diagnostics.pairs import Autocorrelation, Pairs, among
 from kinscore.graph import Relation
 from kinscore.linalg.threads import own_threads
+
+_UNEQUAL = "no test: C also responds to the nodes' unequal variances"
 
 
 class Observed:
@@ -37,22 +39,27 @@ class Observed:
         """Return Moran's I and Geary's C.
 
         :param units: for rows that are not exchangeable even without dependence along links, numbers the sets of rows
-            that are independent of each other. The null is then widened to the spread that flipping their signs gives.
+            that are independent of each other. Moran's null is then widened to the spread from flipping their signs.
         """
         if reason := why_undefined(self.graph, values):
             return Autocorrelation(note=reason), Autocorrelation(note=reason)
         pairs, size, centred = self.standardised, len(values), standardised(values)[0]
         products, squares, _ = pairs.sums(centred, permutations, seed)
         mean, spread = pairs.moments(centred)
-        extra = 0.0 if units is None else sqrt(max(0, pairs.sign_variance(centred, units, seed) - spread**2))
-        moran = _widened(products, mean, spread, extra, 1 / pairs.total, 0)
+        if units is None or not spread:
+            moran = Autocorrelation.of(products, mean, spread, 1 / pairs.total)
+        else:
+            wider = max(spread, sqrt(pairs.sign_variance(centred, units, seed)))
+            widened = np.append(products[0], mean + (products[1:] - mean) * wider / spread)
+            moran = Autocorrelation.of(widened, mean, wider, 1 / pairs.total)
         # Σw_ij ‖z_i − z_j‖² is −2 times this sum less S0.
-        mean, spread = pairs.moments(centred, (1 - np.einsum("ij,ij->i", centred, centred)) / 2)
-        alike = products - squares / 2 + pairs.total
-        return moran, _widened(alike, mean, spread, extra, -(size - 1) / (size * pairs.total), -pairs.total)
+        alike, scale = products - squares / 2 + pairs.total, -(size - 1) / (size * pairs.total)
+        moments = pairs.moments(centred, (1 - np.einsum("ij,ij->i", centred, centred)) / 2)
+        geary = Autocorrelation.of(alike, *moments, scale, -pairs.total)
+        return moran, geary if units is None else Autocorrelation(geary.value, note=_UNEQUAL)
 
     def on_links(self, values: np.ndarray, permutations: int, seed: int) -> tuple[Autocorrelation, Autocorrelation]:
-        """Return the relational autocorrelation coefficient and, of the first column, G."""
+        """Return the relational autocorrelation coefficient and, for a single column, G."""
         if reason := why_undefined(self.graph, values):
             return Autocorrelation(note=reason), Autocorrelation(note=reason)
         pairs, size, (centred, means) = self.plain, len(values), standardised(values)
@@ -62,19 +69,12 @@ class Observed:
         if squares[0] > 1e-12 * pairs.total:
             ratios = 2 * products / np.maximum(squares, 1e-12 * pairs.total)
             relational = Autocorrelation.of(ratios, mean / pairs.total, spread / pairs.total)
-        if values.min() < 0 or np.count_nonzero(values[:, 0]) < 2:
+        if len(means) > 1 or values.min() < 0 or np.count_nonzero(values) < 2:
             return relational, Autocorrelation(note="undefined: it needs two values above zero, and none below")
         level = means[0]
-        mean, spread = pairs.moments(centred[:, :1], level * centred[:, 0])
+        mean, spread = pairs.moments(centred, level * centred[:, 0])
         scale = 1 / (size * (size - 1) * level**2 - size)
         return relational, Autocorrelation.of(products + level * plain, mean, spread, scale, level**2 * pairs.total)
-
-
-def _widened(sums: np.ndarray, mean: float, spread: float, extra: float, scale: float, shift: float) -> Autocorrelation:
-    if spread and extra:
-        sums = np.append(sums[0], mean + (sums[1:] - mean) * hypot(spread, extra) / spread)
-        spread = hypot(spread, extra)
-    return Autocorrelation.of(sums, mean, spread, scale, shift)
 
 
 def _observed(graph: object, values: object, permutations: int) -> tuple[Observed, np.ndarray]:

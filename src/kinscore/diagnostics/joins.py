@@ -83,7 +83,7 @@ def _as_count(found: Autocorrelation) -> Autocorrelation:
 
 def _contingency(pairs: Pairs, tables: np.ndarray, one_way: float) -> Autocorrelation:
     rows, columns = tables.sum(axis=2, keepdims=True), tables.sum(axis=1, keepdims=True)
-    classes = min(np.count_nonzero(rows[0]), np.count_nonzero(columns[0]))
+    classes = int(min(np.count_nonzero(rows[0]), np.count_nonzero(columns[0])))
     if classes < 2:
         return Autocorrelation(note="undefined: the links touch fewer than two classes")
     chance = rows * columns / pairs.total

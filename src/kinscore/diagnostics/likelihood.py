@@ -21,7 +21,7 @@ def likelihood_tests(data: Dataset, seed: int, thorough: bool) -> dict[str, Auto
     if not thorough and len(data) + graph.links > _QUICK_WORK[is_complete]:
         return undefined("not run: it fits two models on a large graph. Call diagnose with thorough=True")
     limit = {} if thorough else {"exact_nodes": _EXACT_NODES[is_complete and not graph.directed]}
-    found = {}
+    found: dict[str, Autocorrelation] = {}
     for name, model in _MODELS.items():
         fit = model.likelihood(data, seed, **limit)
         tests = _tests(fit, "rho" if model.lagged_response else "lambda")

@@ -134,9 +134,9 @@ class Neighbourhoods:
         for total in ((self._permutations + 1) * factor - 1 for factor in (1, 10, 100)):
             for deal in shifts.deals(values, total - done, random):
                 counts[:, chosen] += shifts.tail_counts(self._listed, self._rows[chosen], deal, squared)
-            p_value[chosen], least, done = two_sided(*counts[:, chosen], total), 2 / (total + 1), total
+            p_value[chosen], least, done = two_sided(counts[0], counts[1], total)[chosen], 2 / (total + 1), total
             chosen = chosen[p_value[chosen] <= 5.5 * least]
-            is_fine_enough = max(1, np.sum(p_value <= 3.5 * least)) * LEVEL >= 3 * least * len(p_value)
+            is_fine_enough = max(1, int(np.sum(p_value <= 3.5 * least))) * LEVEL >= 3 * least * len(p_value)
             if is_fine_enough or not len(chosen):
                 break
         return p_value

@@ -56,7 +56,7 @@ class Measures:
         else:
             found = fit.moran(self._observed(fit.is_known), self.seed)
             yield row(variable.name, "moran", found, "p from the moments of regression residuals", notes[1])
-        yield row(variable.name, "geary", geary, *notes, variable.note)
+        yield row(variable.name, "geary", geary, *(notes if variable.units is None else notes[1:]), variable.note)
         if variable.groups is not None:
             value = assortativity(observed.graph, variable.groups)
             undefined = Autocorrelation(note="undefined: the links touch fewer than two classes")

@@ -154,7 +154,9 @@ def _tail_counts(
                 term = weight * ((value - own) ** 2 if squared else value)
                 # Sums are in single precision, so a near tie is a tie.
                 observed, slack = observed + term, slack + weight * 1e-6 * abs(own) * (not squared) + 1e-5 * abs(term)
-            low, high, above, below = np.float32(observed - slack), np.float32(observed + slack), 0, 0
+            low, high = np.float32(observed - slack), np.float32(observed + slack)
+            # Counters as narrow as the sums keep the loop in full vectors.
+            above = below = np.int32(0)
             for step in range(width):
                 above = np.int32(above + np.int32(sums[step] >= low))
                 below = np.int32(below + np.int32(sums[step] <= high))

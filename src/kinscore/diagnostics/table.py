@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Classification, Dataset
@@ -62,8 +63,8 @@ class _Diagnosis:
         self._target, self._residual = outcomes(data, fitted)
         self._fit = None
         if isinstance(fitted, FittedLinear) and fitted.sensitivity.size and data.timeline is None:
-            has_residual = self._residual.values[data.weight[data.labelled] > 0].any() and fitted.variance > 0
-            self._fit = LeastSquares(data, fitted) if has_residual else None
+            least = 1e-20 * np.ptp(data.target[data.training_rows]) ** 2
+            self._fit = LeastSquares(data, fitted) if fitted.variance > least > 0 else None
         # The rows that bear on the verdict, kept apart because a feature may have the name of either variable.
         self._evidence: dict[str, list[Row]] = {"target": [], "residual": []}
 
@@ -117,7 +118,7 @@ class _Diagnosis:
 
     def _for_numbers(self) -> _Choice:
         if self._fit is None:
-            reason = "the features need a penalty" if self._residual.values.any() else "the features leave no residual"
+            reason = "the features need a penalty, or leave no residual"
             tests = dict.fromkeys((*LAGRANGE, *likelihood.LIKELIHOOD), Autocorrelation(note=f"undefined: {reason}"))
             return self._by_residual("auto", list(self._model_rows(tests).values()))
         scores = self._fit.scores()

@@ -46,7 +46,7 @@ def outcomes(data: Dataset, fitted: Fitted) -> tuple[Variable, Variable]:
     predictions, groups = fitted.predict(data, rows).reshape(target.shape), data.task.groups(data.target[rows])
     residual, variances = target - predictions, None if groups is None else 1 - np.sum(predictions**2, axis=1)
     # What a perfect fit leaves is rounding, which has no autocorrelation to speak of.
-    is_exact = np.abs(residual).max() <= 1e-10 * np.ptp(target)
+    is_exact = not np.ptp(target) or np.abs(residual).max() <= 1e-10 * np.ptp(target)
     return (
         _pooled(data.task.target, data.labelled, target, groups),
         replace(_pooled("residual", data.labelled, residual * (not is_exact)), variances=variances),
