@@ -24,15 +24,16 @@ def groups(seed, between, noise_purity):
 
 
 def feature_scores(data):
-    """Chi-square with the label, of each feature and then of the majority of its neighbours' values."""
+    """Chi-square with the label, of each feature and then of its neighbours' majority; below, the signed roots."""
     own = np.column_stack([data.features.columns[name] for name in FEATURES])
     values = np.column_stack([own, data.graph.to_scipy() @ (own - 0.5) > 0])
     values, label = values - values.mean(axis=0), data.target - data.target.mean()
-    return len(data) * (label @ values) ** 2 / np.maximum((label @ label) * (values**2).sum(axis=0), 1e-12)
+    roots = label @ values / np.sqrt(np.maximum(label.var() * (values**2).sum(axis=0), 1e-12))
+    return np.array([roots**2, roots])
 
 
 def variance_ratios(between, noise_purity=0.9, sizes=SIZES, datasets=100, replicates=20, population=2000):
-    """Return, by method, the estimated variance of each score over the true one: a row for each data set."""
+    """Return, by method, the estimated variance of each score over the true one, for each data set."""
     others = (groups(10_000 + seed, between, noise_purity) for seed in range(population))
     truth = np.var([feature_scores(each) for each in others], axis=0, ddof=1)
     ratios = {}
@@ -111,14 +112,17 @@ PUBLIC = {
 
 def variances():
     for between, noise_purity in SETTINGS:
-        setting, ratios = f"{between} links between, noise {noise_purity}", variance_ratios(between, noise_purity)
-        errors = {name: error(each) for name, each in ratios.items()}
-        for name in "iid", GROUP, "auto":
-            for score, ratio in zip(SCORES, ratios[name].mean(axis=0), strict=True):
-                yield Figure(f"{setting}, {name}: variance of the score of {score}, over the truth", ratio)
-        for name, value in errors.items():
-            yield Figure(f"{setting}, {name}: error", value, at_most=errors["iid"] if name in (GROUP, "auto") else None)
-        yield Figure(f"{setting}: best size, for groups of {GROUP}", min(SIZES, key=errors.get), 10, 20)
+        both = variance_ratios(between, noise_purity)
+        for at, kind in enumerate(("χ²", "signed χ")):
+            setting = f"{between} between, noise {noise_purity}, {kind}"
+            errors = {name: error(each[:, at]) for name, each in both.items()}
+            for name in "iid", GROUP:
+                for score, ratio in zip(SCORES, both[name][:, at].mean(axis=0), strict=True):
+                    yield Figure(f"{setting}, {name}: variance for {score}, over the truth", ratio)
+            for name, value in errors.items():
+                limit = errors["iid"] if name in (GROUP, "auto") else None
+                yield Figure(f"{setting}, {name}: error", value, at_most=limit)
+            yield Figure(f"{setting}: best size, for groups of {GROUP}", min(SIZES, key=errors.get), 10, 20)
 
 
 def run(sizes):

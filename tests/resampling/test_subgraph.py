@@ -80,9 +80,10 @@ def test_a_bad_argument_is_named(options):
 
 def test_feature_scores_vary_more_truly_than_under_iid_and_most_truly_at_the_groups_size():
     ratios = benchmark.variance_ratios(0.2, sizes=(3, 15, 90), datasets=10, population=400)
-    errors = {name: benchmark.error(each) for name, each in ratios.items()}
-    assert errors[15] < min(errors[3], errors[90])
-    assert max(errors[15], errors["auto"]) < 0.6 * errors["iid"]
+    for kind in range(2):
+        errors = {name: benchmark.error(each[:, kind]) for name, each in ratios.items()}
+        assert errors[15] < min(errors[3], errors[90])
+        assert max(errors[15], errors["auto"]) < 0.6 * errors["iid"]
 
 
 def assert_faithful(data):

@@ -46,7 +46,8 @@ def _two_hops(node: int, starts: np.ndarray, neighbours: np.ndarray, work: np.nd
         work[1, step], work[2, step] = starts[middle], starts[middle + np.uint32(1)] - starts[middle]
     for step in range(visited):
         # A long list is read from a place that depends on the node.
-        work[1, step] += max(0, np.int64(work[2, step]) - _SECOND_HOP + 1) * (node * 40503 & 0xFFFF) >> 16
+        places = max(work[2, step] + 1, _SECOND_HOP) - _SECOND_HOP
+        work[1, step] += places * (node * 40503 & 0xFFFF) >> 16
         # Nothing reads this: it starts the fetch of every list before any is needed.
         work[3, step] = neighbours[work[1, step]]
     for step in range(visited):

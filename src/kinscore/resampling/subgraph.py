@@ -1,7 +1,6 @@
 """Relational subgraph resampling (Eldardiry and Neville, 2008)."""
 
 from functools import cached_property
-from numbers import Real
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -39,7 +38,7 @@ class SubgraphBootstrap(Bootstrap):
         count = len(self._units)
         if size is not None and check_whole("size", size, 1) > count:
             raise JobError(f"size: a subgraph cannot hold {size:,} of {count:,} ids. Lower it, or leave it out.")
-        if isinstance(alpha, bool) or not isinstance(alpha, Real) or not 0 <= alpha <= 1:
+        if isinstance(alpha, bool) or not isinstance(alpha, int | float | np.floating) or not 0 <= alpha <= 1:
             raise JobError(f"alpha: expected a number from 0 (links alone) to 1 (attributes alone), not {alpha!r}.")
         graph = data.graph
         if not self._units.are_rows:
