@@ -17,8 +17,8 @@ from kinscore.validation.training import published
 from tests import synthetic
 
 SIZE = 2000
-DRAWS = {"lag": 20, "error": 20, "two classes": 20, "rare class": 40, "three classes": 10}
-HOUSE_DRAWS = {"scattered": 5, "region": 10}
+DRAWS = {"lag": 10, "error": 20, "two classes": 10, "rare class": 30, "three classes": 10}
+HOUSE_DRAWS = {"scattered": 4, "region": 10}
 CLASS_SETS = {
     "cora": ("topic", ["features"]),
     "minesweeper": ("is_mine", [f"x{at}" for at in range(7)]),

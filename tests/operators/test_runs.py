@@ -182,7 +182,7 @@ def test_a_refusal_is_recorded_fails_without_a_retry_and_leaves_earlier_scores(a
 
 def test_a_gate_set_to_skip_skips_the_write_and_what_follows_it_and_the_run_succeeds(airflow, job):
     job |= {"model": "linear", "gate": {"require": [{"metric": "r2", "at_least": 0.999}], "otherwise": "skip"}}
-    run = airflow.run(airflow.write("scoring_group(job) >> task(print, task_id='after')()", QUICK_RETRY, job=job))
+    run = airflow.run(airflow.write("scoring_group(job) >> task(lambda: 1, task_id='after')()", QUICK_RETRY, job=job))
     expected = dict.fromkeys(STAGES, "success") | {"write": "skipped", "after": "skipped"}
     assert (run.state, run.states, run.tries["write"]) == ("success", expected, 1), run.log
     assert "requires at least 0.999" in run.log

@@ -132,3 +132,9 @@ def test_the_manuals_examples_parse_and_it_lists_every_metric(job):
         parse_job(job | yaml.safe_load(block), Path())
     manual = (Path(__file__).parents[2] / "docs" / "validation.md").read_text()
     assert all(f"`{name}`" in manual for name in (*GAINS, *LOSSES))
+
+
+def test_the_manuals_library_example_runs(job, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("".join(blocks("validation.md", "python")), {})
+    assert capsys.readouterr().out.startswith('2 folds, from the column "fold" 0.')

@@ -14,7 +14,7 @@ import pytest
 from kinscore.artifacts import ArtifactError, restore, save
 from kinscore.errors import GateRefusedError, JobError
 from kinscore.job import parse_job
-from kinscore.stages import STAGES, Run
+from kinscore.stages import STAGES, Run, WriteSkippedError
 from kinscore.stages import run as run_module
 from tests.support.warehouse import leak_the_target, query, rewrite, unlabelled
 
@@ -37,7 +37,7 @@ def carry_on(folder, *stages):
 
 
 def bulky(folder):
-    return {name for name in ("dataset", "training", "scores") if (folder / name).exists()}
+    return {name for name in ("dataset", "training", "scores", "local") if (folder / name).exists()}
 
 
 @pytest.fixture
@@ -55,6 +55,23 @@ def test_one_process_gives_the_same_scores_as_six_and_reads_nothing_back(job, mo
         assert not bulky(run.folder)
     assert query(job, SCORES) == apart
     assert query(job, "SELECT DISTINCT run_id FROM scores") == [("other",)]
+
+
+def test_local_statistics_are_written_on_request_and_a_retry_adds_none(job):
+    folder = load(job | {"model": "linear", "output": job["output"] | {"local": True}})
+    verdict = carry_on(folder)["diagnose"]["verdict"]
+    carry_on(folder, "write")
+    assert query(job, "SELECT count(*), count(DISTINCT parcel) FROM scores_local") == [(400, 400)]
+    assert query(job, "SELECT note FROM kinscore_diagnostics WHERE statistic = 'verdict'") == [(verdict,)]
+
+
+def test_a_score_task_after_a_gate_that_skips_still_has_its_files(job):
+    folder = load(job | {"gate": {"require": [{"metric": "r2", "at_least": 1}], "otherwise": "skip"}})
+    assert carry_on(folder, "diagnose", "fit", "validate", "score")["validate"]["gate"] == "refused"
+    for _ in range(2):
+        with pytest.raises(WriteSkippedError):
+            carry_on(folder, "write")
+    assert (bulky(folder), query(job, "SELECT status FROM kinscore_runs")) == (set(), [("refused",)])
 
 
 def test_artifacts_may_be_in_an_object_store(job, tmp_path):

@@ -115,3 +115,19 @@ def test_every_scheme_and_current_scores_work_in_a_panel(folds, labels, caplog):
     (auc,) = (row["value"] for row in rows if (row["model"], row["metric"]) == ("current", "auc"))
     assert 0.58 < auc < 0.75
     assert ("may flatter" in caplog.text) == (folds != "forward")
+
+
+@pytest.mark.parametrize("folds", ["auto", "blocked", "buffered", {"labelled": 0.2}])
+@pytest.mark.parametrize("links", ["none", "shared", "directed and shared"])
+def test_schemes_work_on_shared_values_directed_links_and_no_links(links, folds):
+    ids, random = np.arange(300), np.random.default_rng(0)
+    nodes = pa.table({"id": ids, "street": ids // 10, "y": pa.array(random.standard_normal(300), mask=ids >= 200)})
+    chain = {"table": pa.table({"src": ids[:250], "dst": ids[1:251], "w": 1.0 + ids[:250]}), "directed": True}
+    relations = {"street": {"same": "street"}} if "shared" in links else {}
+    relations |= {"next": chain | {"weight": "w"}} if "directed" in links else {}
+    data = kinscore.load(nodes=nodes, relations=relations, target="y", features=[])
+    scheme = kinscore.validate(data, "linear", folds=folds).folds["scheme"]
+    if folds == "auto":
+        assert (scheme == "random") == (links == "none")
+    else:
+        assert scheme == (folds if isinstance(folds, str) else "network")

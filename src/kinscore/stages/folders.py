@@ -17,7 +17,7 @@ from kinscore.artifacts import Location, exists, locate, remove
 from kinscore.job import Job
 
 # These grow with the data. Whatever else a run writes is small, and is kept.
-BULKY = ("dataset", "training", "scores")
+BULKY = ("dataset", "training", "scores", "local")
 # Long enough to resume on Monday a run that failed on Friday.
 ABANDONED_AFTER = timedelta(days=4)
 

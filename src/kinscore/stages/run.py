@@ -18,6 +18,7 @@ START_AGAIN = "To run it afresh, clear the load task with everything downstream.
 
 _MADE_BY = {
     "diagnostics": "diagnose",
+    "local": "diagnose",
     "model": "fit",
     "training": "fit",
     "assessment": "validate",

@@ -52,7 +52,7 @@ def check(run: Run) -> Dataset:
     data = load_dataset(run.job, run.as_of, run.connections)
     validation.check_settings(data, _settings(run.job))
     check_gate(run.job, data, _settings(run.job))
-    output.check(validation.score_schema(data))
+    output.check(validation.score_schema(data), diagnostics.local_schema(data) if run.job.output.local else None)
     return data
 
 
@@ -79,11 +79,14 @@ def diagnose(run: Run) -> Summary:
     data = run.get("dataset")
     table = diagnostics.diagnose(data, seed=run.job.seed)
     run.put("diagnostics", table)
+    if run.job.output.local:
+        run.put("local", diagnostics.local_table(data, seed=run.job.seed))
     headline: dict[tuple[str, ...], Summary] = {}
     for row in table.select(["variable", "relation", "statistic", "value", "p_value"]).to_pylist():
         if row["variable"] in (data.task.target, "residual") and row["statistic"] in _HEADLINE_STATISTICS:
             headline.setdefault((row["variable"], row["relation"], row["statistic"]), row)
-    return {"statistics": list(headline.values())}
+    verdicts = (row["note"] for row in table.select(["statistic", "note"]).to_pylist() if row["statistic"] == "verdict")
+    return {"statistics": list(headline.values()), "verdict": next(verdicts, None)}
 
 
 @_stage
@@ -141,7 +144,7 @@ def write(run: Run) -> Summary:
     rows = scores["table"].num_rows
     status: Literal["published", "empty"] = "published" if rows else "empty"
     _record(run, status, scores["table"] if rows else None, {})
-    # The scores stay until the job's next run loads, so that this stage can be retried or cleared.
+    # The scores and local statistics stay until the job's next run loads, so that this stage can be retried or cleared.
     run.drop("dataset", "training")
     output = run.job.output
     place = str(Path(output.database).resolve()) if output.database else f"connection {output.conn_id}"
@@ -170,4 +173,5 @@ def _record(
         versions={name: version(name) for name in _LIBRARIES} | {"python": platform.python_version()},
     )
     tables = run.get("diagnostics"), assessment["coefficients"], assessment["metrics"]
-    open_output(run.job, run.connections).write(record, scores, *tables)
+    local = run.get("local") if run.job.output.local and scores is not None else None
+    open_output(run.job, run.connections).write(record, scores, *tables, local)

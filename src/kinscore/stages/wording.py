@@ -40,7 +40,7 @@ def _diagnose(summary: Summary) -> list[str]:
         subject = "what the features leave unexplained" if row["variable"] == "residual" else row["variable"]
         along = f", along {row['relation']}" if has_several and row["relation"] else ""
         lines.append(f"{name} of {subject}{along}: {_finding(row['value'], row['p_value'], *meanings)}")
-    return lines or ["Dependence along links cannot be measured on this data."]
+    return [*lines, summary["verdict"] or "Dependence along links cannot be measured on this data."]
 
 
 def _finding(value: float | None, p_value: float | None, if_positive: str, if_negative: str) -> str:
