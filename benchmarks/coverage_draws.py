@@ -11,6 +11,7 @@ from benchmarks.real_data import DATA
 from kinscore.graph import EdgeList
 from kinscore.models import build_model
 from kinscore.validation.cross_fit import cross_fit
+from kinscore.validation.folds import plan_folds
 from tests import synthetic
 
 SIZE, GROUP = 3000, 25
@@ -85,7 +86,7 @@ def metric(name, datasets):
     """The graph-blind model's, in ten folds. Its errors keep all the dependence, which is the hard case."""
     found = []
     for seed, data in enumerate(datasets):
-        held = cross_fit(data, {"linear": build_model("linear", data.task)}, 10, seed)
+        held = cross_fit(data, {"linear": build_model("linear", data.task)}, plan_folds(data, 10, seed), seed)
         found.append(data.task.metrics(data.target[held.rows], held.predictions["linear"], held.folds, 100)[name])
     return {name: Drawn(found)}
 

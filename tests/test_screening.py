@@ -69,3 +69,36 @@ def test_too_few_labels_give_a_reason_and_drop_nothing(relation, labels):
     assert row["p_value"] is None
     assert row["note"]
     assert select_features(data, 0.05, 0) is data
+
+
+def wide_noise(random, size=400):
+    relation = synthetic.graph("nearest", size, random)
+    return synthetic.dataset(
+        relation, synthetic.hide(random.standard_normal(size), 0.5, random), random.standard_normal((size, 200))
+    )
+
+
+def test_selecting_among_noise_earns_no_credit_on_hidden_labels():
+    data = wide_noise(np.random.default_rng(0))
+
+    def r2(metrics):
+        return next(row["value"] for row in metrics.to_pylist() if row["metric"] == "r2")
+
+    assert r2(kinscore.validate(data, "linear", select=True).metrics) < 0
+    # Selecting once, on all the labels, is the mistake that this guards against.
+    assert r2(kinscore.validate(select_features(data, 0.05, 0), "linear").metrics) > 0.03
+
+
+@pytest.mark.parametrize(("model", "classes"), [("lag", None), ("ising", 2)])
+def test_a_selected_model_has_only_the_chosen_terms_and_scores_the_whole_dataset(relation, model, classes):
+    random = np.random.default_rng(0)
+    features, target = synthetic.autoregressive("lag", relation, random, 0.5, (0, 1, 0), 0)
+    data = synthetic.dataset(
+        relation, synthetic.hide(target > 0 if classes else target, 0.8, random), features, classes
+    )
+    fitted = kinscore.fit(data, model, select={"level": 0.001}, folds=2)
+    assert [row["term"] for row in fitted.coefficients.to_pylist() if row["lower"] is not None][:-1] == [
+        "intercept",
+        "x1",
+    ]
+    assert len(fitted.score(data)) == data.scored.sum()

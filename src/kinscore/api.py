@@ -10,7 +10,7 @@ import pyarrow as pa
 from kinscore import artifacts
 from kinscore.data import Dataset
 from kinscore.errors import DataError, JobError
-from kinscore.job import parse_model, parse_validation
+from kinscore.job import parse_model, parse_select, parse_validation
 from kinscore.resampling import Bootstrap, make_bootstrap
 from kinscore.validation import Assessment, Scorer, Settings, Trainer
 from kinscore.validation.assessment import metric_table
@@ -72,10 +72,12 @@ class Fit:
 
 
 def fit(data: Dataset, model: str | Mapping[str, Any] = "auto", *, seed: int = 0, **validation: Any) -> Fit:
-    """Fit a model, named as in a job. Further keywords are those of a job's ``validation``."""
+    """Fit a model, named as in a job. Further keywords are ``select`` and those of a job's ``validation``."""
     if not isinstance(data, Dataset):
         raise JobError(f"data: expected what kinscore.load returns, not {type(data).__name__}.")
-    spec, settings = parse_model(model), Settings(seed=seed, **parse_validation(validation).model_dump())
+    spec, selection = parse_model(model), parse_select(validation.pop("select", False))
+    level = selection.level if selection else None
+    settings = Settings(seed=seed, select=level, **parse_validation(validation).model_dump())
     return Fit(Trainer(data, spec.name, spec.options, settings))
 
 

@@ -5,6 +5,7 @@ allows. The statistic is the same, Σ x y of the centred values, but its varianc
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,9 @@ from kinscore.linalg.product import LANES
 from kinscore.linalg.threads import own_threads
 from kinscore.records import to_table
 from kinscore.resampling import Bootstrap, Sample, make_bootstrap
+from kinscore.resampling.pseudo_units import Units
+
+_CONSTANT = "undefined: it or the target is constant among the training rows"
 
 SCREENING = pa.schema(
     [(name, pa.string()) for name in ("feature", "term", "label")]
@@ -63,9 +67,10 @@ def screen(data: Dataset, *, seed: int = 0, bootstrap: Bootstrap | None = None) 
     A feature with several terms, or a target with several classes, has a test for each pair. Simes' rule makes them
     one p-value, from the 16 strongest.
     """
+    Units.of(data)
     data, names = data.observed, list(data.features.columns)
     if not names or len(data.training_rows) < 3:
-        return to_table([{"feature": name, "note": "there are too few labels"} for name in names], SCREENING)
+        return to_table([{"feature": name, "note": "undefined: there are too few labels"} for name in names], SCREENING)
     (encoding, design), rows = data.features.encoded, data.training_rows
     target, classes = data.task.as_columns(data.target[rows]), _class_names(data)
     pairs = _Pairs.of(design.take(rows), target[:, -len(classes) :])
@@ -76,13 +81,12 @@ def screen(data: Dataset, *, seed: int = 0, bootstrap: Bootstrap | None = None) 
         part = slice(start, start + LANES)
         p_values[part], refused = pairs.p_values(terms[part], labels[part], sample)
         notes += refused
-    naive, found, end = pairs.naive_p_values(terms, labels), {}, 0
+    naive, end = pairs.naive_p_values(terms, labels), 0
+    found: dict[str, dict[str, Any]] = {name: {"feature": name, "note": _CONSTANT} for name in names}
     for name, (cells, tests) in strongest.items():
         start, end = end, end + cells.shape[1]
-        found[name] = {"feature": name, "note": "it or the target is constant among the training rows"}
         if tests:
-            found[name] = {
-                "feature": name,
+            found[name] |= {
                 "term": encoding.terms[terms[start]],
                 "label": classes[labels[start]],
                 "correlation": pairs.correlations[terms[start], labels[start]],
@@ -90,7 +94,7 @@ def screen(data: Dataset, *, seed: int = 0, bootstrap: Bootstrap | None = None) 
                 "naive_p_value": _simes(naive[start:end], tests),
                 "note": notes[start],
             }
-    return to_table([found[name] for name in names], SCREENING)
+    return to_table(found.values(), SCREENING)
 
 
 def select_features(data: Dataset, level: float | None, seed: int) -> Dataset:
@@ -110,15 +114,15 @@ def _class_names(data: Dataset) -> list[str | None]:
 
 
 def _columns_by_feature(encoding: Encoding) -> dict[str, np.ndarray]:
-    owners = [feature.name for feature in encoding.features for _ in feature.terms]
-    owners = np.array(owners + [feature.name for feature in encoding.features if feature.marks_null], object)
+    names = [feature.name for feature in encoding.features for _ in feature.terms]
+    owners = np.array(names + [feature.name for feature in encoding.features if feature.marks_null], object)
     return {feature.name: 1 + np.flatnonzero(owners == feature.name) for feature in encoding.features}
 
 
 def _strongest(correlations: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, int]:
     """Return the terms and classes of the largest correlations, as two rows, and how many are defined."""
     sizes = np.abs(correlations[columns])
-    tests = np.count_nonzero(~np.isnan(sizes))
+    tests = int(np.count_nonzero(~np.isnan(sizes)))
     terms, labels = np.divmod(np.argsort(-sizes.ravel(), kind="stable")[: min(tests, LANES)], correlations.shape[1])
     return np.array([columns[terms], labels]), tests
 

@@ -5,7 +5,15 @@ from kinscore.job.file import read_job_file
 from kinscore.job.gate import Gate, Requirement
 from kinscore.job.job import Job, Output
 from kinscore.job.models import MODELS, ModelSpec
-from kinscore.job.parsing import check_unrendered, parse_as_of, parse_data, parse_job, parse_model, parse_validation
+from kinscore.job.parsing import (
+    check_unrendered,
+    parse_as_of,
+    parse_data,
+    parse_job,
+    parse_model,
+    parse_select,
+    parse_validation,
+)
 from kinscore.job.relations import Edges, Nearby, RelationSpec, Same, Then, Through
 from kinscore.job.spec import DataSpec, Train, Where
 from kinscore.job.tables import Table
@@ -39,6 +47,7 @@ __all__ = [
     "parse_data",
     "parse_job",
     "parse_model",
+    "parse_select",
     "parse_validation",
     "read_job_file",
 ]

@@ -4,9 +4,20 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    TypeAdapter,
+    ValidationInfo,
+    model_validator,
+)
 
 from kinscore.warehouse import is_url
 from kinscore.warehouse.names import suggest
@@ -128,3 +139,18 @@ Integer = Annotated[int, BeforeValidator(_not_boolean)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
 Share = Annotated[Number, Field(gt=0, lt=1)]
 Duration = Annotated[Text, AfterValidator(_duration)]
+
+
+def _switch(value: Any) -> Any:
+    if isinstance(value, Mapping | Section):
+        return value
+    return {} if TypeAdapter(bool).validate_python(value) else False
+
+
+_Section = TypeVar("_Section", bound=Section)
+# A section that may also be written as true, for its defaults, or as false.
+OrOff = Annotated[
+    Annotated[_Section, Tag("<on>")] | Annotated[Literal[False], Tag("<off>")],
+    Discriminator(lambda value: "<off>" if value is False else "<on>"),
+    BeforeValidator(_switch),
+]

@@ -1,11 +1,10 @@
 """A whole job: its data, model, validation, gate and output."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, TypeAdapter, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from kinscore.job.fields import DatabaseFile, Integer, Location, Section, Share, Text, first_repeat, is_template
+from kinscore.job.fields import DatabaseFile, Integer, Location, OrOff, Section, Share, Text, first_repeat, is_template
 from kinscore.job.gate import Gate
 from kinscore.job.models import ModelSpec
 from kinscore.job.spec import DataSpec, TaskName
@@ -14,20 +13,6 @@ from kinscore.warehouse import redact
 from kinscore.warehouse.names import RECORD_PREFIX, RESULT_COLUMNS, split_table_name, suggest
 
 MAX_NAME = 200
-
-
-def _switch(value: Any) -> Any:
-    if isinstance(value, Mapping | Section):
-        return value
-    return {} if TypeAdapter(bool).validate_python(value) else False
-
-
-_Section = TypeVar("_Section", bound=Section)
-_OrOff = Annotated[
-    Annotated[_Section, Tag("<on>")] | Annotated[Literal[False], Tag("<off>")],
-    Discriminator(lambda value: "<off>" if value is False else "<on>"),
-    BeforeValidator(_switch),
-]
 
 
 class Output(Section):
@@ -60,8 +45,8 @@ class Job(DataSpec):
     name: Text
     model: ModelSpec = Field(default_factory=ModelSpec)
     validation: Validation = Field(default_factory=Validation)
-    select: _OrOff[Selection] = False
-    gate: _OrOff[Gate] = Field(default_factory=Gate)
+    select: OrOff[Selection] = False
+    gate: OrOff[Gate] = Field(default_factory=Gate)
     output: Output
     seed: Annotated[Integer, Field(ge=0, lt=2**63)] = 0
     artifacts: Location | None = None

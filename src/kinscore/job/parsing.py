@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from kinscore.errors import JobError
-from kinscore.job.fields import Section, is_template
+from kinscore.job.fields import OrOff, Section, is_template
 from kinscore.job.job import Job
 from kinscore.job.models import ModelSpec
 from kinscore.job.spec import DataSpec
-from kinscore.job.validation import Validation
+from kinscore.job.validation import Selection, Validation
 from kinscore.warehouse import redact
 
 S = TypeVar("S", bound=Section)
@@ -42,6 +42,14 @@ def parse_model(raw: str | Mapping[str, Any] | ModelSpec) -> ModelSpec:
 
 def parse_validation(raw: Mapping[str, Any]) -> Validation:
     return _parse(Validation, raw, None, within=("validation",))
+
+
+class _Selecting(Section):
+    select: OrOff[Selection]
+
+
+def parse_select(raw: Any) -> Selection | Literal[False]:
+    return _parse(_Selecting, {"select": raw}, None).select
 
 
 def check_unrendered(raw: Mapping[str, Any]) -> None:

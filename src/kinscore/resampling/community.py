@@ -16,10 +16,10 @@ from kinscore.linalg.product import LANES
 from kinscore.resampling.community_moments import Observed, Partition, sums_by
 from kinscore.resampling.contract import Bootstrap, Sample, Spread
 from kinscore.resampling.crossing import Candidates, Correction
+from kinscore.resampling.pseudo_units import split_giants
 
 # A community holds at most this share of the labelled rows, or eight of them.
 _MAX_SHARE = 1 / 25
-_LEAST_GIANT = 30
 _MIN_DEGREES_OF_FREEDOM = 2
 _MIN_ROWS = 10
 # The variance that the candidates expect counts as this many communities. It is all there is for a term that rests
@@ -46,7 +46,7 @@ class CommunityBootstrap(Bootstrap):
         if entities is not None:
             labelled = np.bincount(entities, labelled) > 0
             graph = graph.regroup(entities, entities, len(labelled))
-        graph, self.giants = graph.without_giants(max(_LEAST_GIANT, _MAX_SHARE * graph.size))
+        graph, self.giants = split_giants(graph)
         graph = graph.undirected()
         self.communities = find_communities(graph, labelled, max(8, _MAX_SHARE * labelled.sum()))
         self.partition = Partition(graph, self.communities, seed)

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from kinscore.data import Dataset
 from kinscore.errors import DataError, JobError
+from kinscore.graph import Relation
 from kinscore.resampling.contract import Sample, Spread
 from kinscore.seeds import generator
 
@@ -50,6 +51,11 @@ class Units:
             return drawn, np.ones(len(drawn), np.int32)
         lengths = np.diff(self.starts)[drawn]
         return np.arange(lengths.sum()) + np.repeat(self.starts[drawn] - np.cumsum(lengths) + lengths, lengths), lengths
+
+
+def split_giants(graph: Relation) -> tuple[Relation, csr_array]:
+    """Split off the shared entities that are too large to resample: over a 25th of the units, and over 30."""
+    return graph.without_giants(max(30, graph.size / 25))
 
 
 def check_whole(name: str, value: object, least: int) -> int:

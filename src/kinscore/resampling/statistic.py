@@ -1,7 +1,7 @@
 """The bootstrap of a user's own statistic."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -86,26 +86,35 @@ def bootstrap(
     :param replicates: the pseudosamples to draw or, for ``community``, the most groups to leave out in turn.
     :param size: of a subgraph, and ``alpha`` the weight of attributes in relinking; for ``subgraph`` alone.
     """
-    options = {name: value for name, value in (("size", size), ("alpha", alpha)) if value is not None}
+    options: dict[str, Any] = {name: each for name, each in (("size", size), ("alpha", alpha)) if each is not None}
     _check(data, method, level, replicates, seed, options)
-    resampler = make_bootstrap(data, method, seed, **options) if method != "community" else None
-    drawn, shaped = None, lambda numbers: float(numbers[0])
-    if callable(statistic):
-        function = _Statistic(statistic, data)
-        value, shaped = function.value, function.shaped
-        if isinstance(resampler, SubgraphBootstrap | IidBootstrap):
-            drawn = np.array([function(resampler.pseudosample(replicate)) for replicate in range(replicates)])
-            spread = Spread.of(drawn.std(axis=0, ddof=1), np.full(len(value), replicates - 1.0))
-        else:
-            spread = community_jackknife(data, function, value, replicates, seed)
-    else:
+    if not callable(statistic):
         values = _row_values(statistic, len(data))
-        rows = np.flatnonzero(~np.isnan(values))
-        value = values[rows].mean(keepdims=True)
-        resampler = resampler or make_bootstrap(data, method, seed, rows=~np.isnan(values))
-        spread = resampler.on(rows).spread((values[rows, None] - value) / len(rows))
+        is_known = ~np.isnan(values)
+        mean = values[is_known].mean(keepdims=True)
+        sample = make_bootstrap(data, method, seed, is_known, **options).on(np.flatnonzero(is_known))
+        return _result(
+            mean, sample.spread((values[is_known, None] - mean) / is_known.sum()), level, method, np.ndarray.item
+        )
+    function = _Statistic(statistic, data)
+    if method == "community":
+        spread = community_jackknife(data, function, function.value, replicates, seed)
+        return _result(function.value, spread, level, method, function.shaped)
+    resampler = make_bootstrap(data, method, seed, **options)
+    assert isinstance(resampler, SubgraphBootstrap | IidBootstrap)
+    drawn = np.array([function(resampler.pseudosample(replicate)) for replicate in range(replicates)])
+    # Pseudo-graphs can be off centre, so their spread is used and not their quantiles.
+    spread = Spread.of(drawn.std(axis=0, ddof=1), np.full(drawn.shape[1], replicates - 1.0))
+    return replace(_result(function.value, spread, level, method, function.shaped), replicates=drawn)
+
+
+def _result(
+    value: np.ndarray, spread: Spread, level: float, method: str, shaped: Callable[[np.ndarray], Any]
+) -> Resampled:
     reach, note = spread.half_widths(level), next(filter(None, spread.notes), None)
-    return Resampled(*map(shaped, (value, spread.std_errors, value - reach, value + reach)), method, drawn, note)
+    return Resampled(
+        shaped(value), shaped(spread.std_errors), shaped(value - reach), shaped(value + reach), method, note=note
+    )
 
 
 def _check(data: Dataset, method: str, level: float, replicates: int, seed: int, options: Mapping[str, Any]) -> None:

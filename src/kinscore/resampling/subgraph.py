@@ -9,7 +9,7 @@ from kinscore.data import Dataset
 from kinscore.errors import JobError
 from kinscore.linalg.threads import own_threads
 from kinscore.resampling.contract import Bootstrap
-from kinscore.resampling.pseudo_units import BlockSample, Units, check_whole, replicate_stream
+from kinscore.resampling.pseudo_units import BlockSample, Units, check_whole, replicate_stream, split_giants
 from kinscore.resampling.relinking import Relinker, relinker
 from kinscore.resampling.relinking_attributes import Attributes
 from kinscore.resampling.relinking_copies import Copies
@@ -19,9 +19,6 @@ from kinscore.seeds import generator
 # A standard error rests on this many subgraphs, but on at least one pseudosample's worth and at most this many.
 _POOLED_SUBGRAPHS = 4000
 _POOLED_PSEUDOSAMPLES = 32
-# A search through an entity with more members than both of these would be a random sample of the graph.
-_GIANT_SHARE = 1 / 25
-_LEAST_GIANT = 30
 
 
 class SubgraphBootstrap(Bootstrap):
@@ -43,7 +40,7 @@ class SubgraphBootstrap(Bootstrap):
         graph = data.graph
         if not self._units.are_rows:
             graph = graph.regroup(self._units.of_row, self._units.of_row, count)
-        self._search = Search(graph.without_giants(max(_LEAST_GIANT, _GIANT_SHARE * count))[0])
+        self._search = Search(split_giants(graph)[0])
         self.size = self._search.best_size(generator(seed, "subgraph size")) if size is None else int(size)
         self.alpha = float(alpha)
 

@@ -11,6 +11,7 @@ from kinscore.data.metrics import Metric
 from kinscore.data.task import HeldOut
 from kinscore.linalg.threads import parallel_map
 from kinscore.models import Model
+from kinscore.screening import select_features
 from kinscore.stored import stored
 from kinscore.validation.current import CURRENT, Current
 from kinscore.validation.folds import Fold, Plan
@@ -63,9 +64,10 @@ class CrossFit:
 
 
 def predict_fold(
-    data: Dataset, models: Mapping[str, Model], current: Current | None, seed: int, fold: Fold
+    data: Dataset, models: Mapping[str, Model], current: Current | None, select: float | None, seed: int, fold: Fold
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     seen, rows, others = fold.apply(data)
+    seen = select_features(seen, select, seed)
     predictions = {
         name: data.task.hold_out(partial(model.fit(seen, seed, final=False).predict, seen), rows, others)
         for name, model in models.items()
@@ -78,11 +80,18 @@ def predict_fold(
 
 
 def cross_fit(
-    data: Dataset, models: Mapping[str, Model], plan: Plan, seed: int, current: Current | None = None
+    data: Dataset,
+    models: Mapping[str, Model],
+    plan: Plan,
+    seed: int,
+    current: Current | None = None,
+    select: float | None = None,
 ) -> CrossFit:
     _ = data.features.encoded  # Made here, where it has all the threads, and shared by the folds.
     run = parallel_map if len(data) <= _PARALLEL_NODES else map
-    evidence, predictions = zip(*run(partial(predict_fold, data, models, current, seed), plan.folds), strict=True)
+    evidence, predictions = zip(
+        *run(partial(predict_fold, data, models, current, select, seed), plan.folds), strict=True
+    )
     rows = np.concatenate([fold.rows for fold in plan.folds])
     order = np.argsort(rows)
     joined = {name: np.concatenate([fold[name] for fold in predictions])[order] for name in predictions[0]}

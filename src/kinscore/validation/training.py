@@ -11,6 +11,7 @@ import numpy as np
 from kinscore.data import Dataset
 from kinscore.linalg.threads import own_threads
 from kinscore.models import MODELS, Fitted, Model, build_model
+from kinscore.screening import select_features
 from kinscore.stored import stored
 from kinscore.validation.cross_fit import CrossFit, cross_fit
 from kinscore.validation.current import read_current
@@ -88,7 +89,7 @@ class Trainer:
             log.info("Validating on %s.", plan.description)
             if self.data.timeline is not None and plan.scheme != "forward":
                 log.warning("These folds let a fit see later periods than it predicts, so the metrics may flatter.")
-            return cross_fit(self.data, self._models, plan, self.settings.seed, self._current)
+            return cross_fit(self.data, self._models, plan, self.settings.seed, self._current, self.settings.select)
 
     @cached_property
     def chosen(self) -> str:
@@ -102,8 +103,11 @@ class Trainer:
     @cached_property
     def fitted(self) -> Fitted:
         model = self._models[self.chosen]
+        data = select_features(self.data, self.settings.select, self.settings.seed)
+        if dropped := [name for name in self.data.features.columns if name not in data.features.columns]:
+            log.info("Screening finds no relation to the target in %s, so the model leaves them out.", dropped)
         with own_threads():
-            return model.fit(self.data, self.settings.seed)
+            return model.fit(data, self.settings.seed)
 
     @cached_property
     def training(self) -> Training:
