@@ -117,11 +117,11 @@ def on_graph(source, shape, share, size=SIZE, seed=1):
 
 
 def rejection_rates(source, draws):
-    """Return the percentage of each test's p-values that are at most 0.05."""
+    """Return the percentage of each test's p-values that are at most 0.05, among those that are defined."""
     p_values = defaultdict(list)
     for _ in range(draws):
         for name, found in next(source).items():
-            p_values[name].append(found)
+            p_values[name].append(np.nan if found is None else found)
     return {
         name: 100 * np.sum(np.less_equal(each, 0.05)) / np.sum(np.isfinite(each)) for name, each in p_values.items()
     }

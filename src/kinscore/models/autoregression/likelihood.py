@@ -17,7 +17,7 @@ _FACTORISED_OPERATIONS, _FACTORISED_NODES = 2e8, 50_000
 
 @dataclass(frozen=True)
 class Likelihood:
-    """:param std_error: of ρ, from the expected information; zero if the data say nothing of it.
+    """:param std_error: for Wald's test of ρ = 0, from the expected information; zero if the data say nothing of it.
     :param gain: the log-likelihood at ρ less that ``at_zero``.
     """
 

@@ -56,7 +56,11 @@ class _Autoregression(Model):
             return None
         problem = replace(unfitted.problem(data), exact_nodes=exact_nodes)
         estimate = search.estimate(problem, seed, True)
-        std_error = float(np.sqrt(_covariance(problem, estimate, seed)[-1, -1]))
+        # With scattered labels the information about λ grows so fast with |λ| that Wald's test would reject too often.
+        # Taking it half way to zero tests λ on the scale on which its variance is steady.
+        is_steady = self.lagged_response or len(problem.known) == problem.size
+        where = estimate if is_steady else replace(estimate, rho=estimate.rho / 2)
+        std_error = float(np.sqrt(_covariance(problem, where, seed)[-1, -1]))
         at_zero, gain = log_likelihoods(problem, estimate)
         return Likelihood(estimate.rho, std_error, at_zero - len(problem.known) * np.log(unfitted.scale), gain)
 
