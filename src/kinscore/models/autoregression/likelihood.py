@@ -7,12 +7,12 @@ from scipy.sparse import diags_array, eye_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
-from kinscore.graph import EdgeList, Relation
+from kinscore.graph import Relation
 from kinscore.models.autoregression.problem import Problem
 from kinscore.models.autoregression.search import RHO_LIMIT, Estimate, is_exact
 
-# The operations that a sparse factorisation may take, and the size above which its cost is not even estimated.
-_FACTORISED_OPERATIONS, _FACTORISED_NODES = 2e8, 50_000
+# The operations that a sparse factorisation may take, and the nodes plus links above which its cost is not even estimated.
+_FACTORISED_OPERATIONS, _FACTORISED_SIZE = 2e8, 250_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _integral(estimate: Estimate, points: int) -> float:
 
 def _log_determinant(graph: Relation, rho: float) -> float | None:
     """log|I − ρW| exactly, if the graph is thin enough for that to be quick. Its envelope bounds the work."""
-    if not isinstance(graph, EdgeList) or graph.size > _FACTORISED_NODES or not graph.links:
+    if not graph.links or graph.size + graph.links > _FACTORISED_SIZE:
         return None
     pattern = graph.undirected().to_scipy()
     order = reverse_cuthill_mckee(pattern, symmetric_mode=True)
