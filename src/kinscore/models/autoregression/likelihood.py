@@ -11,7 +11,7 @@ from kinscore.graph import Relation
 from kinscore.models.autoregression.problem import Problem
 from kinscore.models.autoregression.search import RHO_LIMIT, Estimate, is_exact
 
-# The operations that a sparse factorisation may take, and the nodes plus links above which its cost is not even estimated.
+# The operations that a sparse factorisation may take, and the nodes plus links above which none is considered.
 _FACTORISED_OPERATIONS, _FACTORISED_SIZE = 2e8, 250_000
 
 
