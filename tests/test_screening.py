@@ -102,3 +102,14 @@ def test_a_selected_model_has_only_the_chosen_terms_and_scores_the_whole_dataset
         "x1",
     ]
     assert len(fitted.score(data)) == data.scored.sum()
+
+
+def test_the_diagnostics_show_both_tests(relation):
+    random = np.random.default_rng(4)
+    values = synthetic.autoregress(relation, 0.8, random.standard_normal((1500, 2)))
+    data = synthetic.dataset(relation, values[:, 0], values[:, 1:])
+    rows = {
+        row["statistic"]: row["p_value"] for row in kinscore.diagnose(data, 0, 0).to_pylist() if row["variable"] == "x0"
+    }
+    screened = by_feature(data)["x0"]
+    assert rows["screening"] == screened["p_value"] > screened["naive_p_value"] == rows["naive_screening"]

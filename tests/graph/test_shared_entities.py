@@ -88,7 +88,10 @@ def test_a_factored_relation_gives_the_results_of_its_edge_list(model, size, sha
 
     def results(data):
         fitted = kinscore.fit(data, model, folds=3)
-        tables = kinscore.diagnose(data, permutations=19), fitted.score(data), fitted.metrics.select(["value"])
+        diagnostics = kinscore.diagnose(data, permutations=19)
+        # These rest on communities, in which a shared entity is a node of its own.
+        is_resampled = np.isin(diagnostics["statistic"], ["effective_sample_size", "screening"])
+        tables = diagnostics.filter(~is_resampled), fitted.score(data), fitted.metrics.select(["value"])
         numbers = [column for table in tables for column in table.columns if not pa.types.is_string(column.type)]
         return [*fitted.estimates.values(), *np.concatenate([each.cast(pa.float64()).to_numpy() for each in numbers])]
 

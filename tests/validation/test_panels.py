@@ -83,7 +83,8 @@ def test_the_diagnostics_along_time_equal_their_formulas():
     centred = values - values.mean(axis=0)
     weights = synthetic.row_standardised(data.graph)
     padded = np.column_stack([centred, np.zeros(400)]).ravel()
-    found = {row["statistic"]: row["value"] for row in kinscore.diagnose(data).to_pylist() if row["variable"] == "y"}
+    rows = kinscore.diagnose(data).to_pylist()
+    found = {row["statistic"]: row["value"] for row in rows if (row["variable"], row["hop"]) == ("y", 1)}
     assert found["temporal"] == pytest.approx(np.mean(centred[:, 1:] * centred[:, :-1]) / centred.var())
     linked = data.labelled & (data.graph.degrees > 0)
     assert found["space_time"] == pytest.approx(np.mean((padded * (weights @ padded))[linked]) / centred.var())

@@ -6,6 +6,7 @@ from kinscore.diagnostics.regression import chi_square
 from kinscore.models.autoregression import Error, Lag, Likelihood
 
 _MODELS = {"lag": Lag(), "error": Error()}
+NOT_RUN = "not run: it is slow on a graph this large. Ask for thorough diagnostics"
 LIKELIHOOD = tuple(f"{test}_{model}" for test in ("likelihood_ratio", "wald", "log_likelihood") for model in _MODELS)
 # Nodes plus links up to which the two fits take about a second, with every node labelled and without.
 _QUICK_WORK = {True: 2_000_000, False: 150_000}
@@ -19,7 +20,7 @@ def likelihood_tests(data: Dataset, seed: int, thorough: bool) -> dict[str, Auto
     if not graph.degrees[data.training_rows].any():
         return undefined("undefined: no labelled node has a link")
     if not thorough and len(data) + graph.links > _QUICK_WORK[is_complete]:
-        return undefined("not run: it fits two models on a large graph. Call diagnose with thorough=True")
+        return undefined(NOT_RUN)
     limit = {} if thorough else {"exact_nodes": _EXACT_NODES[is_complete and not graph.directed]}
     found: dict[str, Autocorrelation] = {}
     for name, model in _MODELS.items():

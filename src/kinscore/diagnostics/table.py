@@ -9,11 +9,11 @@ import pyarrow as pa
 from kinscore.data import Classification, Dataset
 from kinscore.diagnostics import likelihood, panel, verdict
 from kinscore.diagnostics.autocorrelation import Observed
-from kinscore.diagnostics.effective_size import effective_size
 from kinscore.diagnostics.inputs import check_permutations
 from kinscore.diagnostics.measures import APPROXIMATE, Measures, row
 from kinscore.diagnostics.pairs import Autocorrelation
 from kinscore.diagnostics.regression import LAGRANGE, LeastSquares
+from kinscore.diagnostics.resampled import resampled_rows
 from kinscore.diagnostics.summary import summarise
 from kinscore.diagnostics.variables import features, outcomes
 from kinscore.diagnostics.verdict import Row
@@ -36,7 +36,7 @@ def diagnose(data: Dataset, seed: int = 0, permutations: int = 999, thorough: bo
 
     A panel is measured within its latest labelled period, and then across periods.
 
-    :param thorough: run the likelihood tests and find the effective sample size however large the graph is.
+    :param thorough: run the likelihood tests, screening and the effective sample size however large the graph is.
     """
     check_permutations(permutations)
     rows: list[Row] = [
@@ -70,9 +70,7 @@ class _Diagnosis:
 
     def rows(self) -> list[Row]:
         data, name, rows = self._data, self._target.name, list(self._by_relation())
-        size = row(
-            name, "effective_sample_size", effective_size(data, self._target, self._seed, self._thorough), hop=None
-        )
+        *screening, size = resampled_rows(data, self._target, self._seed, self._thorough)
         if data.timeline is not None:
             choice = self._along_time()
         elif self._target.groups is None:
@@ -82,7 +80,13 @@ class _Diagnosis:
         target, residual = self._strongest("target"), self._strongest("residual")
         note = verdict.sentence(name, target, residual, size, choice.model)
         figures = {"value": residual and residual["value"], "p_value": choice.test and choice.test["p_value"]}
-        return [*rows, *choice.rows, size, {"variable": name, "statistic": "verdict", "note": note} | figures]
+        return [
+            *rows,
+            *choice.rows,
+            *screening,
+            size,
+            {"variable": name, "statistic": "verdict", "note": note} | figures,
+        ]
 
     def _by_relation(self) -> Iterator[Row]:
         data, target, residual = self._data, self._target, self._residual

@@ -44,6 +44,7 @@ class Job(DataSpec):
 
     name: Text
     model: ModelSpec = Field(default_factory=ModelSpec)
+    diagnostics: Literal["quick", "thorough"] = "quick"
     validation: Validation = Field(default_factory=Validation)
     select: OrOff[Selection] = False
     gate: OrOff[Gate] = Field(default_factory=Gate)

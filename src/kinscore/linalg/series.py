@@ -52,7 +52,9 @@ def terms(operator: Operator, block: np.ndarray) -> Iterator[np.ndarray]:
         yield current
 
 
-def resolvents(operator: Operator, rhos: Sequence[float | np.ndarray], block: np.ndarray, tolerance: float) -> list[np.ndarray]:
+def resolvents(
+    operator: Operator, rhos: Sequence[float | np.ndarray], block: np.ndarray, tolerance: float
+) -> list[np.ndarray]:
     """Return (I − ρW)⁻¹ · block for each ρ, sharing the products, to a tolerance relative to the block.
 
     A ρ may be an array, with a value for each column.

@@ -77,7 +77,7 @@ def load(run: Run) -> Summary:
 @_stage
 def diagnose(run: Run) -> Summary:
     data = run.get("dataset")
-    table = diagnostics.diagnose(data, seed=run.job.seed)
+    table = diagnostics.diagnose(data, seed=run.job.seed, thorough=run.job.diagnostics == "thorough")
     run.put("diagnostics", table)
     if run.job.output.local:
         run.put("local", diagnostics.local_table(data, seed=run.job.seed))
