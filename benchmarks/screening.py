@@ -10,7 +10,7 @@ import kinscore
 from benchmarks.coverage import GRAPHS, SHARES
 from benchmarks.coverage_draws import Setting, graph_named
 from benchmarks.results import Figure
-from kinscore.resampling import make_bootstrap
+from kinscore.resampling.methods import community_bootstrap
 from tests import synthetic
 
 # Each target is screened against this many features, which are independent of it and of each other.
@@ -21,7 +21,7 @@ def rejections(setting, kind, targets):
     """Return the per cent of features that screening rejects, and that the usual test does."""
     random, relation = np.random.default_rng(crc32(f"{setting} {kind}".encode())), graph_named(setting.graph)
     labelled, p_values = random.random(relation.size) < setting.share, []
-    bootstrap = make_bootstrap(synthetic.dataset(relation, np.where(labelled, 0, np.nan)))
+    bootstrap = community_bootstrap(synthetic.dataset(relation, np.where(labelled, 0, np.nan)), 0)
     for _ in range(targets):
         drawn = setting.dependent(1 + FEATURES, random)
         target, features = drawn[:, 0], drawn[:, 1:]

@@ -113,3 +113,26 @@ def test_the_diagnostics_show_both_tests(relation):
     }
     screened = by_feature(data)["x0"]
     assert rows["screening"] == screened["p_value"] > screened["naive_p_value"] == rows["naive_screening"]
+
+
+def test_a_skewed_feature_does_not_hide_its_own_effect(relation):
+    random = np.random.default_rng(5)
+    for _ in range(5):
+        feature = random.lognormal(0, 2, (1500, 1))
+        data = synthetic.dataset(relation, feature[:, 0] * random.lognormal(0, 0.1, 1500), feature)
+        assert by_feature(data)["x0"]["p_value"] < 0.01
+
+
+def test_many_small_categories_count_together_and_local_ones_are_kept_untested():
+    random = np.random.default_rng(6)
+    relation = synthetic.from_links(1500, [(node, node + 1) for node in range(1499)])
+    codes = {"product": random.integers(300, size=1500), "postcode": np.arange(1500) // 10}
+    target = sum(random.standard_normal(300)[each] for each in codes.values())
+    codes |= {f"noise_{at}": random.integers(300, size=1500) for at in range(40)}
+    data = synthetic.dataset(relation, target, {name: pa.array(each).cast("string") for name, each in codes.items()})
+    rows = by_feature(data)
+    assert rows["product"]["p_value"] < 0.01
+    assert "cannot be told" in rows["postcode"]["note"]
+    kept = list(select_features(data, 0.05, 0).features.columns)
+    assert kept[:2] == ["product", "postcode"]
+    assert len(kept) <= 2 + 5

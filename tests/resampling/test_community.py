@@ -4,6 +4,7 @@ import pytest
 import kinscore
 from benchmarks.coverage import intervals, summarise
 from benchmarks.coverage_draws import Setting, draw_batch, graph_named
+from kinscore.graph import SharedEntities
 from kinscore.linalg.threads import own_threads
 from kinscore.resampling import CommunityBootstrap
 from kinscore.resampling.community_moments import Observed
@@ -86,3 +87,16 @@ def test_too_few_rows_give_a_reason_and_no_interval():
     for row in fitted.coefficients.to_pylist() + fitted.metrics.to_pylist():
         assert row["lower"] is None
         assert row["note"]
+
+
+@pytest.mark.parametrize("regions", [3, 20])
+def test_regions_do_not_make_an_unrelated_feature_look_related(regions):
+    random, region, covered = np.random.default_rng(0), np.arange(1000) % regions, []
+    relation = SharedEntities.of(1000, np.arange(1000), region)
+    for _ in range(100):
+        values = random.standard_normal((regions, 2))[region] + random.standard_normal((1000, 2))
+        row = kinscore.fit(synthetic.dataset(relation, values[:, 0], values[:, 1:]), "linear").coefficients.to_pylist()[
+            1
+        ]
+        covered.append(row["lower"] < 0 < row["upper"])
+    assert np.mean(covered) >= 0.85

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import kinscore
 from kinscore.errors import DataError, JobError
+from kinscore.graph import SharedEntities
 from tests import synthetic
 
 
@@ -78,3 +80,28 @@ def test_a_tiny_graph_gets_a_reason_and_no_interval(statistic):
 def test_bad_arguments_are_named(keywords, message):
     with pytest.raises((JobError, DataError), match=message):
         kinscore.bootstrap(cliques(20, 6, np.random.default_rng(0)), **{"statistic": mean} | keywords)
+
+
+def test_a_total_is_as_uncertain_as_its_mean():
+    random = np.random.default_rng(0)
+    data = synthetic.dataset(
+        synthetic.graph("nearest", 1000, random), synthetic.hide(100 + random.random(1000), 0.5, random)
+    )
+    found = kinscore.bootstrap(data, lambda each: [np.nansum(each.target), mean(each), len(each)])
+    assert found.std_error[0] == pytest.approx(found.std_error[1] * data.labelled.sum(), rel=0.1)
+    assert np.isnan(found.std_error[2])
+
+
+def test_masked_values_are_left_out():
+    data = cliques(20, 6, np.random.default_rng(0))
+    assert kinscore.bootstrap(data, np.ma.masked_greater(data.target, 0)).value == data.target[data.target <= 0].mean()
+
+
+@pytest.mark.parametrize("as_function", [True, False])
+def test_large_shared_entities_are_resampled_too(as_function):
+    random, region = np.random.default_rng(0), np.arange(1200) % 12
+    target = random.standard_normal(12)[region] + random.standard_normal(1200)
+    data = synthetic.dataset(SharedEntities.of(1200, np.arange(1200), region), target)
+    found = kinscore.bootstrap(data, mean if as_function else target)
+    textbook = stats.ttest_1samp(target.reshape(100, 12).mean(axis=0), 0).confidence_interval()
+    assert found.upper - found.lower == pytest.approx(textbook.high - textbook.low, rel=0.1)

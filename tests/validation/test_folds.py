@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse.csgraph import shortest_path
@@ -58,3 +60,15 @@ def test_tempering_undoes_overconfidence_and_leaves_true_probabilities_alone():
     tempering = Tempering.fit(classes, claimed, evidence)
     assert tempering.powers == (pytest.approx(1 / 3, abs=0.03), 1)
     assert tempering.apply(claimed, evidence) == pytest.approx(softmax(logits, axis=1), abs=0.03)
+
+
+@pytest.mark.parametrize("folds", ["random", "buffered"])
+def test_a_labelled_row_is_scored_with_its_neighbours_whatever_the_folds(folds):
+    random = np.random.default_rng(0)
+    relation = synthetic.graph("nearest", 1500, random)
+    features, target = synthetic.autoregressive("lag", relation, random, 0.9)
+    data = replace(synthetic.dataset(relation, target, features), scored=np.ones(1500, bool))
+    scores = kinscore.fit(data, "lag", folds=folds).score(data)
+    prediction, lower, upper = (scores[name].to_numpy() for name in ("prediction", "lower", "upper"))
+    assert np.std(prediction - target) < 1.1
+    assert np.mean((lower <= target) & (target <= upper)) > 0.88

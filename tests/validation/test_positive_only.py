@@ -65,3 +65,12 @@ def test_a_nodes_own_label_does_not_come_back_at_two_hops():
     relation = synthetic.graph("communities", 150, np.random.default_rng(0), weighted=True)
     square = np.linalg.matrix_power(synthetic.normalised(relation).toarray(), 2)
     assert TwoHops(relation) @ np.eye(150) == pytest.approx(square * (1 - np.eye(150)), abs=1e-7)
+
+
+def test_precision_at_k_is_that_of_the_rows_that_are_scored(cases):
+    keys, is_case = cases
+    data = kinscore.load(**keys, prior=0.15, score={"where": "id < 400 AND NOT confirmed"})
+    fitted = kinscore.fit(data, "ising")
+    truth = is_case[data.scored][fitted.score(data)["rank"].to_numpy() <= 100].mean()
+    reported = next(row["value"] for row in fitted.metrics.to_pylist() if row["metric"] == "precision_at_100")
+    assert reported == pytest.approx(truth, abs=0.15)

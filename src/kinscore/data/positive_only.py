@@ -59,20 +59,22 @@ class PositiveOnly(Classification):
     def metrics(
         self, truth: np.ndarray, predictions: np.ndarray, folds: np.ndarray, k: int, pool: Pool | None = None
     ) -> dict[str, Metric]:
-        is_found = (predictions[:, 0] < k).astype(float)
+        # The top k of the rows to score is the same share of the unlabelled rows that a case was ranked among.
+        top = k * predictions[:, 2] / pool.unlabelled if pool and pool.unlabelled else np.full(len(predictions), k)
+        is_found = (predictions[:, 0] < top).astype(float)
         return {
             "average_precision": metrics.average_precision(predictions[:, 0]),
-            f"precision_at_{k}": self._precision(is_found, predictions[:, 2], k, pool),
+            f"precision_at_{k}": self._precision(is_found, predictions[:, 2], top, pool),
             f"recall_at_{k}": metrics.mean_of(is_found, 1, (0, 1)),
             "auc": metrics.mean_of(1 - predictions[:, 1], 1, (0, 1)),
         }
 
-    def _precision(self, is_found: np.ndarray, unlabelled: np.ndarray, k: int, pool: Pool | None) -> Metric:
-        """The recall, times the cases that the prior leaves among the unlabelled rows, over k."""
+    def _precision(self, is_found: np.ndarray, unlabelled: np.ndarray, top: np.ndarray, pool: Pool | None) -> Metric:
+        """The recall, times the cases that the prior leaves among the unlabelled rows, over the size of the top."""
         if self.prior is None or pool is None:
             return metrics.undefined(len(is_found), "Confirmed cases alone give no precision. State a prior.")
         cases = unlabelled * (self.prior - pool.labelled_share) / (1 - pool.labelled_share)
-        found = metrics.mean_of(is_found * cases / np.clip(unlabelled, 1, k), 1, (0, 1))
+        found = metrics.mean_of(is_found * cases / np.maximum(np.minimum(unlabelled, top), 1), 1, (0, 1))
         return replace(found, value=min(found.value, 1.0))
 
     def as_published(self, held_out: HeldOut, others: HeldOut) -> np.ndarray:

@@ -10,10 +10,13 @@ _LEAST_ROWS = 5
 
 
 class Pool(NamedTuple):
-    """The rows from which the top k are taken, and the share of the rows to fit on that have a label."""
+    """The rows from which the top k are taken, the share of the rows to fit on that have a label, and how many of
+    the pool have none.
+    """
 
     size: int
     labelled_share: float = 1.0
+    unlabelled: int = 0
 
 
 def precision_and_recall(

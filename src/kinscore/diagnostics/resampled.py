@@ -11,7 +11,8 @@ from kinscore.diagnostics.measures import row
 from kinscore.diagnostics.pairs import Autocorrelation
 from kinscore.diagnostics.variables import Variable
 from kinscore.diagnostics.verdict import Row
-from kinscore.resampling import Bootstrap, make_bootstrap
+from kinscore.resampling import Bootstrap
+from kinscore.resampling.methods import community_bootstrap
 from kinscore.screening import screen
 
 # Communities take a few seconds to find on this many nodes.
@@ -21,7 +22,7 @@ _QUICK_NODES = 300_000
 def resampled_rows(data: Dataset, target: Variable, seed: int, thorough: bool) -> list[Row]:
     """Return each feature's screening, and last the effective sample size."""
     if thorough or len(data) <= _QUICK_NODES:
-        bootstrap = make_bootstrap(data, "community", seed)
+        bootstrap = community_bootstrap(data, seed)
         size, features = (
             _effective_size(data, target, bootstrap),
             screen(data, seed=seed, bootstrap=bootstrap).to_pylist(),

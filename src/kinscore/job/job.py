@@ -102,6 +102,10 @@ class Job(DataSpec):
         for at, each in enumerate(self.gate.require if self.gate else ()):
             if each.over == "current" and not self.validation.current:
                 raise ValueError(f"gate.require[{at}].over: name the column of current scores in validation.current")
+            if each.over == self.model.name:
+                raise ValueError(
+                    f"gate.require[{at}].over: the job's model is {each.over} itself. Name another baseline"
+                )
             if each.names_another_k(self.validation.k):
                 raise ValueError(
                     f"gate.require[{at}].metric: validation.k is {self.validation.k}, so there is no {each.metric}. "

@@ -22,6 +22,7 @@ from kinscore.resampling.pseudo_units import split_giants
 _MAX_SHARE = 1 / 25
 _MIN_DEGREES_OF_FREEDOM = 2
 _MIN_ROWS = 10
+_GIANTS_FOR_A_LEVEL = 5
 # The variance that the candidates expect counts as this many communities. It is all there is for a term that rests
 # on one community, as that leaves no residual there.
 _PRIOR_COMMUNITIES = 2
@@ -34,8 +35,8 @@ _COST_OF_DOUBT = 0.6
 class CommunityBootstrap(Bootstrap):
     """Finds the communities and simulates the reference processes once, for any number of statistics.
 
-    A shared entity too large for one community is a fixed effect: it joins nobody, and what its members
-    have in common is taken as given instead of resampled.
+    A shared entity too large for one community joins nobody. What its members have in common is taken out
+    before the communities are resampled, and such giants are then resampled by themselves.
 
     :param labelled: marks, or weighs, the rows that the communities should share out evenly.
     :param entities: in a panel, each row's entity. An entity's rows are resampled as one.
@@ -85,7 +86,11 @@ class RowSample(Sample):
         squares = members @ values**2 / len(values)
         shares = shares + (squares - shares) * (1 + squares.max(axis=0)) / 2
         errors, freedom = corrected(members @ values, shares, len(values) * correction.between, correction)
-        return sizes * errors, freedom
+        giant_shares = self._giants.sum(axis=0) / len(values)
+        if not resamples_giants(giant_shares, contrasts):
+            return sizes * errors, freedom
+        totals = self._units @ influence
+        return with_giants(sizes * errors, freedom, self._giants.T @ (totals - totals.mean(axis=0)), giant_shares)
 
     def _standardised(self, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each unit's values, centred and scaled so that float32 can hold any of them, and the scales."""
@@ -146,3 +151,20 @@ def corrected(
     between = (freedom * between + _PRIOR_COMMUNITIES * expected) / (freedom + _PRIOR_COMMUNITIES)
     freedom = 1 / (1 / np.maximum(freedom, _LEAST_DEGREES_OF_FREEDOM) + _COST_OF_DOUBT * correction.doubt / 2)
     return np.sqrt(between * np.exp(correction.log_factor)), freedom
+
+
+def resamples_giants(shares: np.ndarray, contrasts: bool) -> bool:
+    """A few giants are the whole population, so a level takes them as given. They can still confound a contrast."""
+    return bool(np.count_nonzero((shares > 0) & (shares < 1)) >= (1 if contrasts else _GIANTS_FOR_A_LEVEL))
+
+
+def with_giants(
+    errors: np.ndarray, freedom: np.ndarray, sums: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add the variance that the giants' sums show beyond what the communities explain."""
+    sums, shares = sums[shares < 1], shares[shares < 1]
+    excess = np.maximum((1 / (1 - shares)) @ sums**2 - shares.sum() * errors**2, 0)
+    total = errors**2 + excess
+    part = np.divide(excess, total, out=np.zeros_like(total), where=total > 0)
+    own_freedom = max(1, shares.sum() ** 2 / (shares @ shares) - 1)
+    return np.sqrt(total), 1 / ((1 - part) ** 2 / freedom + part**2 / own_freedom)

@@ -24,6 +24,7 @@ class Spread:
     @classmethod
     def of(cls, std_errors: np.ndarray, degrees_of_freedom: np.ndarray) -> "Spread":
         """Where no row moves a statistic, as with a recall of zero, resampling says nothing of its error."""
+        std_errors = np.where(np.isfinite(std_errors), std_errors, np.nan)
         is_moved = std_errors > 0
         notes = [None if each > 0 else UNMOVED if each == 0 else UNDEFINED for each in std_errors]
         return cls(np.where(is_moved, std_errors, np.nan), degrees_of_freedom, notes)

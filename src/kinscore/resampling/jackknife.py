@@ -5,16 +5,17 @@ communities. So that is sized on the dataset's variable that the sums follow mos
 statistic's design effect compares with that variable's. Leaving out random rows gives the design effect.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from kinscore.data import Dataset
 from kinscore.linalg.product import LANES
-from kinscore.resampling.community import CommunityBootstrap, corrected, refusal
+from kinscore.resampling.community import CommunityBootstrap, corrected, refusal, resamples_giants, with_giants
 from kinscore.resampling.community_moments import sums_by
 from kinscore.resampling.contract import Spread
 from kinscore.resampling.crossing import Correction
+from kinscore.resampling.methods import community_bootstrap
 from kinscore.seeds import generator
 
 
@@ -25,24 +26,52 @@ def community_jackknife(
     labelled = data_seen.labelled if data_seen.labelled.any() else np.ones(len(data), bool)
     # The statistic may rest on the labelled rows or on all, so both are shared out.
     mass = (labelled + labelled.mean()) / 2
-    bootstrap = CommunityBootstrap(data.graph, mass, seed, None if data.timeline is None else data.timeline.entity)
+    bootstrap = community_bootstrap(data, seed, mass)
     by_unit = _dealt(bootstrap.communities, np.bincount(bootstrap.units, mass), most_groups)
     groups = by_unit[bootstrap.units]
     shares = np.bincount(groups, mass)[:, None] / mass.sum()
     if note := refusal(len(by_unit), shares):
         return Spread.refused(len(value), note)
 
-    def sums_without(groups: np.ndarray) -> np.ndarray:
-        left = np.array([statistic(data.take(np.flatnonzero(groups != group))) for group in range(len(shares))])
-        # Rounding alone can move a statistic that is in truth constant.
-        changes = np.where(np.abs(value - left) < 1e-13 * np.abs(value), 0, value - left)
-        return (1 - shares) * (changes - changes.mean(axis=0))
+    def sums_without(sets: Iterable[np.ndarray]) -> np.ndarray:
+        return _sums(data, labelled, statistic, value, sets)
 
-    sums, scattered = sums_without(groups), sums_without(random.permutation(by_unit)[bootstrap.units])
+    def each_of(groups: np.ndarray) -> Iterator[np.ndarray]:
+        return (groups == group for group in range(len(shares)))
+
+    sums = sums_without(each_of(groups))
+    scattered = sums_without(each_of(random.permutation(by_unit)[bootstrap.units]))
     between, independent = (np.sum(each**2 / (1 - shares), axis=0) for each in (sums, scattered))
     design_effect = np.divide(between, independent, out=np.ones(len(value)), where=independent > 0)
     correction = _borrowed(data_seen, np.flatnonzero(labelled), bootstrap, groups, sums, design_effect)
-    return Spread.of(*corrected(sums, shares.repeat(len(value), axis=1), np.fmax(between, independent), correction))
+    found = corrected(sums, shares.repeat(len(value), axis=1), np.fmax(between, independent), correction)
+    giants = (bootstrap.giants[bootstrap.units] != 0).T.tocsr()
+    giant_shares = giants @ mass / mass.sum()
+    if resamples_giants(giant_shares, contrasts=False):
+        chosen = np.flatnonzero((giant_shares > 0) & (giant_shares < 1 - 1e-9))[:most_groups]
+        found = with_giants(*found, sums_without(giants[at].toarray() for at in chosen), giant_shares[chosen])
+    return Spread.of(*found)
+
+
+def _sums(
+    data: Dataset,
+    labelled: np.ndarray,
+    statistic: Callable[[Dataset], np.ndarray],
+    value: np.ndarray,
+    sets: Iterable[np.ndarray],
+) -> np.ndarray:
+    """Return each marked set's summed influence, from the change that leaving it out makes."""
+    found = [(statistic(data.take(np.flatnonzero(~each))), [each.mean(), each[labelled].mean()]) for each in sets]
+    left, shares = map(np.array, zip(*found, strict=True))
+    # A total falls with the size of what is left out, which is no sampling error. It may be over all rows or labels.
+    options = [
+        (1 - own[:, None]) * (value - left - np.outer(own / own.sum(), np.sum(value - left, axis=0)))
+        for own in shares.T
+        if own.any()
+    ]
+    sums = np.where(np.sum(options[0] ** 2, axis=0) < np.sum(options[-1] ** 2, axis=0), options[0], options[-1])
+    # Rounding alone can move a statistic that is in truth constant.
+    return np.where(np.abs(sums) < 1e-13 * np.abs(value), 0, sums)
 
 
 def _dealt(communities: np.ndarray, mass: np.ndarray, most: int) -> np.ndarray:

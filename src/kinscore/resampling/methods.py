@@ -21,5 +21,10 @@ def make_bootstrap(
     """``rows`` marks those that the statistics rest on, by default the training rows."""
     if method != "community":
         return SubgraphBootstrap(data, seed, **options) if method == "subgraph" else IidBootstrap(data, seed)
+    return community_bootstrap(data, seed, rows)
+
+
+@own_threads()
+def community_bootstrap(data: Dataset, seed: int, rows: np.ndarray | None = None) -> CommunityBootstrap:
     rows = data.observed.labelled & (data.weight > 0) if rows is None else rows
     return CommunityBootstrap(data.graph, rows, seed, None if data.timeline is None else data.timeline.entity)

@@ -89,11 +89,11 @@ class BlockSample(Sample):
         sizes, (rows, count) = self._sizes, influence.shape
         independent = rows * sizes.sum() / max(sizes @ sizes, 1)
         if independent < _MIN_BLOCKS:
-            return Spread.refused(count, f"the rows make fewer than {_MIN_BLOCKS} {self._noun} to resample")
+            return Spread.refused(
+                count, f"no interval: the rows make fewer than {_MIN_BLOCKS} {self._noun} to resample"
+            )
         sums = self._blocks @ influence
         with np.errstate(invalid="ignore"):
             sums -= np.outer(sizes, sums.sum(axis=0) / sizes.sum())
         errors = np.sqrt(np.einsum("ij,ij->j", sums, sums) * rows / sizes.sum() / (1 - 1 / independent))
-        is_defined = np.isfinite(influence).all(axis=0)
-        notes = [None if each else "some rows' influence on it is undefined" for each in is_defined]
-        return Spread(np.where(is_defined, errors, np.nan), np.full(count, independent - 1), notes)
+        return Spread.of(errors, np.full(count, independent - 1))

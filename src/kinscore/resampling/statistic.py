@@ -56,6 +56,8 @@ class _Statistic:
     def _numbers(self, result: Any) -> np.ndarray:
         if self._names is not None:
             result = [result.get(name, np.nan) for name in self._names]
+            if any(map(np.ndim, result)):
+                raise JobError("statistic: each value of its dict must be one number. Give each figure its own key.")
         numbers = np.asarray(result)
         if numbers.dtype.kind not in "biuf" or not numbers.size:
             raise JobError(f"statistic: return a number, an array or a dict of numbers, not {type(result).__name__}.")
@@ -130,9 +132,10 @@ def _check(data: Dataset, method: str, level: float, replicates: int, seed: int,
 
 
 def _row_values(statistic: Any, rows: int) -> np.ndarray:
-    values = np.asarray(statistic)
+    values = np.ma.asarray(statistic)
     if values.dtype.kind not in "biuf" or values.shape != (rows,):
         raise JobError(f"statistic: expected a function of a dataset, or {rows:,} numbers in the order of data.ids.")
-    if np.isinf(values).any() or np.isnan(values).all():
+    numbers = np.ma.filled(values.astype(float), np.nan)
+    if np.isinf(numbers).any() or np.isnan(numbers).all():
         raise DataError("statistic: the values are all NaN, or some are infinite. Use NaN for the rows to leave out.")
-    return values.astype(float)
+    return numbers

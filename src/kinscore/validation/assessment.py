@@ -91,7 +91,8 @@ def metric_names(data: Dataset, k: int) -> list[str]:
 
 def _compare(data: Dataset, held_out: CrossFit, name: str, baselines: Sequence[str], k: int) -> dict[_Key, Metric]:
     truth, predictions, fitted_on = data.target[held_out.rows], held_out.predictions, data.weight > 0
-    pool = Pool(int(data.scored.sum()) or len(data.training_rows), float(data.labelled[fitted_on].mean()))
+    scored, unlabelled = int(data.scored.sum()), int(np.sum(data.scored & ~data.labelled))
+    pool = Pool(scored or len(data.training_rows), float(data.labelled[fitted_on].mean()), unlabelled)
     measured = {model: data.task.metrics(truth, each, held_out.folds, k, pool) for model, each in predictions.items()}
     found: dict[_Key, Metric] = {
         (model, metric, None): value for model, values in measured.items() for metric, value in values.items()

@@ -43,8 +43,8 @@ class Limit:
         subject = f"the lift in {self.metric} over {self.over}" if self.over else self.metric
         if figure is None:
             remedy = "Gate on another metric." if row["value"] is None else "Add labels, or gate by its estimate."
-            parts = f"The {name} of {subject} is missing, so it cannot pass.", row["note"], remedy
-            return " ".join(filter(None, parts))
+            reason = f" ({row['note'].rstrip('.')})" if row["note"] else ""
+            return f"The {name} of {subject} is missing{reason}, so it cannot pass. {remedy}"
         if self.at_least is not None and figure < self.at_least:
             return f"The {name} of {subject} is {figure:.6g}, and the gate requires at least {self.at_least:g}."
         if self.at_most is not None and figure > self.at_most:

@@ -14,6 +14,9 @@ from kinscore.stored import stored
 from kinscore.validation.cross_fit import CrossFit
 from kinscore.validation.folds import FOLDS
 
+# The other schemes hide a row's neighbours on purpose, so their predictions are worse than its score need be.
+_KEEP_NEIGHBOURS = ("random", "forward", "column")
+
 
 def score_schema(data: Dataset, task: Task | None = None) -> pa.Schema:
     prediction, *others = (task or data.task).fields
@@ -42,7 +45,7 @@ class Scorer:
         if not len(rows):
             return schema.empty_table()
         known = replace(data, task=self.task, target=self.task.translate(data.target, data.task))
-        predictions, evidence = self._predict(known, rows, cross_fit), known.evidence[rows]
+        predictions, evidence = self._predict(known, rows, cross_fit)
         with np.errstate(over="ignore"):
             prediction, *others = self.task.columns(predictions, evidence, self.calibration, interval, threshold)
         if not all(
@@ -50,20 +53,30 @@ class Scorer:
         ):
             raise DataError("Some scores are not finite. Check the features of the rows to score for extreme values.")
         kept = data.kept.take(rows).columns if data.kept else []
-        columns = [*data.keys.take(rows).columns, prediction, is_labelled, np.maximum(evidence, 0), *others, *kept]
+        columns = [
+            *data.keys.take(rows).columns,
+            prediction,
+            is_labelled,
+            known.labelled_neighbours[rows],
+            *others,
+            *kept,
+        ]
         return pa.Table.from_arrays(columns, schema=schema)
 
-    def _predict(self, data: Dataset, rows: np.ndarray, cross_fit: CrossFit | None) -> np.ndarray:
+    def _predict(self, data: Dataset, rows: np.ndarray, cross_fit: CrossFit | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the predictions, and the evidence that each was made from."""
         parts, waiting = [], np.zeros(len(data), bool)
         waiting[rows] = True
-        if cross_fit is not None and self.task.holds_out_predictions:
-            wanted = waiting[cross_fit.rows]
-            parts.append((cross_fit.rows[wanted], cross_fit.predictions[self.name][wanted]))
+        if cross_fit is not None and self.task.holds_out_predictions and cross_fit.scheme in _KEEP_NEIGHBOURS:
+            held_out = cross_fit.take(waiting[cross_fit.rows])
+            parts.append((held_out.rows, held_out.predictions[self.name], held_out.evidence))
             waiting[cross_fit.rows] = False
         labelled, unlabelled = (np.flatnonzero(waiting & side) for side in (data.labelled, ~data.labelled))
         # Neighbouring ids are often linked, so they go to different groups.
         for group in [unlabelled, *(labelled[start::FOLDS] for start in range(FOLDS))]:
             if len(group):
-                parts.append((group, self.fitted.predict(data.hide(group), group)))
-        groups, predictions = (np.concatenate(each) for each in zip(*parts, strict=True))
-        return predictions[np.argsort(groups, kind="stable")]
+                seen = data.hide(group)
+                parts.append((group, self.fitted.predict(seen, group), seen.evidence[group]))
+        groups, predictions, evidence = (np.concatenate(each) for each in zip(*parts, strict=True))
+        order = np.argsort(groups, kind="stable")
+        return predictions[order], evidence[order]

@@ -4,22 +4,29 @@ Two unrelated variables that each vary smoothly over the graph look correlated f
 allows. The statistic is the same, Σ x y of the centred values, but its variance is the community bootstrap's.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import stdtr
+from scipy.sparse import csr_array
 
 from kinscore.data import Dataset, Features
-from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
 from kinscore.linalg.product import LANES
 from kinscore.linalg.threads import own_threads
 from kinscore.records import to_table
-from kinscore.resampling import Bootstrap, Sample, make_bootstrap
+from kinscore.resampling import CommunityBootstrap, Sample
+from kinscore.resampling.community_moments import sums_by
+from kinscore.resampling.methods import community_bootstrap
 from kinscore.resampling.pseudo_units import Units
+from kinscore.screening.terms import Terms
+from kinscore.seeds import generator
 
+_GROUPS = 64
+# By chance about a 25th of pairs share a community.
+_MOST_SHARED_WITHIN = 0.25
+_LOCAL = "undefined: each of its many values lies in a community or two, so its effect cannot be told from theirs"
 _CONSTANT = "undefined: it or the target is constant among the training rows"
 
 SCREENING = pa.schema(
@@ -29,72 +36,60 @@ SCREENING = pa.schema(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class _Pairs:
-    """The training rows' encoded features and centred target, and the correlation of each column with each."""
-
-    design: Design
-    target: np.ndarray
-    means: np.ndarray
-    correlations: np.ndarray
-
-    @classmethod
-    def of(cls, design: Design, target: np.ndarray) -> "_Pairs":
-        ones, target = np.ones((len(design), 1)), target - target.mean(axis=0)
-        means, squares = (each / len(design) for each in (design.transposed_dot(ones), design.gram_diagonal(ones)))
-        variances = np.where(squares - means**2 > 1e-9 * squares, squares - means**2, np.nan)
-        spreads = np.sqrt(variances * np.where(target.any(axis=0), np.mean(target**2, axis=0), np.nan))
-        return cls(design, target, means[:, 0], np.clip(design.transposed_dot(target) / len(design) / spreads, -1, 1))
-
-    def naive_p_values(self, terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        freedom, squared = len(self.design) - 2, self.correlations[terms, labels] ** 2
-        return 2 * stdtr(freedom, -np.sqrt(freedom * squared / np.maximum(1 - squared, 1e-300)))
-
-    def p_values(self, terms: np.ndarray, labels: np.ndarray, sample: Sample) -> tuple[np.ndarray, list[str | None]]:
-        picks = (np.arange(self.design.width)[:, None] == terms).astype(float)
-        feature, target = self.design.dot(picks) - self.means[terms], self.target[:, labels]
-        products = feature * target
-        # A rare value that happens to miss a rare class shows less variance than it would have under the null.
-        expected, seen = np.sum(feature**2, axis=0) * np.mean(target**2, axis=0), np.sum(products**2, axis=0)
-        spread = sample.spread(products, contrasts=True)
-        return spread.p_values(products.sum(axis=0) * np.sqrt(np.minimum(1, seen / expected))), spread.notes
-
-
 @own_threads()
-def screen(data: Dataset, *, seed: int = 0, bootstrap: Bootstrap | None = None) -> pa.Table:
+def screen(data: Dataset, *, seed: int = 0, bootstrap: CommunityBootstrap | None = None) -> pa.Table:
     """Return a row for each feature, with its strongest correlation with the target and two p-values.
 
     A feature with several terms, or a target with several classes, has a test for each pair. Simes' rule makes them
-    one p-value, from the 16 strongest.
+    one p-value, from the 16 strongest. More than 16 sparse terms are also tested together.
     """
     Units.of(data)
     data, names = data.observed, list(data.features.columns)
     if not names or len(data.training_rows) < 3:
         return to_table([{"feature": name, "note": "undefined: there are too few labels"} for name in names], SCREENING)
-    (encoding, design), rows = data.features.encoded, data.training_rows
-    target, classes = data.task.as_columns(data.target[rows]), _class_names(data)
-    pairs = _Pairs.of(design.take(rows), target[:, -len(classes) :])
-    strongest = {name: _strongest(pairs.correlations, own) for name, own in _columns_by_feature(encoding).items()}
-    terms, labels = np.concatenate([cells for cells, _ in strongest.values()], axis=1)
-    sample, p_values, notes = (bootstrap or make_bootstrap(data, seed=seed)).on(rows), np.empty(len(terms)), []
-    for start in range(0, len(terms), LANES):
+    (encoding, design), rows, classes = data.features.encoded, data.training_rows, _class_names(data)
+    terms = Terms.of(design.take(rows), data.task.as_columns(data.target[rows])[:, -len(classes) :])
+    bootstrap, columns = bootstrap or community_bootstrap(data, seed), _columns_by_feature(encoding)
+    found, groups = _by_term(terms, columns, bootstrap.on(rows)), bootstrap.communities[bootstrap.units[rows]] % _GROUPS
+    for name, each in found.items():
+        each |= {"term": encoding.terms[each["term"]], "label": classes[each["label"]]}
+        sparse = columns[name][columns[name] >= design.dense.shape[1]]
+        if len(sparse) > LANES and each["p_value"] >= 0:
+            each |= _pooled(terms, sparse, sums_by(groups).tocsr(), each["p_value"], generator(seed, "screening"))
+    return to_table([{"feature": name} | found.get(name, {"note": _CONSTANT}) for name in names], SCREENING)
+
+
+def _by_term(terms: Terms, columns: dict[str, np.ndarray], sample: Sample) -> dict[str, dict[str, Any]]:
+    """Return the figures of each feature that varies, with its strongest term and class as positions."""
+    strongest = {name: _strongest(terms.correlations, own) for name, own in columns.items()}
+    cells = np.concatenate([own for own, _ in strongest.values()], axis=1)
+    p_values, notes = np.empty(cells.shape[1]), []
+    for start in range(0, len(p_values), LANES):
         part = slice(start, start + LANES)
-        p_values[part], refused = pairs.p_values(terms[part], labels[part], sample)
+        p_values[part], refused = terms.p_values(cells[0, part], cells[1, part], sample)
         notes += refused
-    naive, end = pairs.naive_p_values(terms, labels), 0
-    found: dict[str, dict[str, Any]] = {name: {"feature": name, "note": _CONSTANT} for name in names}
-    for name, (cells, tests) in strongest.items():
-        start, end = end, end + cells.shape[1]
+    naive, found, end = terms.naive_p_values(*cells), {}, 0
+    for name, (own, tests) in strongest.items():
+        start, end = end, end + own.shape[1]
         if tests:
-            found[name] |= {
-                "term": encoding.terms[terms[start]],
-                "label": classes[labels[start]],
-                "correlation": pairs.correlations[terms[start], labels[start]],
+            found[name] = {
+                "term": own[0, 0],
+                "label": own[1, 0],
+                "correlation": terms.correlations[own[0, 0], own[1, 0]],
                 "p_value": _simes(p_values[start:end], tests),
                 "naive_p_value": _simes(naive[start:end], tests),
                 "note": notes[start],
             }
-    return to_table(found.values(), SCREENING)
+    return found
+
+
+def _pooled(
+    terms: Terms, columns: np.ndarray, groups: csr_array, by_term: float, random: np.random.Generator
+) -> dict[str, Any]:
+    """Many small categories can each say little and together much. The two tests share the level."""
+    if terms.shared_within(columns, groups) > _MOST_SHARED_WITHIN:
+        return {"p_value": None, "note": _LOCAL}
+    return {"p_value": min(1.0, 2 * by_term, 2 * terms.pooled_p_value(columns, groups, random))}
 
 
 def select_features(data: Dataset, level: float | None, seed: int) -> Dataset:
