@@ -100,7 +100,7 @@ def test_a_factored_relation_gives_the_results_of_its_edge_list(model, size, sha
 
 
 @pytest.mark.parametrize("classes", [None, 2])
-def test_giant_entities_cost_their_members_and_are_fixed_effects(classes):
+def test_giant_entities_cost_only_their_members(classes):
     size, random = 30_000, np.random.default_rng(0)
     region, feature = np.arange(size) % 3, random.standard_normal((size, 1))
     relation, target = (
@@ -111,7 +111,8 @@ def test_giant_entities_cost_their_members_and_are_fixed_effects(classes):
     fitted = kinscore.fit(data, "ising" if classes else "error", folds=2)
     slope = fitted.coefficients.to_pylist()[1]
     assert slope["lower"] < 1 < slope["upper"]
-    assert slope["std_error"] == pytest.approx(slope["classical_std_error"], rel=0.1)
+    # Three regions say little about how much a slope varies between regions, which can only add to its error.
+    assert 0.9 < slope["std_error"] / slope["classical_std_error"] < 1.5
     assert kinscore.validate(data, fitted.model, folds=2).lift["lower"] > 0
     assert max(fitted.score(data)["labelled_neighbours"].to_pylist()) == np.bincount(region[data.labelled]).max()
     assert {row["statistic"]: row["value"] for row in kinscore.diagnose(data, permutations=0).to_pylist()}[

@@ -4,6 +4,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 
+import kinscore
 from kinscore.graph import SharedEntities
 from kinscore.models.ising import Ising, Logistic
 from kinscore.models.ising.field import Field
@@ -103,3 +104,15 @@ def test_a_dense_graph_with_few_labels_does_not_tip_into_one_class():
     rows = np.flatnonzero(data.scored)
     chance = Ising().fit(data).predict(data, rows)[:, 1]
     assert np.bincount(region[rows], chance - target[rows]) / np.bincount(region[rows]) == pytest.approx(0, abs=0.06)
+
+
+def test_intervals_cover_where_the_penalty_shrinks_a_slope():
+    random, covered = np.random.default_rng(0), []
+    relation = synthetic.graph("nearest", 200, random)
+    for _ in range(100):
+        feature = random.standard_normal((200, 1))
+        data = synthetic.dataset(relation, feature[:, 0] + random.logistic(size=200) > 0, feature, 2)
+        row = kinscore.fit(data, {"name": "linear", "penalty": 30}).coefficients.to_pylist()[1]
+        assert row["lower"] <= row["estimate"] < 0.9
+        covered.append(row["lower"] < 1 < row["upper"])
+    assert np.mean(covered) >= 0.85

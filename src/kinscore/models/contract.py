@@ -11,13 +11,17 @@ from kinscore.data import Dataset
 
 @dataclass(frozen=True)
 class Term:
-    """One coefficient, in the user's units. NaN stands for a figure that the data cannot give."""
+    """One coefficient, in the user's units. NaN stands for a figure that the data cannot give.
+
+    :param unshrunk: where a penalty matters, the estimate without it, and how many times larger its error would be.
+    """
 
     name: str
     estimate: float
     classical_std_error: float = np.nan
     label: str | None = None
     relation: str | None = None
+    unshrunk: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from kinscore.resampling.pseudo_units import split_giants
 # A community holds at most this share of the labelled rows, or eight of them.
 _MAX_SHARE = 1 / 25
 _MIN_DEGREES_OF_FREEDOM = 2
-_MIN_ROWS = 10
+_MIN_ROWS = 20
 _GIANTS_FOR_A_LEVEL = 5
 # The variance that the candidates expect counts as this many communities. It is all there is for a term that rests
 # on one community, as that leaves no residual there.
@@ -50,7 +50,7 @@ class CommunityBootstrap(Bootstrap):
         graph, self.giants = split_giants(graph)
         graph = graph.undirected()
         self.communities = find_communities(graph, labelled, max(8, _MAX_SHARE * labelled.sum()))
-        self.partition = Partition(graph, self.communities, seed)
+        self.is_labelled, self.partition = labelled > 0, Partition(graph, self.communities, seed)
         self._last: RowSample | None = None
 
     def on(self, rows: np.ndarray) -> "RowSample":
@@ -66,7 +66,7 @@ class RowSample(Sample):
         self.rows, self._units, self._giants = rows, sums_by(units), bootstrap.giants[nodes].astype(float)
         self._observed = Observed(bootstrap.partition, nodes)
         self._has_crossing = bool(bootstrap.partition.crossing.relation.degrees.any())
-        self.refusal = refusal(len(nodes), self._observed.shares)
+        self.refusal = refusal(int(bootstrap.is_labelled[nodes].sum()), self._observed.shares)
 
     def spread(self, influence: np.ndarray, contrasts: bool = False) -> Spread:
         if self.refusal:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import ndtri
 
 from kinscore.data import Dataset
 from kinscore.linalg.product import LANES
@@ -17,6 +18,8 @@ from kinscore.resampling import Bootstrap
 from kinscore.resampling.contract import UNMOVED
 from kinscore.validation.training import Settings
 
+# With this share of the classical variance, Student's t on three degrees of freedom just reaches the classical interval.
+_TOO_WELL_FITTED = 0.4
 _REDUNDANT = "no estimate: it repeats earlier terms, or no training row has it"
 _PENALISED = "no interval: the fit is penalised, or cannot tell this term from the others"
 
@@ -50,11 +53,20 @@ def term_bounds(
     # Intercepts come first. All terms at once could be too large to hold.
     edges = sorted({*range(0, len(is_level), LANES // 2), int(is_level.sum()), len(is_level)})
     for part in starmap(slice, pairwise(edges)):
-        spread = sample.spread(influence.values(part), contrasts=not is_level[part].any())
-        for at, error, reach, note in zip(
-            influence.terms[part], spread.std_errors, spread.half_widths(level), spread.notes, strict=True
-        ):
-            estimate = terms[at].estimate
-            interval = {"std_error": error, "lower": estimate - reach, "upper": estimate + reach}
-            found[at] = interval if error > 0 else {"note": note or UNMOVED}
+        values = influence.values(part)
+        spread = sample.spread(values, contrasts=not is_level[part].any())
+        figures = spread.std_errors, spread.half_widths(level), np.einsum("ij,ij->j", values, values)
+        for at, note, error, reach, squares in zip(influence.terms[part], spread.notes, *figures, strict=True):
+            found[at] = _interval(terms[at], error, reach, squares, level) if error > 0 else {"note": note or UNMOVED}
     return found
+
+
+def _interval(term: Term, error: float, reach: float, squares: float, level: float) -> dict[str, Any]:
+    """:param squares: the sum of the squared influence values."""
+    # A term that few rows carry, such as a rare category's, fits them too well to leave residuals to resample.
+    if term.name != "intercept" and squares < _TOO_WELL_FITTED * term.classical_std_error**2:
+        error = max(error, term.classical_std_error)
+        reach = max(reach, term.classical_std_error * ndtri((1 + level) / 2))
+    centre, widening = term.unshrunk or (term.estimate, 1)
+    ends = term.estimate, centre - widening * reach, centre + widening * reach
+    return {"std_error": error, "lower": min(ends), "upper": max(ends)}

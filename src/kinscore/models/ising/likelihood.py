@@ -14,7 +14,7 @@ from kinscore.linalg.conjugate_gradients import solve_positive
 from kinscore.seeds import generator
 
 # Keeps intercepts and network effects finite where the labels are separable: a prior with sd 10.
-_WEAK_PENALTY = 0.01
+WEAK_PENALTY = 0.01
 _MANY_LABELS = 50_000
 
 
@@ -62,7 +62,7 @@ class Likelihood:
     @cached_property
     def penalties(self) -> np.ndarray:
         own = np.full((self.design.width, self.classes - 1), max(self.penalty, 1e-8))
-        own[0] = _WEAK_PENALTY if self.penalty else 1e-8
+        own[0] = WEAK_PENALTY if self.penalty else 1e-8
         return np.concatenate([own.ravel(), np.full(len(self.votes), own[0, 0])])
 
     def take(self, rows: np.ndarray) -> "Likelihood":
@@ -136,6 +136,9 @@ class Point:
         change -= np.einsum("ki,ki->i", self.probabilities, change)
         change *= self._weighted
         return self.likelihood.pull_back(change) + self.likelihood.penalties * direction
+
+    def covariance(self) -> np.ndarray:
+        return np.linalg.inv([self.curvature(unit) for unit in np.eye(len(self.parameters))])
 
     @cached_property
     def curvature_diagonal(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from kinscore.models.contract import Fitted, Influence, Model, Term
 from kinscore.models.ising.couplings import TwoHops, couplings
 from kinscore.models.ising.field import Field
 from kinscore.models.ising.imputation import Imputation
-from kinscore.models.ising.likelihood import Likelihood, Point, contrasts, softmax, split
+from kinscore.models.ising.likelihood import WEAK_PENALTY, Likelihood, Point, contrasts, softmax, split
 from kinscore.models.ising.penalty import choose_penalty
 from kinscore.stored import stored
 
@@ -55,7 +55,8 @@ class Ising(Model):
         if not final or len(parameters) > _MAX_WITH_ERRORS:
             return fitted
         point = fitted.points(imputation, seed, 1)[0]
-        return replace(fitted, covariance=np.linalg.inv([point.curvature(unit) for unit in np.eye(len(parameters))]))
+        fitted = replace(fitted, covariance=point.covariance())
+        return replace(fitted, unshrunk=fitted.without_ridge(point))
 
 
 class Logistic(Ising):
@@ -73,6 +74,7 @@ class FittedIsing(Fitted):
         A panel's are centred within each period too, or a trend that all share would pass for a network effect.
     :param parameters: θ in contrasts, flattened, then the network effects.
     :param covariance: the inverse curvature, which treats the nodes as independent and imputed labels as known.
+    :param unshrunk: where the ridge penalty matters, a row for each term as in ``Term``.
     """
 
     encoding: Encoding
@@ -82,6 +84,7 @@ class FittedIsing(Fitted):
     penalty: float
     parameters: np.ndarray
     covariance: np.ndarray | None
+    unshrunk: np.ndarray | None = None
 
     def _couplings(self, data: Dataset) -> list[Weights | TwoHops]:
         found = couplings(data, two_hops=True)
@@ -140,17 +143,31 @@ class FittedIsing(Fitted):
 
     def terms(self) -> list[Term]:
         estimates = self._to_terms(self.parameters[:, None])[:, 0]
-        errors = np.full(len(estimates), np.nan)
-        if self.covariance is not None:
-            errors = np.sqrt(np.diag(self._to_terms(self._to_terms(self.covariance).T)))
+        errors = np.full(len(estimates), np.nan) if self.covariance is None else self._errors(self.covariance)
         labels = self.labels[1:] if len(self.labels) == 2 else self.labels
         keys: list[tuple[str, str | None, str | None]]
         keys = [(name, label, None) for name in self.encoding.terms for label in labels]
         keys += [(name, None, relation) for name, relation in self.effects]
+        unshrunk = [None] * len(keys) if self.unshrunk is None else list(map(tuple, self.unshrunk))
         return [
-            Term(name, estimate, error, label, relation)
-            for (name, label, relation), estimate, error in zip(keys, estimates, errors, strict=True)
+            Term(name, estimate, error, label, relation, free)
+            for (name, label, relation), estimate, error, free in zip(keys, estimates, errors, unshrunk, strict=True)
         ]
+
+    def _errors(self, covariance: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.maximum(np.diag(self._to_terms(self._to_terms(covariance).T)), 0))
+
+    def without_ridge(self, point: Point) -> np.ndarray | None:
+        """Refit one draw of the unknown labels with and without the penalty, if it shrinks any parameter by 2%."""
+        assert self.covariance is not None
+        weak = replace(point.likelihood, penalty=WEAK_PENALTY)
+        ridge = point.likelihood.penalties - weak.penalties
+        if np.max(ridge * np.diag(self.covariance)) < 0.02:
+            return None
+        shrunk, free = (each.maximise(self.parameters, 1e-4) for each in (point.likelihood, weak))
+        sandwich = self.covariance - self.covariance * ridge @ self.covariance
+        widening = self._errors(weak.at(free).covariance()) / np.maximum(self._errors(sandwich), 1e-300)
+        return np.column_stack([self._to_terms((self.parameters + free - shrunk)[:, None]), np.maximum(widening, 1)])
 
     def influence(self, data: Dataset, seed: int) -> Influence | None:
         if self.covariance is None and not self.effects:
