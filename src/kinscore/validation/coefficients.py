@@ -20,8 +20,6 @@ from kinscore.validation.training import Settings
 
 # At this share of the classical variance, t on three degrees of freedom just reaches the classical interval.
 _TOO_WELL_FITTED = 0.4
-# A network term rests on pairs of labels, and the few that weigh most are easily missed.
-_NETWORK_FLOOR = 0.9
 _REDUNDANT = "no estimate: it repeats earlier terms, or no training row has it"
 _PENALISED = "no interval: the fit is penalised, or cannot tell this term from the others"
 
@@ -67,8 +65,10 @@ def _interval(term: Term, error: float, reach: float, squares: float, level: flo
     """:param squares: the sum of the squared influence values."""
     # A term that few rows carry, such as a rare category's, fits them too well to leave residuals to resample.
     is_rare = term.name != "intercept" and squares < _TOO_WELL_FITTED * term.classical_std_error**2
-    floor = term.classical_std_error * (1 if is_rare else _NETWORK_FLOOR if term.relation else 0)
-    error, reach = np.fmax(error, floor), np.fmax(reach, floor * ndtri((1 + level) / 2))
+    # A network term rests on pairs of labels, and the few that weigh most are easily missed.
+    if is_rare or term.relation:
+        error = np.fmax(error, term.classical_std_error)
+        reach = np.fmax(reach, term.classical_std_error * ndtri((1 + level) / 2))
     centre, widening = term.unshrunk or (term.estimate, 1)
     ends = term.estimate, centre - widening * reach, centre + widening * reach
     return {"std_error": error, "lower": min(ends), "upper": max(ends)}
