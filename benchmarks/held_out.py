@@ -24,6 +24,8 @@ CLASS_SETS = {
     "minesweeper": ("is_mine", [f"x{at}" for at in range(7)]),
     "tolokers": ("banned", [f"x{at}" for at in range(10)]),
 }
+# One split of so few nodes says little.
+CLASS_DRAWS = {"cora": 8}
 SHAPES = ("nearest", "communities")
 LAYOUTS = ("scattered", "region", "both")
 
@@ -148,10 +150,11 @@ def simulated_cell(kind, shape, layout, draws, size=SIZE):
     return list(figures(f"{kind}, {shape}, {layout}", outcomes))
 
 
-def public_classes():
-    for name, (target, features) in CLASS_SETS.items():
-        data = public(name, target, features, lambda nodes: np.random.default_rng(0).random(len(nodes)) < 0.5)
-        yield from figures(f"{name}, scattered", [outcome(*data)])
+def public_classes(name, draws):
+    def half(seed):
+        return public(name, *CLASS_SETS[name], lambda nodes: np.random.default_rng(seed).random(len(nodes)) < 0.5)
+
+    return list(figures(f"{name}, scattered", [outcome(*half(seed), seed=seed) for seed in range(draws)]))
 
 
 def run(sizes):
@@ -164,4 +167,5 @@ def run(sizes):
     for (layout, draws), transform in product(HOUSE_DRAWS.items(), (None, "log")):
         outcomes = [outcome(*house(layout, seed, transform), seed=seed) for seed in range(draws)]
         yield from figures(f"house, {transform or 'raw'} price, {layout}", outcomes)
-    yield from public_classes()
+    for name in CLASS_SETS:
+        yield from public_classes(name, CLASS_DRAWS.get(name, 1))

@@ -86,3 +86,10 @@ def test_the_example_of_related_tables_gives_the_features_it_names(tmp_path, mon
     features = kinscore.load(nodes=nodes, target="y", features=[], as_of="2025-01-01", **keywords).features.columns
     names = "orders.amount.mean", "orders.placed_at.min", "recent.count", "products.count", "products.department.mode"
     assert [features[name][0].as_py() for name in names] == [1.5, 2, 1, 1, "12"]
+
+
+def test_the_example_of_a_users_statistic_gives_intervals():
+    names = {}
+    exec("".join(blocks("bootstrap.md", "python")), names)
+    assert names["share"].std_error == pytest.approx(names["by_row"].std_error, rel=0.2)
+    assert 0 < names["moran"].lower < names["moran"].value < names["moran"].upper < 1
