@@ -97,5 +97,5 @@ def test_three_labels_are_enough_to_run(name, kind, links, features):
 
 
 def test_a_model_for_another_task_is_refused_with_those_that_suit():
-    with pytest.raises(JobError, match="linear, ising"):
+    with pytest.raises(JobError, match="linear, boosting, ising"):
         build_model("lag", mixed("classification").task)

@@ -18,6 +18,7 @@ class ModelKind(NamedTuple):
 MODELS = {
     "auto": ModelKind(None, ()),
     "linear": ModelKind(None, ("penalty",)),
+    "boosting": ModelKind(None, ()),
     "lag": ModelKind("regression", ("penalty", "estimator")),
     "error": ModelKind("regression", ("penalty", "estimator")),
     "ising": ModelKind("classification", ("penalty",)),

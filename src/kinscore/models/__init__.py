@@ -6,6 +6,7 @@ from typing import Any
 from kinscore.data import Task
 from kinscore.errors import JobError
 from kinscore.models.autoregression import Error, Lag
+from kinscore.models.boosting import Boosting
 from kinscore.models.constant import Constant
 from kinscore.models.contract import Fitted, Influence, Model, Term
 from kinscore.models.ising import Ising, Logistic
@@ -16,6 +17,7 @@ __all__ = ["MODELS", "Fitted", "Influence", "Model", "Term", "build_model"]
 MODELS: dict[str, dict[str, type[Model]]] = {
     "constant": {"regression": Constant, "classification": Constant, "positive_only": Constant},
     "linear": {"regression": Linear, "classification": Logistic, "positive_only": Logistic},
+    "boosting": {"regression": Boosting, "classification": Boosting, "positive_only": Boosting},
     "lag": {"regression": Lag},
     "error": {"regression": Error},
     "ising": {"classification": Ising, "positive_only": Ising},

@@ -1,0 +1,8 @@
+"""Graph-blind learners on a design matrix, from which the models that use links are built."""
+
+from kinscore.models.learners.contract import Average, Examples, Learner, Rule
+from kinscore.models.learners.trees import BoostedTrees
+
+__all__ = ["LEARNERS", "Average", "BoostedTrees", "Examples", "Learner", "Rule"]
+
+LEARNERS: dict[str, type[Learner]] = {"boosting": BoostedTrees}

@@ -1,0 +1,145 @@
+"""Gradient-boosted trees, by LightGBM, with their size set by the labels and their number by validation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.sparse import csr_matrix, hstack
+
+from kinscore.data.design import Design
+from kinscore.linalg.threads import over_rows, parallel_map
+from kinscore.models.learners.contract import Average, Examples, Learner, Rule
+from kinscore.stored import stored
+
+if TYPE_CHECKING:
+    import lightgbm
+
+FOLDS = 5
+# Folds are run until this many labels have been held out.
+_HELD_OUT = 10_000
+_FEWEST_LABELS = 20
+# The held-out loss is read after each stride of rounds, and must fall by this share within the patience.
+_STRIDE, _PATIENCE, _WORTHWHILE = 5, 3, 1e-3
+_MAX_ROUNDS = 600
+# Up to this many sparse columns are quicker held dense.
+_FEW_SPARSE = 64
+
+
+@stored("trees")
+@dataclass(frozen=True, eq=False)
+class Trees(Rule):
+    """:param text: LightGBM's own format, as bytes; empty where no tree helped.
+    :param start: the margin that the trees add to.
+    :param scale: of a number, which the trees see standardised.
+    """
+
+    text: np.ndarray
+    start: np.ndarray
+    scale: float = 1.0
+
+    @cached_property
+    def _booster(self) -> "lightgbm.Booster":
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.text.tobytes().decode())
+
+    def margins(self, design: Design) -> np.ndarray:
+        margins = np.tile(self.start, (len(design), 1))
+        if len(self.text) and len(design):
+            matrix, booster = _matrix(design), self._booster
+
+            def add(start: int, stop: int) -> None:
+                found = np.reshape(
+                    booster.predict(matrix[start:stop], raw_score=True, num_threads=1), (stop - start, -1)
+                )
+                margins[start:stop, -found.shape[1] :] += self.scale * found
+
+            over_rows(add, len(design), 16 * len(design))
+        return margins
+
+
+@dataclass(frozen=True)
+class BoostedTrees(Learner):
+    """Its rule is the mean of the folds' fits, which is steadier than a refit and costs nothing more."""
+
+    def fit(self, examples: Examples, seed: int) -> Rule:
+        folds = examples.deal(FOLDS, seed)
+        needed = -(-_HELD_OUT * FOLDS // max(1, examples.telling))
+        return self.cross_fit(examples, np.where(folds < needed, folds, -1), seed)
+
+    def cross_fit(self, examples: Examples, folds: np.ndarray, seed: int, offset: np.ndarray | None = None) -> Average:
+        """All folds stop at the same round. With an ``offset``, a margin for each row, the rule gives what to add."""
+        count, start = int(folds.max()) + 1, examples.constant if offset is None else np.zeros(offset.shape[1])
+        scale = 1.0 if examples.classes else float(examples.target.std()) or 1.0
+        texts = [""] * count
+        if len(examples) >= _FEWEST_LABELS and examples.design.width > 1 and count:
+            texts = _grow(
+                examples, folds, np.tile(start, (len(examples), 1)) if offset is None else offset, scale, seed
+            )
+        return Average(tuple(Trees(np.frombuffer(text.encode(), np.uint8), start, scale) for text in texts))
+
+
+def _matrix(design: Design) -> np.ndarray | csr_matrix:
+    dense = design.dense.astype(np.float32, copy=False)
+    if design.sparse.shape[1] > _FEW_SPARSE:
+        return csr_matrix(hstack([csr_matrix(dense), design.sparse], format="csr", dtype=np.float32))
+    return np.hstack([dense, design.sparse.astype(np.float32).toarray()]) if design.sparse.shape[1] else dense
+
+
+def _settings(examples: Examples, seed: int) -> dict[str, Any]:
+    labels, classes = examples.telling, examples.classes
+    objective = {0: {"objective": "l2"}, 2: {"objective": "binary"}}
+    return objective.get(classes, {"objective": "multiclass", "num_class": classes}) | {
+        "learning_rate": 0.1 if classes < 3 else 0.2,
+        "num_leaves": int(np.clip(np.sqrt(labels / max(1, classes - 1)) / 3, 4, 63)),
+        "min_data_in_leaf": int(np.clip(labels // 50, 3, 20)),
+        "lambda_l2": 3.0,
+        "max_delta_step": 2.0 if classes else 0.0,
+        "feature_fraction": 0.7 if examples.design.width < 100 else 0.4,
+        "bagging_fraction": 0.8,
+        "bagging_freq": 1,
+        "max_bin": 127 if labels > 2000 else 31,
+        "min_data_in_bin": 1,
+        "metric": "None",
+        "seed": seed % 2**31,
+        # OpenMP's threads do not survive a fork, so the folds share the cores instead.
+        "num_threads": 1,
+        "deterministic": True,
+        "force_row_wise": True,
+        "verbose": -1,
+    }
+
+
+def _grow(examples: Examples, folds: np.ndarray, offset: np.ndarray, scale: float, seed: int) -> list[str]:
+    """Return each fold's trees, at the round with the least held-out loss over all folds."""
+    import lightgbm
+
+    settings, classes = _settings(examples, seed), examples.classes
+    label = examples.target if classes else (examples.target - offset[:, 0]) / scale
+    initial = offset if classes > 2 else offset[:, 1] - offset[:, 0] if classes else np.zeros(len(label))
+    whole = lightgbm.Dataset(_matrix(examples.design), label, weight=examples.weight, params=settings).construct()
+    if not any(whole.feature_num_bin(column) > 1 for column in range(whole.num_feature())):
+        return [""] * (folds.max() + 1)
+
+    def prepare(fold: int) -> "lightgbm.Booster":
+        sides = [np.flatnonzero(side) for side in (folds != fold, folds == fold)]
+        train, test = (whole.subset(rows.tolist()).construct().set_init_score(initial[rows]) for rows in sides)
+        metric = {0: "l2", 2: "binary_logloss"}.get(classes, "multi_logloss")
+        booster = lightgbm.Booster(settings | {"metric": metric}, train)
+        test.reference = train
+        return booster.add_valid(test, "held out")
+
+    def advance(booster: "lightgbm.Booster") -> float:
+        for _ in range(_STRIDE):
+            booster.update()
+        return float(booster.eval_valid()[0][2])
+
+    boosters = [prepare(fold) for fold in range(folds.max() + 1)]
+    losses = [sum(booster.eval_valid()[0][2] for booster in boosters)]
+    while len(losses) * _STRIDE <= _MAX_ROUNDS:
+        losses.append(sum(parallel_map(advance, boosters)))
+        if len(losses) > _PATIENCE and min(losses[-_PATIENCE:]) > (1 - _WORTHWHILE) * min(losses[:-_PATIENCE]):
+            break
+    rounds = _STRIDE * int(np.argmin(losses))
+    return [booster.model_to_string(rounds) if rounds else "" for booster in boosters]
