@@ -73,6 +73,14 @@ def test_it_scores_unseen_categories_and_data_without_labels(case):
     assert np.isfinite(fitted.predict(later, np.arange(len(data)))).all()
 
 
+def test_the_prediction_from_own_features_reads_no_link_and_no_label(case):
+    _, data, fitted, rows, expected = case
+    relinked = replace(data, relations={"edges": data.graph.take(np.random.default_rng(2).permutation(len(data)))})
+    own = fitted.predict_own(data, rows)
+    assert own.shape == expected.shape
+    assert fitted.predict_own(relinked.hide(np.arange(0, len(data), 2)), rows) == pytest.approx(own, abs=1e-6)
+
+
 @pytest.mark.parametrize("name", ["linear", "lag"])
 def test_a_missing_or_retyped_feature_is_named(name):
     data = mixed("regression")

@@ -10,7 +10,7 @@ import pyarrow as pa
 from kinscore.data.features import Features
 from kinscore.data.task import Task
 from kinscore.data.timeline import NEVER, Timeline
-from kinscore.graph import Relation, WeightedSum
+from kinscore.graph import EdgeList, Relation, WeightedSum
 from kinscore.graph.convert import to_networkx
 from kinscore.graph.hops import hops_from
 from kinscore.stored import stored
@@ -125,6 +125,15 @@ class Dataset:
         target = self.target.copy()
         target[rows] = np.nan
         return replace(self, target=target)
+
+    def without_links(self) -> "Dataset":
+        """Return the same nodes with every relation empty."""
+        none = np.empty(0, int)
+        empty = {
+            name: EdgeList.from_pairs(len(self), none, none, directed=relation.directed)
+            for name, relation in self.relations.items()
+        }
+        return replace(self, relations=dict(empty))
 
     def take(self, rows: np.ndarray, relations: dict[str, Relation] | None = None) -> "Dataset":
         """Return some rows with the links among them, or with other relations. Each row keeps its origin.

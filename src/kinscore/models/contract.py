@@ -46,6 +46,13 @@ class Fitted(ABC):
     def predict(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         """Predict rows whose labels are unknown, with every known label as evidence."""
 
+    def predict_own(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        """Predict rows from their own features alone, whatever the links and the labels.
+
+        Override this where a node without links is not like one whose neighbours are average.
+        """
+        return self.predict(data.without_links().hide(rows), rows)
+
     def terms(self) -> list[Term]:
         return []
 

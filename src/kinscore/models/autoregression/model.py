@@ -171,6 +171,12 @@ class FittedAutoregression(Fitted):
         Completion(values, filter_.apply(values), np.zeros((0, 1))).improve(filter_, None, precision**2)
         return self.centre + self.scale * (mean + values)[rows, 0]
 
+    def predict_own(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        """Xβ, with the neighbours at the mean label."""
+        assert self.coefficients is not None
+        design = data.features.design(self.encoding).take(rows)
+        return self.centre + self.scale * design.dot(self.coefficients[: design.width])[:, 0]
+
     def _to_terms(self, changes: np.ndarray) -> np.ndarray:
         """Map changes in the usable coefficients and ρ, a row each, to changes in the terms."""
         full = np.zeros((len(self.usable) + 1, changes.shape[1]))
