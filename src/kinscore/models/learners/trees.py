@@ -47,7 +47,7 @@ class Trees(Rule):
     def margins(self, design: Design) -> np.ndarray:
         margins = np.tile(self.start, (len(design), 1))
         if len(self.text) and len(design):
-            matrix, booster = _matrix(design), self._booster
+            matrix, booster = as_matrix(design), self._booster
 
             def add(start: int, stop: int) -> None:
                 found = np.reshape(
@@ -64,9 +64,7 @@ class BoostedTrees(Learner):
     """Its rule is the mean of the folds' fits, which is steadier than a refit and costs nothing more."""
 
     def fit(self, examples: Examples, seed: int) -> Rule:
-        folds = examples.deal(FOLDS, seed)
-        needed = -(-_HELD_OUT * FOLDS // max(1, examples.telling))
-        return self.cross_fit(examples, np.where(folds < needed, folds, -1), seed)
+        return self.cross_fit(examples, stopping_folds(examples, seed), seed)
 
     def cross_fit(self, examples: Examples, folds: np.ndarray, seed: int, offset: np.ndarray | None = None) -> Average:
         """All folds stop at the same round. With an ``offset``, a margin for each row, the rule gives what to add."""
@@ -80,7 +78,13 @@ class BoostedTrees(Learner):
         return Average(tuple(Trees(np.frombuffer(text.encode(), np.uint8), start, scale) for text in texts))
 
 
-def _matrix(design: Design) -> np.ndarray | csr_matrix:
+def stopping_folds(examples: Examples, seed: int) -> np.ndarray:
+    """Deal as many folds as it takes to tell when to stop. The other rows get −1."""
+    folds = examples.deal(FOLDS, seed)
+    return np.where(folds < -(-_HELD_OUT * FOLDS // max(1, examples.telling)), folds, -1)
+
+
+def as_matrix(design: Design) -> np.ndarray | csr_matrix:
     dense = design.dense.astype(np.float32, copy=False)
     if design.sparse.shape[1] > _FEW_SPARSE:
         return csr_matrix(hstack([csr_matrix(dense), design.sparse], format="csr", dtype=np.float32))
@@ -118,7 +122,7 @@ def _grow(examples: Examples, folds: np.ndarray, offset: np.ndarray, scale: floa
     settings, classes = _settings(examples, seed), examples.classes
     label = examples.target if classes else (examples.target - offset[:, 0]) / scale
     initial = offset if classes > 2 else offset[:, 1] - offset[:, 0] if classes else np.zeros(len(label))
-    whole = lightgbm.Dataset(_matrix(examples.design), label, weight=examples.weight, params=settings).construct()
+    whole = lightgbm.Dataset(as_matrix(examples.design), label, weight=examples.weight, params=settings).construct()
     if not any(whole.feature_num_bin(column) > 1 for column in range(whole.num_feature())):
         return [""] * (folds.max() + 1)
 
