@@ -248,11 +248,11 @@ def test_local_diagnostics_are_replaced_like_the_scores_and_by_a_run_with_nothin
     def models():
         return "".join(row[0] for row in sql("select model_id from scores_local order by all"))
 
-    write(sink, "a", details=(*DETAILS, LOCAL))
-    write(sink, "b", details=(*DETAILS, LOCAL[:1]), as_of=day(2))
-    write(sink, "c", "refused", details=(*DETAILS, LOCAL))
+    write(sink, "a", details=(*DETAILS, {"local": LOCAL}))
+    write(sink, "b", details=(*DETAILS, {"local": LOCAL[:1]}), as_of=day(2))
+    write(sink, "c", "refused", details=(*DETAILS, {"local": LOCAL}))
     assert models() == "aaab"
-    write(sink, "d", "empty", None, (*DETAILS, LOCAL[:2]), run_id="later")
+    write(sink, "d", "empty", None, (*DETAILS, {"local": LOCAL[:2]}), run_id="later")
     assert models() == "bdd"
 
 
@@ -260,7 +260,7 @@ def test_a_table_in_the_place_of_the_local_one_is_left_alone_and_nothing_is_writ
     sql("create table scores_local as select 7 as id")
     sink.check(SCORES.schema)
     with pytest.raises(JobError, match=r"scores_local.*did not create it"):
-        sink.check(SCORES.schema, LOCAL.schema)
+        sink.check(SCORES.schema, {"local": LOCAL.schema})
     with pytest.raises(JobError, match="scores_local"):
-        write(sink, details=(*DETAILS, LOCAL))
+        write(sink, details=(*DETAILS, {"local": LOCAL}))
     assert (sql("show tables"), sql("from scores_local")) == ([("scores_local",)], [(7,)])

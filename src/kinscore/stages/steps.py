@@ -28,6 +28,7 @@ STAGES: dict[str, Stage] = {}
 
 _LIBRARIES = ("kinscore", "duckdb", "numba", "numpy", "pyarrow", "scipy")
 _HEADLINE_STATISTICS = ("moran", "temporal", "space_time")
+_SIDE_SCHEMAS = {"local": diagnostics.local_schema}
 
 
 def _stage(work: Stage) -> Stage:
@@ -52,7 +53,8 @@ def check(run: Run) -> Dataset:
     data = load_dataset(run.job, run.as_of, run.connections)
     validation.check_settings(data, _settings(run.job))
     check_gate(run.job, data, _settings(run.job))
-    output.check(validation.score_schema(data), diagnostics.local_schema(data) if run.job.output.local else None)
+    side = {name: schema(data) for name, schema in _SIDE_SCHEMAS.items() if getattr(run.job.output, name)}
+    output.check(validation.score_schema(data), side)
     return data
 
 
@@ -173,5 +175,5 @@ def _record(
         versions={name: version(name) for name in _LIBRARIES} | {"python": platform.python_version()},
     )
     tables = run.get("diagnostics"), assessment["coefficients"], assessment["metrics"]
-    local = run.get("local") if run.job.output.local and scores is not None else None
-    open_output(run.job, run.connections).write(record, scores, *tables, local)
+    side = {name: run.get(name) for name in _SIDE_SCHEMAS if getattr(run.job.output, name) and scores is not None}
+    open_output(run.job, run.connections).write(record, scores, *tables, side)

@@ -1,5 +1,6 @@
 """The columns of the result tables, and whether a table that is already there can take them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -14,6 +15,8 @@ from kinscore.warehouse.session import Session, scratch, statement
 FORMAT_VERSION = 1
 DETAILS = ("diagnostics", "coefficients", "metrics")
 RECORDS = (*DETAILS, "runs")
+# Each is written to <table>_<name> where the job's output.<name> asks for it, and replaced like the scores.
+SIDE_TABLES = ("local", "classes", "reasons")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Layout:
     types: dict[str, str]
 
     def create(self, session: Session, table: Table) -> None:
-        session.run(statement(f"results/create_{self.name}", table=table.sql, columns=self.own_columns))
+        session.run(statement(_creation(self.name), table=table.sql, columns=self.own_columns))
 
     def check(self, session: Session, table: Table) -> None:
         """Refuse an existing table unless every value would go in unchanged."""
@@ -59,18 +62,22 @@ class Layout:
         )
 
 
-def layouts(scores: pa.Schema | None, local: pa.Schema | None = None) -> dict[str, Layout]:
-    """Return the layouts of the records, and of the scores and the local diagnostics if there are any.
+def layouts(scores: pa.Schema | None, side: Mapping[str, pa.Schema] | None = None) -> dict[str, Layout]:
+    """Return the layouts of the records, and of the scores and the side tables if there are any.
 
     The types are read back from trial tables in memory, so that the .sql files alone define them.
     """
     with scratch("output") as session:
-        by_node = {"scores": scores, "local": local}
+        by_node = {"scores": scores, **(side or {})}
         own = {name: _declare(session, schema) for name, schema in by_node.items() if schema is not None}
         own |= dict.fromkeys(RECORDS, "")
         for name, columns in own.items():
-            session.run(statement(f"results/create_{name}", table=name, columns=columns))
+            session.run(statement(_creation(name), table=name, columns=columns))
         return {name: Layout(name, columns, session.describe(name)) for name, columns in own.items()}
+
+
+def _creation(name: str) -> str:
+    return f"results/create_{'side' if name in SIDE_TABLES else name}"
 
 
 def _declare(session: Session, schema: pa.Schema) -> str:

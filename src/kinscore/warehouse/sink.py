@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,7 +15,7 @@ import pyarrow as pa
 from kinscore.errors import JobError
 from kinscore.warehouse.catalog import Catalog, Table
 from kinscore.warehouse.database import Database, MissingDatabaseError
-from kinscore.warehouse.layout import DETAILS, FORMAT_VERSION, RECORDS, Layout, layouts
+from kinscore.warehouse.layout import DETAILS, FORMAT_VERSION, RECORDS, SIDE_TABLES, Layout, layouts
 from kinscore.warehouse.names import RECORD_PREFIX, quote, split_table_name
 from kinscore.warehouse.record import RunRecord
 from kinscore.warehouse.session import Session, statement
@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 
 # A table's file, schema and name.
 _Place = tuple[str, str, str]
-_LOCAL_SUFFIX = "_local"
 
 
 @dataclass(frozen=True)
@@ -35,11 +34,11 @@ class DuckDBSink:
     table: str
     sources: Sequence[tuple[Database, str]] = ()
 
-    def check(self, scores_schema: pa.Schema, local_schema: pa.Schema | None = None) -> None:
+    def check(self, scores_schema: pa.Schema, side_schemas: Mapping[str, pa.Schema] | None = None) -> None:
         """Raise what ``write`` would raise about the output, without writing or creating anything."""
         if self.database.path is not None:
             _check_writable(Path(self.database.path))
-        wanted, inputs = layouts(scores_schema, local_schema), self._inputs()
+        wanted, inputs = layouts(scores_schema, side_schemas), self._inputs()
         with suppress(MissingDatabaseError), self.database.open(read_only=True) as session:
             self._tables(session, wanted, inputs)
 
@@ -60,17 +59,18 @@ class DuckDBSink:
         diagnostics: pa.Table | None,
         coefficients: pa.Table | None,
         metrics: pa.Table | None,
-        local: pa.Table | None = None,
+        side: Mapping[str, pa.Table] | None = None,
     ) -> None:
         """Record a run and, if it is published and has scores, replace those of its job and ``as_of``.
 
         Writing the same job, ``run_id`` and ``as_of`` again takes the place of the earlier attempt, so the
         records describe the scores that are there. An attempt that publishes nothing is recorded beside
-        one that did. The ``local`` diagnostics are replaced like the scores, also where there is nothing to score.
+        one that did. The ``side`` tables are replaced like the scores, also where there is nothing to score.
         """
-        scores, local = (None, None) if record.status == "refused" else (scores, local)
+        scores, side = (None, {}) if record.status == "refused" else (scores, side or {})
         status = "empty" if record.status == "published" and not scores else record.status
-        wanted, inputs = layouts(*(None if rows is None else rows.schema for rows in (scores, local))), self._inputs()
+        schemas = {name: rows.schema for name, rows in side.items()}
+        wanted, inputs = layouts(None if scores is None else scores.schema, schemas), self._inputs()
         details = dict(zip(DETAILS, (diagnostics, coefficients, metrics), strict=True))
         with self.database.open(read_only=False) as session:
             session.run("BEGIN")
@@ -78,9 +78,9 @@ class DuckDBSink:
             _create_missing(session, tables, wanted)
             values = _values(record) | {"status": status, "output_table": tables["scores"].name}
             if status == "published":
-                _replace(session, "scores", tables, scores, values)
-            if local is not None:
-                _replace(session, "local", tables, local, values)
+                _replace(session, "scores", tables["scores"], scores, values)
+            for name, rows in side.items():
+                _replace(session, "side", tables[name], rows, values)
             _record(session, tables, details, values)
             session.run("COMMIT")
         if scores and status == "published":
@@ -108,9 +108,10 @@ class DuckDBSink:
         if key := inputs.get(_place(catalog, scores)):
             raise JobError(f'output.table: "{scores}" is the source of the {key}. Name another table for the scores.')
         tables = {"scores": scores} | {name: catalog.beside(scores, RECORD_PREFIX + name) for name in RECORDS}
-        tables["local"] = local = catalog.beside(scores, scores.name + _LOCAL_SUFFIX)
-        if "local" in wanted and (key := inputs.get(_place(catalog, local))):
-            raise JobError(f'output.local: "{local}" is the source of the {key}. Name another output.table.')
+        for name in (name for name in SIDE_TABLES if name in wanted):
+            tables[name] = side = catalog.beside(scores, f"{scores.name}_{name}")
+            if key := inputs.get(_place(catalog, side)):
+                raise JobError(f'output.{name}: "{side}" is the source of the {key}. Name another output.table.')
         for name, layout in wanted.items():
             if tables[name].exists:
                 layout.check(session, tables[name])
@@ -161,10 +162,10 @@ def _create_missing(session: Session, tables: dict[str, Table], wanted: dict[str
             layout.create(session, table)
 
 
-def _replace(session: Session, name: str, tables: dict[str, Table], rows: pa.Table, values: dict[str, Any]) -> None:
+def _replace(session: Session, kind: str, table: Table, rows: pa.Table, values: dict[str, Any]) -> None:
     session.register("kinscore_rows", rows)
-    session.run(statement("results/delete_replaced", table=tables[name].sql), values)
-    session.run(statement(f"results/insert_{name}", table=tables[name].sql), values)
+    session.run(statement("results/delete_replaced", table=table.sql), values)
+    session.run(statement(f"results/insert_{kind}", table=table.sql), values)
 
 
 def _record(
