@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from kinscore.data.companions import Companion
 from kinscore.data.features import Features
 from kinscore.data.task import Task
 from kinscore.data.timeline import NEVER, Timeline
@@ -37,6 +38,7 @@ class Dataset:
     :param counts: what loading read, dropped and merged.
     :param strengths: each relation's weight in ``graph``; 1 if it is left out.
     :param timeline: of a panel.
+    :param companions: the job's other targets, which a model may read as evidence.
     """
 
     keys: pa.Table
@@ -53,6 +55,7 @@ class Dataset:
     timeline: Timeline | None = None
     # Columns that only validation reads. They stay as they were loaded, so a row's value is at its origin.
     reserved: dict[str, pa.Array] = field(default_factory=dict)
+    companions: tuple[Companion, ...] = ()
 
     def __post_init__(self) -> None:
         if self.features.basis is None:
@@ -124,7 +127,7 @@ class Dataset:
         """Return the same nodes and links with the labels of some rows removed."""
         target = self.target.copy()
         target[rows] = np.nan
-        return replace(self, target=target)
+        return replace(self, target=target, companions=tuple(each.hide(rows) for each in self.companions))
 
     def without_links(self) -> "Dataset":
         """Return the same nodes with every relation empty."""
@@ -154,4 +157,5 @@ class Dataset:
             origin=self.origin[rows],
             timeline=self.timeline and self.timeline.take(rows),
             kept=None if self.kept is None else self.kept.take(rows),
+            companions=tuple(each.take(rows) for each in self.companions),
         )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from kinscore.job.fields import Number, Section, Text
+from kinscore.job.fields import Number, Section, Text, is_template
 from kinscore.job.spec import TaskName
 from kinscore.warehouse.names import suggest
 
@@ -13,6 +13,7 @@ from kinscore.warehouse.names import suggest
 class ModelKind(NamedTuple):
     task: TaskName | None
     options: tuple[str, ...]
+    inferences: tuple[str, ...] = ()
 
 
 MODELS = {
@@ -22,6 +23,7 @@ MODELS = {
     "lag": ModelKind("regression", ("penalty", "estimator")),
     "error": ModelKind("regression", ("penalty", "estimator")),
     "ising": ModelKind("classification", ("penalty",)),
+    "dependency_network": ModelKind(None, ("learner", "inference", "joint"), ("iterative", "gibbs")),
 }
 
 
@@ -31,6 +33,9 @@ class ModelSpec(Section):
     name: Text = "auto"
     penalty: Annotated[Number, Field(ge=0)] | None = None
     estimator: Literal["ml"] | None = None
+    learner: Literal["linear", "boosting", "network"] | None = None
+    inference: Text | None = None
+    joint: bool | None = None
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -58,4 +63,7 @@ class ModelSpec(Section):
             if option not in MODELS[self.name].options:
                 owners = ", ".join(name for name, kind in MODELS.items() if option in kind.options)
                 raise ValueError(f'{self.name} has no option "{option}", which is for: {owners}')
+        inferences = MODELS[self.name].inferences
+        if self.inference not in (None, *inferences) and not is_template(self.inference):
+            raise ValueError(f'{self.name} has no inference "{self.inference}". Choose from: {", ".join(inferences)}')
         return self

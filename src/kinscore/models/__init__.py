@@ -9,6 +9,7 @@ from kinscore.models.autoregression import Error, Lag
 from kinscore.models.boosting import Boosting
 from kinscore.models.constant import Constant
 from kinscore.models.contract import Fitted, Influence, Model, Term
+from kinscore.models.dependency import DependencyNetwork
 from kinscore.models.ising import Ising, Logistic
 from kinscore.models.linear import Linear
 
@@ -21,6 +22,7 @@ MODELS: dict[str, dict[str, type[Model]]] = {
     "lag": {"regression": Lag},
     "error": {"regression": Error},
     "ising": {"classification": Ising, "positive_only": Ising},
+    "dependency_network": dict.fromkeys(("regression", "classification", "positive_only"), DependencyNetwork),
 }
 
 

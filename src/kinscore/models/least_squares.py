@@ -1,14 +1,51 @@
-"""Which columns a linear mean can use, and how hard they must be penalised."""
+"""A linear mean: which columns it can use, how hard they must be penalised, and its fit."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from kinscore.data.design import Design
 from kinscore.errors import DataError
+from kinscore.linalg.conjugate_gradients import solve_positive
 
 # The widest design that is fitted without a penalty.
 MAX_UNPENALISED = 500
 # Ridge is chosen on a sample when an eigendecomposition would be larger than this.
 _MAX_SPECTRUM = 2500
+
+
+class Mean(NamedTuple):
+    """:param spread: (XᵀWX)⁻¹ of the usable columns, with a row for every column; empty under a penalty."""
+
+    coefficients: np.ndarray
+    usable: np.ndarray
+    spread: np.ndarray
+
+
+def fit_mean(design: Design, target: np.ndarray, weight: np.ndarray, penalty: float | None) -> Mean:
+    usable, penalty = plan_mean(design, target, weight, penalty)
+    design, centre = design.select(usable), target.mean()
+    moment = design.transposed_dot((weight * (target - centre))[:, None])
+    coefficients, spread = np.zeros((len(usable), 1)), np.zeros((len(usable), 0))
+    if penalty:
+        coefficients[usable] = _ridge(design, weight, moment, penalty)
+    else:
+        inverse = np.linalg.inv(design.gram(weight))
+        coefficients[usable] = inverse @ moment
+        spread = np.zeros((len(usable), design.width))
+        spread[usable] = inverse
+    coefficients[0] += centre
+    return Mean(coefficients, usable, spread)
+
+
+def _ridge(design: Design, weight: np.ndarray, moment: np.ndarray, penalty: float) -> np.ndarray:
+    penalties = penalties_by_column(design.width, penalty)[:, None]
+    diagonal = design.gram_diagonal(weight[:, None]) + penalties
+
+    def normal(coefficients: np.ndarray) -> np.ndarray:
+        return design.transposed_dot(weight[:, None] * design.dot(coefficients)) + penalties * coefficients
+
+    return solve_positive(normal, diagonal, moment, 1e-9)
 
 
 def independent_columns(gram: np.ndarray) -> np.ndarray:

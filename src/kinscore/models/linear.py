@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinscore.data import Dataset
-from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
-from kinscore.linalg.conjugate_gradients import solve_positive
 from kinscore.models.contract import Fitted, Influence, Model, Term
-from kinscore.models.least_squares import penalties_by_column, plan_mean
+from kinscore.models.least_squares import fit_mean
 from kinscore.stored import stored
 
 
@@ -21,31 +19,11 @@ class Linear(Model):
         encoding, design = data.features.encoded
         rows, weight = data.training_rows, data.training_weight
         design, target = design.take(rows), data.target[rows]
-        usable, penalty = plan_mean(design, target, weight, self.penalty)
-        design, centre = design.select(usable), target.mean()
-        moment = design.transposed_dot((weight * (target - centre))[:, None])
-        coefficients, spread = np.zeros((len(usable), 1)), np.zeros((len(usable), 0))
-        if penalty:
-            coefficients[usable] = _ridge(design, weight, moment, penalty)
-        else:
-            inverse = np.linalg.inv(design.gram(weight))
-            coefficients[usable] = inverse @ moment
-            spread = np.zeros((len(usable), design.width))
-            spread[usable] = inverse
-        coefficients[0] += centre
+        coefficients, usable, spread = fit_mean(design, target, weight, self.penalty)
+        design = design.select(usable)
         residual = target - design.dot(coefficients[usable])[:, 0]
         variance = weight @ residual**2 / (len(rows) - design.width) if len(rows) > design.width else np.nan
         return FittedLinear(encoding, coefficients, usable, encoding.to_original(spread), float(variance))
-
-
-def _ridge(design: Design, weight: np.ndarray, moment: np.ndarray, penalty: float) -> np.ndarray:
-    penalties = penalties_by_column(design.width, penalty)[:, None]
-    diagonal = design.gram_diagonal(weight[:, None]) + penalties
-
-    def normal(coefficients: np.ndarray) -> np.ndarray:
-        return design.transposed_dot(weight[:, None] * design.dot(coefficients)) + penalties * coefficients
-
-    return solve_positive(normal, diagonal, moment, 1e-9)
 
 
 @stored("linear")

@@ -1,0 +1,35 @@
+"""The other targets of a job, as the dataset of one of them carries them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinscore.data.task import Task
+from kinscore.stored import stored
+
+
+@stored("companion")
+@dataclass(frozen=True, eq=False)
+class Companion:
+    """Another target, with its ``task``, ``target`` and ``weight`` as in its own dataset.
+
+    :param goes_with: marks the rows where it is hidden whenever the dataset's own label is, so that a held-out row
+        knows no more about itself than a row to score does.
+    """
+
+    task: Task
+    target: np.ndarray
+    weight: np.ndarray
+    goes_with: np.ndarray
+
+    @property
+    def training_rows(self) -> np.ndarray:
+        return np.flatnonzero(~np.isnan(self.target) & (self.weight > 0))
+
+    def hide(self, rows: np.ndarray) -> "Companion":
+        target = self.target.copy()
+        target[rows] = np.where(self.goes_with[rows], np.nan, target[rows])
+        return replace(self, target=target)
+
+    def take(self, rows: np.ndarray) -> "Companion":
+        return Companion(self.task, self.target[rows], self.weight[rows], self.goes_with[rows])

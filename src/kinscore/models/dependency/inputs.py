@@ -1,0 +1,170 @@
+"""What a conditional model is given: a row's features, its other targets, and its neighbours' values of every target.
+
+Targets are numbered, with the dataset's own first. A target's *values* are centred, so that zero says nothing: one
+column for a number or for two classes, else a column for each class. A *block* is a matrix of inputs in that shape.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kinscore.data import Classification, Dataset, PositiveOnly, Task
+from kinscore.data.companions import Companion
+from kinscore.data.design import Design
+from kinscore.data.encoding import Encoding
+from kinscore.errors import DataError
+from kinscore.graph import Relation, Weights
+from kinscore.models.ising.couplings import TwoHops
+from kinscore.models.learners import Examples, Rule
+from kinscore.stored import stored
+
+Blocks = list[np.ndarray]
+
+
+@stored("dependency_inputs")
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """:param centres: each target's mean, or its classes' shares.
+    :param links: each relation's name, and whether it is followed backwards.
+    :param typical: the mean weight of a link in each.
+    """
+
+    encoding: Encoding
+    tasks: tuple[Task, ...]
+    centres: tuple[np.ndarray, ...]
+    links: tuple[tuple[str, bool], ...]
+    typical: tuple[float, ...]
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Inputs":
+        links = _links(data)
+        outcomes: list[Dataset | Companion] = [data, *data.companions]
+        known = [each.training_rows for each in outcomes]
+        centres = [
+            np.atleast_1d(each.task.constant(each.target[rows], each.weight[rows]))
+            for each, rows in zip(outcomes, known, strict=True)
+        ]
+        typical = [each.degrees.sum() / max(1, each.links * (2 - each.directed)) or 1.0 for each in links.values()]
+        tasks = tuple(each.task for each in outcomes)
+        return cls(data.features.encoded[0], tasks, tuple(centres), tuple(links), tuple(map(float, typical)))
+
+    def centred(self, at: int, columns: np.ndarray) -> np.ndarray:
+        """Return the values of a target, given its numbers, indicators or probabilities."""
+        centred = columns.reshape(len(columns), len(self.centres[at])) - self.centres[at]
+        return np.ascontiguousarray(centred[:, 1:]) if centred.shape[1] == 2 else centred
+
+    def values(self, at: int, target: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(target)[:, None], 0.0, self.centred(at, self.tasks[at].as_columns(target)))
+
+
+def _links(data: Dataset) -> dict[tuple[str, bool], Relation]:
+    """A panel's links are not followed backwards, which would lead into the future."""
+    found = {}
+    for name, relation in data.relations.items():
+        found[name, False] = relation
+        if relation.directed and data.timeline is None:
+            found[name, True] = relation.transposed
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A dataset as the conditional models see it."""
+
+    inputs: Inputs
+    data: Dataset
+
+    @cached_property
+    def design(self) -> Design:
+        return self.data.features.design(self.inputs.encoding)
+
+    @cached_property
+    def relations(self) -> list[Relation]:
+        found = _links(self.data)
+        if not found.keys() >= set(self.inputs.links):
+            raise DataError(
+                "relations: the model was fitted on other relations, or with another `directed` or `time`, than "
+                "this data has. Load it the same way, or fit again."
+            )
+        return [found[key] for key in self.inputs.links]
+
+    @cached_property
+    def targets(self) -> list[np.ndarray]:
+        found, others = {each.task.target: each for each in self.data.companions}, self.inputs.tasks[1:]
+        if missing := [task.target for task in others if task.target not in found]:
+            raise DataError(f'target: the model also reads "{missing[0]}". Load this data with the same targets.')
+        translated = (task.translate(found[task.target].target, found[task.target].task) for task in others)
+        return [self.data.target, *translated]
+
+    @cached_property
+    def couplings(self) -> list[list[Weights]]:
+        """For each target and link, D^-½ A D^-½ for classes, whose evidence adds up, and the mean for a number."""
+        return [
+            [each.normalised if isinstance(task, Classification) else each.row_standardised for each in self.relations]
+            for task in self.inputs.tasks
+        ]
+
+    def training_rows(self, at: int) -> np.ndarray:
+        return self._outcome(at).training_rows
+
+    def examples(self, at: int, rows: np.ndarray, design: Design) -> Examples:
+        task, weight = self.inputs.tasks[at], self._outcome(at).weight[rows]
+        classes = len(task.classes) if isinstance(task, Classification) else 0
+        return Examples(design, self.targets[at][rows], weight / weight.mean(), classes, self.data.origin[rows])
+
+    def _outcome(self, at: int) -> Dataset | Companion:
+        return self.data.companions[at - 1] if at else self.data
+
+    def values(self, targets: Sequence[np.ndarray]) -> Blocks:
+        return [self.inputs.values(at, target) for at, target in enumerate(targets)]
+
+    def known_means(self, targets: Sequence[np.ndarray]) -> Blocks:
+        """Return the mean over each row's labelled neighbours, with one more of value zero, by target and link."""
+        blocks, timeline = [], self.data.timeline
+        for target, values in zip(targets, self.values(targets), strict=True):
+            counted = np.column_stack([values, ~np.isnan(target)])
+            for relation, typical in zip(self.relations, self.inputs.typical, strict=True):
+                sums = relation.product(counted)
+                mean = sums[:, :-1] / (sums[:, -1:] + typical)
+                # A trend that all rows share would pass for an effect of the neighbours.
+                blocks.append(mean if timeline is None else timeline.centred(mean, relation.degrees > 0))
+            if timeline is None and isinstance(self.data.task, PositiveOnly):
+                # Confirmed cases are so few that most rows have none as a neighbour.
+                blocks += [TwoHops(relation) @ values for relation in self.data.relations.values()]
+        return blocks
+
+
+def aggregates(couplings: Sequence[Sequence[Weights]], values: Blocks) -> Blocks:
+    """Return the aggregate of every neighbour's value, known or inferred, by target and link."""
+    return [coupling @ block for each, block in zip(couplings, values, strict=True) for coupling in each]
+
+
+def blocks_for(at: int, rows: np.ndarray, neighbours: Blocks, own: Blocks) -> Blocks:
+    """Return what some rows' neighbours say, and then the rows' own values of every target but this one."""
+    return [block[rows] for block in (*neighbours, *own[:at], *own[at + 1 :])]
+
+
+def scales_of(blocks: Blocks) -> np.ndarray:
+    """Return what standardises each block, so that a penalty treats it like a feature. A constant block gets zero."""
+    spreads = np.array([np.sqrt(block.var(axis=0).mean()) for block in blocks])
+    sizes = np.array([np.abs(block).max() for block in blocks])
+    return np.divide(1.0, spreads, out=np.zeros(len(blocks)), where=spreads > 1e-9 * sizes)
+
+
+def widened(design: Design, blocks: Blocks, scales: np.ndarray) -> Design:
+    scaled = [block * scale for block, scale in zip(blocks, scales, strict=True) if scale]
+    return replace(design, dense=np.hstack([design.dense, *scaled]))
+
+
+@stored("conditional")
+@dataclass(frozen=True, eq=False)
+class Conditional:
+    """One target's model, given features and blocks."""
+
+    rule: Rule
+    scales: np.ndarray
+
+    def margins(self, design: Design, blocks: Blocks) -> np.ndarray:
+        return self.rule.margins(widened(design, blocks, self.scales))
