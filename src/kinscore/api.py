@@ -11,10 +11,12 @@ from kinscore import artifacts
 from kinscore.data import Dataset
 from kinscore.errors import DataError, JobError
 from kinscore.job import parse_model, parse_select, parse_validation
+from kinscore.reason_limits import NEIGHBOURS
 from kinscore.resampling import Bootstrap, make_bootstrap
 from kinscore.validation import Assessment, Scorer, Settings, Trainer
 from kinscore.validation.assessment import metric_table
 from kinscore.validation.coefficients import coefficient_table
+from kinscore.validation.scorer import Scoring
 
 
 class Fit:
@@ -62,9 +64,19 @@ class Fit:
 
     def score(self, data: Dataset, interval: float = 0.9, threshold: float = 0.5) -> pa.Table:
         """Score this or any other dataset with the same features."""
+        return self._scoring(data).scores(interval, threshold)
+
+    def classes(self, data: Dataset) -> pa.Table:
+        """Return every class's probability for the rows that ``score`` scores."""
+        return self._scoring(data).classes()
+
+    def reasons(self, data: Dataset, neighbours: int = NEIGHBOURS) -> pa.Table:
+        """Split each score into what own features and links add, and name the neighbours that weighed most."""
+        return self._scoring(data).reasons(neighbours)
+
+    def _scoring(self, data: Dataset) -> Scoring:
         training = self._trainer.training
-        cross_fit = training.cross_fit if data is self._trainer.data else None
-        return training.scorer.score(data, interval, threshold, cross_fit)
+        return training.scorer.scoring(data, training.cross_fit if data is self._trainer.data else None)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the model for ``load_model``. It holds no ids."""

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
+import yaml
 
 from kinscore.artifacts import ArtifactError, restore, save
 from kinscore.errors import GateRefusedError, JobError
@@ -17,6 +18,7 @@ from kinscore.job import parse_job
 from kinscore.stages import STAGES, Run, WriteSkippedError
 from kinscore.stages import run as run_module
 from tests.support.warehouse import leak_the_target, query, rewrite, unlabelled
+from tests.test_guides import blocks
 
 AS_OF = datetime(2025, 1, 1, tzinfo=UTC)
 SCORES = "SELECT * EXCLUDE (run_id, scored_at) FROM scores ORDER BY ALL"
@@ -63,6 +65,30 @@ def test_local_statistics_are_written_on_request_and_a_retry_adds_none(job):
     carry_on(folder, "write")
     assert query(job, "SELECT count(*), count(DISTINCT parcel) FROM scores_local") == [(400, 400)]
     assert query(job, "SELECT note FROM kinscore_diagnostics WHERE statistic = 'verdict'") == [(verdict,)]
+
+
+def test_the_manuals_reasons_explain_the_scores_and_are_replaced_with_them(job):
+    asked = yaml.safe_load(blocks("reasons.md", "yaml")[0])["output"]
+    for run_id, reasons in ("first", asked["reasons"]), ("second", "1"):
+        carry_on(load(job | {"output": job["output"] | {"reasons": reasons}}, run_id))
+        most = query(job, "SELECT run_id, max(position), count(DISTINCT parcel) FROM scores_reasons GROUP BY ALL")
+        assert most == [(run_id, 3 if reasons is True else 1, unlabelled(job))]
+    predictions = dict(query(job, "SELECT parcel, prediction FROM scores"))
+    found = {parcel: value for parcel, value, *_ in query(job, blocks("reasons.md", "sql")[0])}
+    assert len(found) == 10 and found == pytest.approx({parcel: predictions[parcel] for parcel in found})
+
+
+def test_every_classes_probability_is_written_on_request_and_refused_for_a_number(job):
+    job |= {"model": "linear", "output": job["output"] | {"classes": True}}
+    with pytest.raises(JobError, match=r"output\.classes.*is a number"):
+        load(job)
+    rewrite(job["nodes"], "SELECT * REPLACE (if(price IS NULL, NULL, style) AS style) FROM source")
+    carry_on(load(job | {"target": "style", "transform": None, "features": ["area"], "gate": False}))
+    joined = (
+        "scores JOIN scores_classes c USING (parcel, run_id) WHERE label = prediction AND c.probability = confidence"
+    )
+    assert query(job, f"SELECT count(*) FROM {joined}") == [(unlabelled(job),)]
+    assert query(job, "SELECT sum(probability) FROM scores_classes")[0][0] == pytest.approx(unlabelled(job))
 
 
 def test_a_score_task_after_a_gate_that_skips_still_has_its_files(job):

@@ -11,6 +11,7 @@ from kinscore.data.companions import Companion
 from kinscore.data.features import Features
 from kinscore.data.task import Task
 from kinscore.data.timeline import NEVER, Timeline
+from kinscore.errors import JobError
 from kinscore.graph import EdgeList, Relation, WeightedSum
 from kinscore.graph.convert import to_networkx
 from kinscore.graph.hops import hops_from
@@ -122,6 +123,13 @@ class Dataset:
             parts.append(list(range(len(self))))
         names = parts[0] if len(parts) == 1 else list(zip(*parts, strict=True))
         return to_networkx(self.graph if relation is None else self.relations[relation], names)
+
+    def side_schema(self, name: str, fields: list[pa.Field]) -> pa.Schema:
+        """Return the keys and then the fields of the table that a job's ``output.<name>`` asks for."""
+        for key in self.keys.column_names:
+            if key.lower() in (each.name for each in fields):
+                raise JobError(f'output.{name}: that table has its own column "{key}". Rename the key in the source.')
+        return pa.schema([*self.keys.schema, *fields])
 
     def hide(self, rows: np.ndarray) -> "Dataset":
         """Return the same nodes and links with the labels of some rows removed."""

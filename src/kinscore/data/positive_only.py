@@ -102,11 +102,16 @@ class PositiveOnly(Classification):
     def columns(
         self, predictions: np.ndarray, evidence: np.ndarray, calibration: Calibration, interval: float, threshold: float
     ) -> list[np.ndarray | pa.Array]:
-        rank = metrics.ranks(predictions[:, 1])
+        columns = super().columns(predictions, evidence, calibration, interval, threshold)
+        return [*columns[:-1], metrics.ranks(predictions[:, 1])]
+
+    def probabilities(
+        self, predictions: np.ndarray, evidence: np.ndarray, calibration: Calibration
+    ) -> np.ndarray | None:
         if not isinstance(calibration, float):
-            return [*(pa.nulls(len(rank), field.type) for field in self.fields[:-1]), rank]
+            return None
         chance = _chance(_log_odds(predictions), calibration)
-        return [*super().columns(np.column_stack([1 - chance, chance]), evidence, None, interval, threshold)[:-1], rank]
+        return np.column_stack([1 - chance, chance])
 
 
 def _log_odds(predictions: np.ndarray) -> np.ndarray:

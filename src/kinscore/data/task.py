@@ -137,8 +137,11 @@ class Regression(Task):
         self, predictions: np.ndarray, evidence: np.ndarray, calibration: Calibration, interval: float, threshold: float
     ) -> list[np.ndarray | pa.Array]:
         assert isinstance(calibration, ErrorProfile)
-        restore = _INVERSES[self.transform]
-        return [restore(values) for values in (predictions, *calibration.bounds(predictions, evidence, interval))]
+        return [self.restore(values) for values in (predictions, *calibration.bounds(predictions, evidence, interval))]
+
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        """Undo the transform."""
+        return _INVERSES[self.transform](values)
 
     def translate(self, target: np.ndarray, source: Task) -> np.ndarray:
         if not isinstance(source, Regression) or source.transform != self.transform:
@@ -205,13 +208,20 @@ class Classification(Task):
     def columns(
         self, predictions: np.ndarray, evidence: np.ndarray, calibration: Calibration, interval: float, threshold: float
     ) -> list[np.ndarray | pa.Array]:
-        if isinstance(calibration, Tempering):
-            predictions = calibration.apply(predictions, evidence)
-        chosen = (predictions[:, 1] >= threshold).astype(int) if self.is_binary else predictions.argmax(axis=1)
-        columns = [self.classes.take(chosen), predictions[np.arange(len(chosen)), chosen]]
+        published = self.probabilities(predictions, evidence, calibration)
+        if published is None:
+            return [pa.nulls(len(predictions), field.type) for field in self.fields]
+        chosen = (published[:, 1] >= threshold).astype(int) if self.is_binary else published.argmax(axis=1)
+        columns = [self.classes.take(chosen), published[np.arange(len(chosen)), chosen]]
         if self.is_binary:
-            columns += [np.ascontiguousarray(predictions[:, 1]), metrics.ranks(predictions[:, 1])]
+            columns += [np.ascontiguousarray(published[:, 1]), metrics.ranks(published[:, 1])]
         return columns
+
+    def probabilities(
+        self, predictions: np.ndarray, evidence: np.ndarray, calibration: Calibration
+    ) -> np.ndarray | None:
+        """Return every class's probability as it is published, or None where rows are only ranked."""
+        return calibration.apply(predictions, evidence) if isinstance(calibration, Tempering) else predictions
 
     def translate(self, target: np.ndarray, source: Task) -> np.ndarray:
         """A label of a class that the model never saw becomes unknown."""

@@ -7,7 +7,6 @@ from kinscore.data import Dataset
 from kinscore.diagnostics import panel
 from kinscore.diagnostics.inputs import check_permutations
 from kinscore.diagnostics.local import measure_locally
-from kinscore.errors import JobError
 
 _PREFIXES = {"moran": "local_moran", "geary": "local_geary", "getis_ord": "local_g"}
 _SUFFIXES = {"value": "", "z_score": "_z", "p_value": "_p", "q_value": "_q"}
@@ -18,10 +17,7 @@ _FIELDS = [
 
 
 def local_schema(data: Dataset) -> pa.Schema:
-    for name in data.keys.column_names:
-        if name.lower() in (field.name for field in _FIELDS):
-            raise JobError(f'output.local: the key column "{name}" has the name of a local statistic. Rename it.')
-    return pa.schema([*data.keys.schema, *_FIELDS])
+    return data.side_schema("local", _FIELDS)
 
 
 def local_table(data: Dataset, seed: int = 0, permutations: int = 999) -> pa.Table:

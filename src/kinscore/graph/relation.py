@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.graph.strongest import strongest
+
 
 def positions(rows: np.ndarray, size: int) -> np.ndarray:
     """Return each node's place among some rows, or −1."""
@@ -67,6 +69,14 @@ class Relation(ABC):
     @abstractmethod
     def count_neighbours(self, among: np.ndarray) -> np.ndarray:
         """Count each node's neighbours within a mask, whatever their weights."""
+
+    def shortlist(self, rows: np.ndarray, values: np.ndarray, count: int) -> tuple[csr_array, np.ndarray]:
+        """Return the ``count`` largest A[i, j] · values[j] in each of some rows, and the sum of all in each.
+
+        No value may be negative. A relation that does not list its pairs must override this.
+        """
+        entries = csr_array(self.to_scipy()[rows].multiply(values))
+        return strongest(entries, count), entries.sum(axis=1)
 
     @abstractmethod
     def regroup(self, sources: np.ndarray, targets: np.ndarray, size: int) -> "Relation":
@@ -154,6 +164,12 @@ class Weights:
     ) -> np.ndarray:
         """Return scale · this · block + add_scale · add."""
         return self.relation.product(block, self.left, self.right, scale=scale, add=add, add_scale=add_scale, out=out)
+
+    def shortlist(self, rows: np.ndarray, values: np.ndarray, count: int) -> tuple[csr_array, np.ndarray]:
+        """As a relation's, of this matrix."""
+        left = np.ones(len(rows)) if self.left is None else self.left[rows]
+        entries, sums = self.relation.shortlist(rows, values if self.right is None else values * self.right, count)
+        return csr_array(entries.multiply(left[:, None])), left * sums
 
     def __matmul__(self, block: np.ndarray) -> np.ndarray:
         return self.product(block)

@@ -4,16 +4,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array, hstack, vstack
 
 from kinscore.errors import DataError
 from kinscore.graph.overlaps import count_distinct, pair_products
 from kinscore.graph.relation import Relation
+from kinscore.graph.strongest import ranked, strongest
 from kinscore.graph.weighted_sum import WeightedSum
 from kinscore.linalg.product import compact, sparse_product
 from kinscore.stored import stored
 
 MAX_LISTED_PAIRS = 200_000_000
+_SPARE_CANDIDATES = 16
+# Rows whose candidates are held at a time.
+_STRIP = 20_000
 
 
 @stored("shared_entities")
@@ -102,6 +106,20 @@ class SharedEntities(Relation):
     def count_neighbours(self, among: np.ndarray) -> np.ndarray:
         seen = compact(self.members.multiply(among[:, None]))
         return count_distinct(self.dependants, seen) - (self.overlap > 0) @ among.astype(np.int64)
+
+    def shortlist(self, rows: np.ndarray, values: np.ndarray, count: int) -> tuple[csr_array, np.ndarray]:
+        """Each entity puts up its leading members, so one that leads in none is missed however many it shares."""
+        dependants = self.dependants[rows]
+        touched = np.unique(dependants.indices)
+        dependants, members = dependants[:, touched], csr_array(self._by_entity[touched].multiply(values))
+        leaders, found = strongest(members, count + _SPARE_CANDIDATES), []
+        for start in range(0, max(len(rows), 1), _STRIP):
+            strip = slice(start, start + _STRIP)
+            at, others, _ = ranked(dependants[strip] @ leaders, count + _SPARE_CANDIDATES)
+            shared = self.dependants[rows[strip][at]].multiply(self.members[others]).sum(axis=1)
+            entries = csr_array((shared, (at, others)), shape=(len(rows[strip]), self.size)) - self.overlap[rows[strip]]
+            found.append(strongest(csr_array(entries.multiply(values)), count))
+        return vstack(found, format="csr"), dependants @ members.sum(axis=1) - self.overlap[rows] @ values
 
     def take(self, rows: np.ndarray) -> "SharedEntities":
         dependants = compact(self.dependants[rows])

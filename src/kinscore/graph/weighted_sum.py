@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from kinscore.graph.relation import Relation
+from kinscore.graph.strongest import strongest
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +77,11 @@ class WeightedSum(Relation):
     def count_neighbours(self, among: np.ndarray) -> np.ndarray:
         """A neighbour counts once in each relation."""
         return reduce(np.add, (part.count_neighbours(among) for part in self.parts))
+
+    def shortlist(self, rows: np.ndarray, values: np.ndarray, count: int) -> tuple[csr_array, np.ndarray]:
+        entries, sums = zip(*(part.shortlist(rows, values, count) for part in self.parts), strict=True)
+        total = reduce(plus, (weight * each for weight, each in zip(self.weights, entries, strict=True)))
+        return strongest(total, count), np.dot(self.weights, sums)
 
     def take(self, rows: np.ndarray) -> "WeightedSum":
         return self._each(lambda part: part.take(rows))

@@ -2,17 +2,23 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from kinscore.job.fields import DatabaseFile, Integer, Location, OrOff, Section, Share, Text, first_repeat, is_template
 from kinscore.job.gate import Gate
 from kinscore.job.models import ModelSpec
 from kinscore.job.spec import DataSpec, TaskName
 from kinscore.job.validation import Selection, Validation
+from kinscore.reason_limits import MAX_NEIGHBOURS, NEIGHBOURS
 from kinscore.warehouse import redact
 from kinscore.warehouse.names import RECORD_PREFIX, RESULT_COLUMNS, split_table_name, suggest
 
 MAX_NAME = 200
+
+
+def _neighbours(value: Any) -> Any:
+    """True stands for the usual number of neighbours, and false for no reasons. Jinja renders either as text."""
+    return {"true": NEIGHBOURS, "false": 0}.get(str(value).lower(), value)
 
 
 class Output(Section):
@@ -24,6 +30,8 @@ class Output(Section):
     interval: Share = 0.9
     threshold: Share = 0.5
     local: bool = False
+    classes: bool = False
+    reasons: Annotated[int, BeforeValidator(_neighbours), Field(ge=0, le=MAX_NEIGHBOURS)] = 0
 
     @field_validator("table")
     @classmethod

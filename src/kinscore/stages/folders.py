@@ -15,9 +15,10 @@ from pathlib import Path
 
 from kinscore.artifacts import Location, exists, locate, remove
 from kinscore.job import Job
+from kinscore.warehouse.layout import SIDE_TABLES
 
 # These grow with the data. Whatever else a run writes is small, and is kept.
-BULKY = ("dataset", "training", "scores", "local")
+BULKY = ("dataset", "training", "scores", *SIDE_TABLES)
 # Long enough to resume on Monday a run that failed on Friday.
 ABANDONED_AFTER = timedelta(days=4)
 

@@ -23,6 +23,8 @@ _MADE_BY = {
     "training": "fit",
     "assessment": "validate",
     "scores": "score",
+    "classes": "score",
+    "reasons": "score",
 }
 # The free text of a job, where a credential can hide. Only loading reads these keys.
 _FREE_TEXT = ("path", "sql", "where")

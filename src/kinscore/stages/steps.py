@@ -28,7 +28,11 @@ STAGES: dict[str, Stage] = {}
 
 _LIBRARIES = ("kinscore", "duckdb", "numba", "numpy", "pyarrow", "scipy")
 _HEADLINE_STATISTICS = ("moran", "temporal", "space_time")
-_SIDE_SCHEMAS = {"local": diagnostics.local_schema}
+_SIDE_SCHEMAS: dict[str, Callable[[Dataset], pa.Schema]] = {
+    "local": diagnostics.local_schema,
+    "classes": validation.class_schema,
+    "reasons": validation.reason_schema,
+}
 
 
 def _stage(work: Stage) -> Stage:
@@ -126,7 +130,12 @@ def validate(run: Run) -> Summary:
 @_stage
 def score(run: Run) -> Summary:
     data, training, output = run.get("dataset"), run.get("training"), run.job.output
-    table = training.scorer.score(data, output.interval, output.threshold, training.cross_fit)
+    scoring = training.scorer.scoring(data, training.cross_fit)
+    table = scoring.scores(output.interval, output.threshold)
+    if output.classes:
+        run.put("classes", scoring.classes())
+    if output.reasons:
+        run.put("reasons", scoring.reasons(output.reasons))
     run.put("scores", {"model_id": fingerprint(training.scorer), "table": table})
     return {"rows": table.num_rows}
 
@@ -146,7 +155,7 @@ def write(run: Run) -> Summary:
     rows = scores["table"].num_rows
     status: Literal["published", "empty"] = "published" if rows else "empty"
     _record(run, status, scores["table"] if rows else None, {})
-    # The scores and local statistics stay until the job's next run loads, so that this stage can be retried or cleared.
+    # The scores and side tables stay until the job's next run loads, so that this stage can be retried or cleared.
     run.drop("dataset", "training")
     output = run.job.output
     place = str(Path(output.database).resolve()) if output.database else f"connection {output.conn_id}"

@@ -3,7 +3,8 @@
 from kinscore.validation.assessment import Assessment, assess
 from kinscore.validation.gate import refusals
 from kinscore.validation.limits import Limit
-from kinscore.validation.scorer import Scorer, score_schema
+from kinscore.validation.reasons import reason_schema
+from kinscore.validation.scorer import Scorer, class_schema, score_schema
 from kinscore.validation.training import Settings, Trainer, Training, check_settings, train
 
 __all__ = [
@@ -15,6 +16,8 @@ __all__ = [
     "Training",
     "assess",
     "check_settings",
+    "class_schema",
+    "reason_schema",
     "refusals",
     "score_schema",
     "train",

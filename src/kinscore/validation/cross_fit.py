@@ -1,7 +1,7 @@
 """Hide labels a fold at a time, fit without them, and predict them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -27,6 +27,7 @@ class CrossFit:
 
     :param scheme: the name of the one that made the folds, which ``description`` puts in a phrase.
     :param current: the user's current scores of these rows, in the form of a model's; NaN where there is none.
+    :param own: each model's prediction from own features alone, for reasons. It is kept if labelled rows are scored.
     """
 
     rows: np.ndarray
@@ -36,6 +37,7 @@ class CrossFit:
     scheme: str
     description: str
     current: np.ndarray | None = None
+    own: dict[str, np.ndarray] = field(default_factory=dict)
 
     def held_out(self, data: Dataset, name: str) -> HeldOut:
         return HeldOut(data.target[self.rows], self.predictions[name], self.evidence, data.weight[self.rows])
@@ -56,6 +58,7 @@ class CrossFit:
             evidence=self.evidence[chosen],
             predictions={name: each[chosen] for name, each in self.predictions.items()},
             current=None if self.current is None else self.current[chosen],
+            own={name: each[chosen] for name, each in self.own.items()},
         )
 
     def loss(self, data: Dataset, predictions: np.ndarray) -> Metric:
@@ -65,18 +68,20 @@ class CrossFit:
 
 def predict_fold(
     data: Dataset, models: Mapping[str, Model], current: Current | None, select: float | None, seed: int, fold: Fold
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+) -> tuple[np.ndarray, dict[str, np.ndarray], dict[str, np.ndarray]]:
     seen, rows, others = fold.apply(data)
     seen = select_features(seen, select, seed)
-    predictions = {
-        name: data.task.hold_out(partial(model.fit(seen, seed, final=False).predict, seen), rows, others)
-        for name, model in models.items()
-    }
+    predictions, own = {}, {}
+    for name, model in models.items():
+        fitted = model.fit(seen, seed, final=False)
+        predictions[name] = data.task.hold_out(partial(fitted.predict, seen), rows, others)
+        if data.task.holds_out_predictions and data.scored[data.labelled].any():
+            own[name] = fitted.predict_own(seen, rows)
     if current is not None:
         # A forward fold numbers its rows afresh.
         kept = np.arange(len(data)) if len(seen) == len(data) else np.flatnonzero(np.isin(data.origin, seen.origin))
         predictions[CURRENT] = current.hold_out(data, fold.rows, kept[others])
-    return seen.evidence[rows], predictions
+    return seen.evidence[rows], predictions, own
 
 
 def cross_fit(
@@ -89,7 +94,7 @@ def cross_fit(
 ) -> CrossFit:
     _ = data.features.encoded  # Made here, where it has all the threads, and shared by the folds.
     run = parallel_map if len(data) <= _PARALLEL_NODES else map
-    evidence, predictions = zip(
+    evidence, predictions, own = zip(
         *run(partial(predict_fold, data, models, current, select, seed), plan.folds), strict=True
     )
     rows = np.concatenate([fold.rows for fold in plan.folds])
@@ -103,4 +108,5 @@ def cross_fit(
         plan.scheme,
         plan.description,
         joined.get(CURRENT),
+        {name: np.concatenate([fold[name] for fold in own])[order] for name in own[0]},
     )

@@ -1,18 +1,21 @@
 """A fitted model with all that it needs to turn a dataset into a table of scores."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Dataset, Task
+from kinscore.data import Classification, Dataset, Task
 from kinscore.data.task import Calibration
-from kinscore.errors import DataError
+from kinscore.errors import DataError, JobError
 from kinscore.linalg.threads import own_threads
 from kinscore.models import Fitted
+from kinscore.reason_limits import MAX_NEIGHBOURS, NEIGHBOURS
 from kinscore.stored import stored
+from kinscore.validation.batches import Batch, in_order, predict_batches
 from kinscore.validation.cross_fit import CrossFit
-from kinscore.validation.folds import FOLDS
+from kinscore.validation.reasons import reason_schema, reason_table
 
 # The other schemes hide a row's neighbours on purpose, so their predictions are worse than its score need be.
 _KEEP_NEIGHBOURS = ("random", "forward", "column")
@@ -24,6 +27,13 @@ def score_schema(data: Dataset, task: Task | None = None) -> pa.Schema:
     return pa.schema([*data.keys.schema, prediction, *evidence, *others, *(data.kept.schema if data.kept else [])])
 
 
+def class_schema(data: Dataset, task: Task | None = None) -> pa.Schema:
+    task = task or data.task
+    if not isinstance(task, Classification):
+        raise JobError(f'output.classes: "{task.target}" is a number, so it has no classes. Remove the key.')
+    return data.side_schema("classes", [pa.field("label", task.classes.type), pa.field("probability", pa.float64())])
+
+
 @stored("scorer")
 @dataclass(frozen=True, eq=False)
 class Scorer:
@@ -32,51 +42,109 @@ class Scorer:
     fitted: Fitted
     calibration: Calibration
 
-    @own_threads()
     def score(
         self, data: Dataset, interval: float = 0.9, threshold: float = 0.5, cross_fit: CrossFit | None = None
     ) -> pa.Table:
-        """Score the rows that the dataset marks. A labelled row is scored with its own label hidden.
+        """Score the rows that the dataset marks. A labelled row is scored with its own label hidden."""
+        return self.scoring(data, cross_fit).scores(interval, threshold)
 
-        :param cross_fit: of this same dataset, to give its held-out rows the predictions of fits that never saw them.
-        """
-        rows, is_labelled = np.flatnonzero(data.scored), data.labelled[data.scored]
-        schema = score_schema(data, self.task)
+    def classes(self, data: Dataset) -> pa.Table:
+        """Return every class's probability for the rows that ``score`` scores."""
+        return self.scoring(data).classes()
+
+    def reasons(self, data: Dataset, neighbours: int = NEIGHBOURS) -> pa.Table:
+        """Split each score into what own features and links add, and name the neighbours that weighed most."""
+        return self.scoring(data).reasons(neighbours)
+
+    def scoring(self, data: Dataset, cross_fit: CrossFit | None = None) -> "Scoring":
+        """With a ``cross_fit`` of this same dataset, its held-out rows are scored by fits that never saw them."""
+        if data.scored.any():
+            data = replace(data, task=self.task, target=self.task.translate(data.target, data.task))
+        return Scoring(self, data, cross_fit)
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """The predictions for one dataset, made once for all the tables that describe them."""
+
+    scorer: Scorer
+    data: Dataset
+    cross_fit: CrossFit | None
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.flatnonzero(self.data.scored)
+
+    @cached_property
+    @own_threads()
+    def _batches(self) -> list[Batch]:
+        batches, waiting = self._held_out(), self.data.scored.copy()
+        for batch in batches:
+            waiting[batch.rows] = False
+        batches += predict_batches(self.scorer.fitted, self.data, np.flatnonzero(waiting))
+        _check_finite(*(batch.predictions for batch in batches))
+        return batches
+
+    def _held_out(self) -> list[Batch]:
+        """Return the scored rows of each fold, where the cross-fit's predictions are as good as a score."""
+        cross_fit, name, batches = self.cross_fit, self.scorer.name, []
+        if cross_fit is None or not self.scorer.task.holds_out_predictions or cross_fit.scheme not in _KEEP_NEIGHBOURS:
+            return []
+        is_scored = self.data.scored[cross_fit.rows]
+        for fold in np.unique(cross_fit.folds[is_scored]):
+            part, hidden = (
+                cross_fit.take(is_scored & (cross_fit.folds == fold)),
+                cross_fit.rows[cross_fit.folds == fold],
+            )
+            batches.append(Batch(part.rows, part.predictions[name], part.evidence, hidden, part.own.get(name)))
+        return batches
+
+    @cached_property
+    def _predicted(self) -> tuple[np.ndarray, np.ndarray]:
+        """The predictions, and the evidence that each was made from."""
+        batches = self._batches
+        predictions, evidence = [batch.predictions for batch in batches], [batch.evidence for batch in batches]
+        return in_order(batches, predictions), in_order(batches, evidence)
+
+    def scores(self, interval: float, threshold: float) -> pa.Table:
+        data, rows, task = self.data, self._rows, self.scorer.task
+        schema = score_schema(data, task)
         if not len(rows):
             return schema.empty_table()
-        known = replace(data, task=self.task, target=self.task.translate(data.target, data.task))
-        predictions, evidence = self._predict(known, rows, cross_fit)
         with np.errstate(over="ignore"):
-            prediction, *others = self.task.columns(predictions, evidence, self.calibration, interval, threshold)
-        if not all(
-            np.isfinite(each).all() for each in (predictions, prediction, *others) if isinstance(each, np.ndarray)
-        ):
-            raise DataError("Some scores are not finite. Check the features of the rows to score for extreme values.")
+            prediction, *others = task.columns(*self._predicted, self.scorer.calibration, interval, threshold)
+        _check_finite(prediction, *others)
+        evidence = data.labelled[rows], data.labelled_neighbours[rows]
         kept = data.kept.take(rows).columns if data.kept else []
-        columns = [
-            *data.keys.take(rows).columns,
-            prediction,
-            is_labelled,
-            known.labelled_neighbours[rows],
-            *others,
-            *kept,
-        ]
-        return pa.Table.from_arrays(columns, schema=schema)
+        return pa.Table.from_arrays(
+            [*data.keys.take(rows).columns, prediction, *evidence, *others, *kept], schema=schema
+        )
 
-    def _predict(self, data: Dataset, rows: np.ndarray, cross_fit: CrossFit | None) -> tuple[np.ndarray, np.ndarray]:
-        """Return the predictions, and the evidence that each was made from."""
-        parts, waiting = [], np.zeros(len(data), bool)
-        waiting[rows] = True
-        if cross_fit is not None and self.task.holds_out_predictions and cross_fit.scheme in _KEEP_NEIGHBOURS:
-            held_out = cross_fit.take(waiting[cross_fit.rows])
-            parts.append((held_out.rows, held_out.predictions[self.name], held_out.evidence))
-            waiting[cross_fit.rows] = False
-        labelled, unlabelled = (np.flatnonzero(waiting & side) for side in (data.labelled, ~data.labelled))
-        # Neighbouring ids are often linked, so they go to different groups.
-        for group in [unlabelled, *(labelled[start::FOLDS] for start in range(FOLDS))]:
-            if len(group):
-                seen = data.hide(group)
-                parts.append((group, self.fitted.predict(seen, group), seen.evidence[group]))
-        groups, predictions, evidence = (np.concatenate(each) for each in zip(*parts, strict=True))
-        order = np.argsort(groups, kind="stable")
-        return predictions[order], evidence[order]
+    def classes(self) -> pa.Table:
+        task, rows = self.scorer.task, self._rows
+        schema = class_schema(self.data, task)
+        assert isinstance(task, Classification)
+        if not len(rows):
+            return schema.empty_table()
+        published, count = task.probabilities(*self._predicted, self.scorer.calibration), len(task.classes)
+        chances = pa.nulls(len(rows) * count, pa.float64()) if published is None else published.ravel()
+        keys, labels = self.data.keys.take(np.repeat(rows, count)), task.classes.take(np.tile(range(count), len(rows)))
+        return pa.Table.from_arrays([*keys.columns, labels, chances], schema=schema)
+
+    @own_threads()
+    def reasons(self, neighbours: int) -> pa.Table:
+        if (
+            isinstance(neighbours, bool)
+            or not isinstance(neighbours, int | np.integer)
+            or not 1 <= neighbours <= MAX_NEIGHBOURS
+        ):
+            raise JobError(f"neighbours: expected a whole number from 1 to {MAX_NEIGHBOURS}, not {neighbours!r}.")
+        schema = reason_schema(self.data, self.scorer.task)
+        if not len(self._rows):
+            return schema.empty_table()
+        return reason_table(self.scorer.fitted, self.data, self.scorer.calibration, self._batches, neighbours)
+
+
+def _check_finite(*columns: np.ndarray | pa.Array) -> None:
+    if not all(np.isfinite(each).all() for each in columns if isinstance(each, np.ndarray)):
+        raise DataError("Some scores are not finite. Check the features of the rows to score for extreme values.")
