@@ -12,5 +12,6 @@ CREATE TABLE {table} (
     upper DOUBLE,
     method VARCHAR,
     classical_std_error DOUBLE,
-    note VARCHAR
+    note VARCHAR,
+    target VARCHAR
 )

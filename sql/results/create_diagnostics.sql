@@ -11,5 +11,6 @@ CREATE TABLE {table} (
     expected DOUBLE,
     std_error DOUBLE,
     p_value DOUBLE,
-    note VARCHAR
+    note VARCHAR,
+    target VARCHAR
 )

@@ -10,5 +10,6 @@ CREATE TABLE {table} (
     value DOUBLE,
     lower DOUBLE,
     upper DOUBLE,
-    note VARCHAR
+    note VARCHAR,
+    target VARCHAR
 )

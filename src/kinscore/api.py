@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, Generic, TypeVar, overload
 
 import pyarrow as pa
 
 from kinscore import artifacts
 from kinscore.data import Dataset
-from kinscore.errors import DataError, JobError
+from kinscore.data.targets import Targets, one_target, stacked
+from kinscore.errors import DataError
 from kinscore.job import parse_model, parse_select, parse_validation
 from kinscore.reason_limits import NEIGHBOURS
 from kinscore.resampling import Bootstrap, make_bootstrap
@@ -17,6 +18,7 @@ from kinscore.validation import Assessment, Scorer, Settings, Trainer
 from kinscore.validation.assessment import metric_table
 from kinscore.validation.coefficients import coefficient_table
 from kinscore.validation.scorer import Scoring
+from kinscore.validation.scorers import Scorers, ScoresTargets, Scorings, check_current, check_targets, model_of
 
 
 class Fit:
@@ -83,25 +85,73 @@ class Fit:
         artifacts.save(self._trainer.training.scorer, folder)
 
 
-def fit(data: Dataset, model: str | Mapping[str, Any] = "auto", *, seed: int = 0, **validation: Any) -> Fit:
+_Result = TypeVar("_Result", Fit, Assessment)
+
+
+class ByTarget(Generic[_Result]):
+    """The results for several targets. ``result["price"]`` is one of them, and the tables hold them all."""
+
+    def __init__(self, results: dict[str, _Result]) -> None:
+        self._results: dict[str, _Result] = results
+
+    def __getitem__(self, target: str) -> _Result:
+        return self._results[target]
+
+    @property
+    def coefficients(self) -> pa.Table:
+        return stacked({name: each.coefficients for name, each in self._results.items()})
+
+    @property
+    def metrics(self) -> pa.Table:
+        return stacked({name: each.metrics for name, each in self._results.items()})
+
+
+class Fits(ByTarget[Fit], ScoresTargets):
+    def scoring(self, data: Targets) -> Scorings:
+        check_targets(data, list(self._results))
+        return Scorings({name: each._scoring(data[name]) for name, each in self._results.items()})
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        artifacts.save(model_of({name: each._trainer.training for name, each in self._results.items()}), folder)
+
+
+@overload
+def fit(data: Dataset, model: str | Mapping[str, Any] = ..., **settings: Any) -> Fit: ...
+@overload
+def fit(data: Targets, model: str | Mapping[str, Any] = ..., **settings: Any) -> Fits: ...
+def fit(
+    data: Dataset | Targets, model: str | Mapping[str, Any] = "auto", *, seed: int = 0, **validation: Any
+) -> Fit | Fits:
     """Fit a model, named as in a job. Further keywords are ``select`` and those of a job's ``validation``."""
-    if not isinstance(data, Dataset):
-        raise JobError(f"data: expected what kinscore.load returns, not {type(data).__name__}.")
+    data = data if isinstance(data, Targets) else one_target(data)
     spec, selection = parse_model(model), parse_select(validation.pop("select", False))
     level = selection.level if selection else None
     settings = Settings(seed=seed, select=level, **parse_validation(validation).model_dump())
+    check_current(data, settings)
+    if isinstance(data, Targets):
+        return Fits(
+            {name: Fit(Trainer(each, spec.name, spec.options, settings)) for name, each in data.datasets.items()}
+        )
     return Fit(Trainer(data, spec.name, spec.options, settings))
 
 
-def validate(data: Dataset, model: str | Mapping[str, Any] = "auto", *, seed: int = 0, **validation: Any) -> Assessment:
+@overload
+def validate(data: Dataset, model: str | Mapping[str, Any] = ..., **settings: Any) -> Assessment: ...
+@overload
+def validate(data: Targets, model: str | Mapping[str, Any] = ..., **settings: Any) -> ByTarget[Assessment]: ...
+def validate(
+    data: Dataset | Targets, model: str | Mapping[str, Any] = "auto", *, seed: int = 0, **validation: Any
+) -> Assessment | ByTarget[Assessment]:
     """Measure a model on hidden labels, beside the baselines."""
     fitted = fit(data, model, seed=seed, **validation)
+    if isinstance(fitted, Fits):
+        return ByTarget({name: Assessment(each.metrics, each.coefficients) for name, each in fitted._results.items()})
     return Assessment(fitted.metrics, fitted.coefficients)
 
 
-def load_model(folder: str | PathLike[str]) -> Scorer:
+def load_model(folder: str | PathLike[str]) -> Scorer | Scorers:
     """Open a model that ``Fit.save`` or a job's fit stage wrote. Its ``score`` takes a dataset."""
     model = artifacts.restore(folder)
-    if not isinstance(model, Scorer):
+    if not isinstance(model, Scorer | Scorers):
         raise DataError(f"{folder} holds a {type(model).__name__}, not a model. Give the folder of a saved model.")
     return model

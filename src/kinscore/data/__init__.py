@@ -3,7 +3,8 @@
 from kinscore.data.dataset import Dataset
 from kinscore.data.features import Features
 from kinscore.data.positive_only import PositiveOnly
+from kinscore.data.targets import Targets
 from kinscore.data.task import Classification, Regression, Task
 from kinscore.data.timeline import Timeline
 
-__all__ = ["Classification", "Dataset", "Features", "PositiveOnly", "Regression", "Task", "Timeline"]
+__all__ = ["Classification", "Dataset", "Features", "PositiveOnly", "Regression", "Targets", "Task", "Timeline"]

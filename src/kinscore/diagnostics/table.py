@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Classification, Dataset
+from kinscore.data.targets import Targets, per_target
 from kinscore.diagnostics import likelihood, panel, verdict
 from kinscore.diagnostics.autocorrelation import Observed
 from kinscore.diagnostics.inputs import check_permutations
@@ -31,7 +32,7 @@ DIAGNOSTICS = pa.schema(
 
 
 @own_threads()
-def diagnose(data: Dataset, seed: int = 0, permutations: int = 999, thorough: bool = False) -> pa.Table:
+def diagnose(data: Dataset | Targets, seed: int = 0, permutations: int = 999, thorough: bool = False) -> pa.Table:
     """Summarise each relation, measure the dependence of target, residuals and features, and give a verdict.
 
     A panel is measured within its latest labelled period, and then across periods.
@@ -39,6 +40,8 @@ def diagnose(data: Dataset, seed: int = 0, permutations: int = 999, thorough: bo
     :param thorough: run the likelihood tests, screening and the effective sample size however large the graph is.
     """
     check_permutations(permutations)
+    if isinstance(data, Targets):
+        return per_target(data, lambda each: diagnose(each, seed, permutations, thorough))
     rows: list[Row] = [
         {"relation": name, "statistic": key, "value": float(value)}
         for name, graph in data.relations.items()

@@ -19,10 +19,12 @@ _OWN_K = re.compile(r"(?<=_at_)[0-9]+\Z")
 class Requirement(Section):
     """A limit on one of the job's metrics or, with ``over``, on its lift over a baseline.
 
+    :param target: the one that it applies to, if not each.
     :param otherwise: what a refusal does, if not what the gate says.
     """
 
     metric: Text
+    target: Text | None = None
     over: Literal["linear", "constant", "current"] | None = None
     at_least: Number | None = None
     at_most: Number | None = None

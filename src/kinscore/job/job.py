@@ -91,10 +91,11 @@ class Job(DataSpec):
     @model_validator(mode="after")
     def _distinct_output_columns(self) -> Self:
         keys = {role: name for role, name in (("id", self.nodes.id), ("time", self.nodes.time)) if name}
+        taken = [*RESULT_COLUMNS, *(["target"] if len(self.target_names) > 1 else [])]
         for role, column in keys.items():
-            if first_repeat([*RESULT_COLUMNS, column]):
+            if first_repeat([*taken, column]):
                 raise ValueError(f'nodes.{role}: the scores have their own column "{column}". Rename it in the source')
-        if name := first_repeat([*RESULT_COLUMNS, *keys.values(), *self.output.keep]):
+        if name := first_repeat([*taken, *keys.values(), *self.output.keep]):
             raise ValueError(f'output.keep: the scores already have a column "{name}". Remove it, or rename it')
         return self
 
@@ -108,6 +109,11 @@ class Job(DataSpec):
     @model_validator(mode="after")
     def _gates_on_what_is_measured(self) -> Self:
         for at, each in enumerate(self.gate.require if self.gate else ()):
+            if each.target not in (None, *self.target_names) and not any(
+                map(is_template, [each.target, *self.target_names])
+            ):
+                hint = suggest(str(each.target), self.target_names)
+                raise ValueError(f'gate.require[{at}].target: "{each.target}" is not a target. {hint}')
             if each.over == "current" and not self.validation.current:
                 raise ValueError(f"gate.require[{at}].over: name the column of current scores in validation.current")
             if each.over == self.model.name:
@@ -127,7 +133,7 @@ class Job(DataSpec):
         features += [feature for name, table in self.tables.items() for feature in table.feature_names(name)]
         if self.nodes.time:
             # As in kinscore.data.timeline, which needs NumPy.
-            features.append(f"last known {self.target}")
+            features.append(f"last known {self.target_names[0]}")
         for name in self.gate.trusted if self.gate else ():
             if name not in features and not any(map(is_template, [name, *features])):
                 raise ValueError(f'gate.trusted: "{name}" is not listed in features. {suggest(name, features)}')

@@ -41,6 +41,27 @@ _Score = Annotated[
     Discriminator(lambda value: "<where>" if isinstance(value, Mapping | Where) else "<word>"),
 ]
 
+_Positive = Annotated[bool | int | float | str, BeforeValidator(_class_value)]
+
+
+class Target(Section):
+    """One of several, written ``price``, or with keys that take the place of the job's: ``{name: price, task: …}``."""
+
+    name: Text
+    task: TaskName | None = None
+    positive: _Positive | None = None
+    transform: Literal["log", "log1p"] | None = None
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping) else {"name": value}
+
+
+_Targets = Annotated[
+    Annotated[Text, Tag("<one>")] | Annotated[tuple[Target, ...], Tag("<list>")],
+    Discriminator(lambda value: "<list>" if isinstance(value, list | tuple) else "<one>"),
+]
+
 
 class DataSpec(Section):
     """The keywords of ``kinscore.load``."""
@@ -49,16 +70,27 @@ class DataSpec(Section):
     edges: Edges | None = None
     relations: dict[Text, AnyRelation] | None = None
     tables: dict[Text, Table] = Field(default_factory=dict)
-    target: Text
+    target: _Targets
     horizon: Duration | None = None
     labels: Literal["positive_only"] | None = None
     prior: Share | None = None
     task: TaskName | None = None
-    positive: Annotated[bool | int | float | str, BeforeValidator(_class_value)] | None = None
+    positive: _Positive | None = None
     transform: Literal["log", "log1p"] | None = None
     features: tuple[Feature, ...]
     train: Train = Field(default_factory=Train)
     score: _Score = "unlabelled"
+
+    @property
+    def target_names(self) -> list[str]:
+        return [self.target] if isinstance(self.target, str) else [each.name for each in self.target]
+
+    def by_target(self) -> list[Self]:
+        """Return this as it would be written for each target alone."""
+        if isinstance(self.target, str):
+            return [self]
+        keys = [{"target": each.name} | each.model_dump(exclude={"name"}, exclude_none=True) for each in self.target]
+        return [self.model_copy(update=each) for each in keys]
 
     def task_claims(self) -> dict[str, TaskName]:
         """Return the task that each key implies."""
@@ -101,7 +133,7 @@ class DataSpec(Section):
 
     def why_not_reserved(self, column: str) -> str | None:
         """Return the reason, if there is one, why a column of the nodes cannot be set aside for validation."""
-        if first_repeat([self.target, column]):
+        if first_repeat([*self.target_names, column]):
             return f'"{column}" is the target. Name another column'
         own_tables = [table for table in self.tables.values() if table.reads_same_as(self.nodes)]
         features = [*self.features, *(feature for table in own_tables for feature in table.features)]
@@ -116,10 +148,24 @@ class DataSpec(Section):
 
     @model_validator(mode="after")
     def _one_task(self) -> Self:
-        claims = self.task_claims()
-        if len(set(claims.values())) > 1:
-            uses = "; ".join(f"{key} is for {task}" for key, task in claims.items())
-            raise ValueError(f"these keys do not go together: {uses}")
+        for each in self.by_target():
+            claims = each.task_claims()
+            if len(set(claims.values())) > 1:
+                uses = "; ".join(f"{key} is for {task}" for key, task in claims.items())
+                subject = "" if each is self else f' for the target "{each.target}"'
+                raise ValueError(f"these keys do not go together{subject}: {uses}")
+        return self
+
+    @model_validator(mode="after")
+    def _sound_targets(self) -> Self:
+        names = self.target_names
+        if not names:
+            raise ValueError("target: the list is empty. Name the columns to predict")
+        if name := first_repeat(names):
+            raise ValueError(f'target: "{name}" is listed twice')
+        for key, value in ("nodes.time", self.nodes.time), ("labels", self.labels):
+            if value and len(names) > 1:
+                raise ValueError(f"target: a job with {key} takes one target. Write a job for each")
         return self
 
     @model_validator(mode="after")
@@ -127,12 +173,13 @@ class DataSpec(Section):
         nodes, names = self.nodes, [feature.name for feature in self.features]
         if name := first_repeat(names):
             raise ValueError(f'features: "{name}" is listed twice')
-        for role, column in ("target", self.target), ("id", nodes.id), ("outcome's known_at", nodes.known_at):
+        targets = [("target", name) for name in self.target_names]
+        for role, column in *targets, ("id", nodes.id), ("outcome's known_at", nodes.known_at):
             if column and first_repeat([*names, column]):
                 raise ValueError(f'features: "{column}" is the {role}, so it cannot be a feature. Remove it')
-        if first_repeat([self.target, nodes.id]):
-            raise ValueError(f'target: "{self.target}" is the id. Name the column to predict')
-        if name := first_repeat(filter(None, [self.target, nodes.id, nodes.time, nodes.known_at])):
+        if first_repeat([*self.target_names, nodes.id]):
+            raise ValueError(f'target: "{nodes.id}" is the id. Name the column to predict')
+        if name := first_repeat(filter(None, [*self.target_names, nodes.id, nodes.time, nodes.known_at])):
             raise ValueError(f'nodes: id, time, known_at and the target must differ, but "{name}" is named twice')
         return self
 
@@ -153,7 +200,7 @@ class DataSpec(Section):
     def _sound_relations(self) -> Self:
         if self.edges and "edges" in (self.relations or {}):
             raise ValueError('relations: the name "edges" is taken by the key edges. Choose another')
-        outcome = {name.lower() for name in (self.target, self.nodes.known_at) if name}
+        outcome = {name.lower() for name in (*self.target_names, self.nodes.known_at) if name}
         for key, spec in self.all_relations().values():
             for column in spec.node_columns if isinstance(spec, Same | Nearby) else ():
                 if column.lower() in outcome:
@@ -168,7 +215,7 @@ class DataSpec(Section):
 
     @model_validator(mode="after")
     def _tables_hold_no_outcome(self) -> Self:
-        outcome = {name.lower() for name in (self.target, self.nodes.known_at) if name}
+        outcome = {name.lower() for name in (*self.target_names, self.nodes.known_at) if name}
         for name, table in self.tables.items():
             for feature in table.features:
                 if feature.name.lower() in outcome and table.reads_same_as(self.nodes):

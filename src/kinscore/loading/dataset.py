@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Classification, Dataset, Features, Task
+from kinscore.data.targets import Targets
 from kinscore.data.timeline import NEVER, past_feature
 from kinscore.errors import JobError
 from kinscore.graph import Relation
@@ -44,12 +45,16 @@ _CHANGES = {
 }
 
 
-def load_dataset(job: Job, as_of: datetime, connections: Connections | None = None) -> Dataset:
+def load_dataset(job: Job, as_of: datetime, connections: Connections | None = None) -> Dataset | Targets:
     """Read and check a job's data. Each source is open only while it is read."""
     return _load(job, job.output.keep, job.validation.columns(), as_of, connections)
 
 
-def load(*, as_of: str | date | None = None, reserved: str | Sequence[str] = (), **keywords: Any) -> Dataset:
+@overload
+def load(*, target: str, **keywords: Any) -> Dataset: ...
+@overload
+def load(**keywords: Any) -> Dataset | Targets: ...
+def load(*, as_of: str | date | None = None, reserved: str | Sequence[str] = (), **keywords: Any) -> Dataset | Targets:
     """Read and check data for the library.
 
     The keywords are those of a job that say what to load: all but ``name``, ``model``, ``validation``, ``gate``,
@@ -57,6 +62,7 @@ def load(*, as_of: str | date | None = None, reserved: str | Sequence[str] = (),
     alone or as in ``{"table": houses, "id": "parcel"}``. An edge list may also be a networkx graph, or a SciPy sparse
     matrix whose rows are in the order of the nodes' source. Links may be left out. ``as_of`` defaults to now.
     ``reserved`` names the columns of the nodes that validation may read, as folds or as current scores.
+    With several targets the result holds a dataset for each, as ``data["price"]``.
     """
     names = [reserved] if isinstance(reserved, str) else reserved
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
@@ -68,40 +74,62 @@ def load(*, as_of: str | date | None = None, reserved: str | Sequence[str] = (),
 
 def _load(
     spec: DataSpec, keep: Sequence[str], reserved: Mapping[str, str], as_of: datetime, connections: Connections | None
-) -> Dataset:
+) -> Dataset | Targets:
     open_ = partial(open_source, as_of=as_of, connections=connections)
     with open_("nodes", spec.nodes) as reader:
         nodes = read_nodes(reader, spec, keep, reserved, microseconds(as_of))
         specs = {name: (key, tabulated(key, each, reader, nodes)) for name, (key, each) in spec.all_relations().items()}
     nodes, relations, link_counts = read_relations(specs, nodes, open_)
-    data = _assemble(spec, nodes, relations, link_counts)
+    first, *others = spec.by_target()
+    data = _assemble(first, nodes, relations, link_counts)
     for name, table in spec.tables.items():
-        if first_repeat([spec.target, *(feature.name for feature in table.features)]):
-            log.warning(
-                'tables.%s: if its "%s" is the target itself, hidden labels leak into validation.', name, spec.target
-            )
+        for target in spec.target_names:
+            if first_repeat([target, *(feature.name for feature in table.features)]):
+                log.warning(
+                    'tables.%s: if its "%s" is the target itself, hidden labels leak into validation.', name, target
+                )
     if spec.tables:
         times = np.full(len(data), microseconds(as_of)) if data.timeline is None else data.timeline.period
         aggregates, counts = aggregate(spec.tables, nodes.entities, nodes.periods.entity, times, as_of, connections)
         data = replace(_with_features(data, aggregates), counts=data.counts | counts)
     if nodes.periods.is_panel:
-        data = _with_features(data, {past_feature(spec.target): _past_outcomes(data, nodes.periods)})
+        data = _with_features(data, {past_feature(data.task.target): _past_outcomes(data, nodes.periods)})
     elif spec.nodes.known_at and any(table.time for table in spec.tables.values()):
         log.warning(
             "Related rows count up to as_of, also those after a row's own known_at. If the outcome causes any, "
             "as with a refund after a fraud, they give it away: make the nodes a panel, with nodes.time."
         )
     data = replace(data, counts=data.counts | _volumes(data))
-    _report(data.counts)
-    return data
+    rest = [_retargeted(data, own, nodes.for_target(index)) for index, own in enumerate(others, 1)]
+    loaded = Targets.of([data, *rest]) if rest else data
+    _report(loaded.counts)
+    return loaded
 
 
-def _assemble(spec: DataSpec, nodes: NodeRows, relations: dict[str, Relation], link_counts: dict[str, int]) -> Dataset:
-    ids, values, timeline = nodes.ids, known_values(nodes.values["target"]), nodes.periods.timeline
+def _retargeted(data: Dataset, spec: DataSpec, nodes: NodeRows) -> Dataset:
+    fields, counts = _target_fields(spec, nodes)
+    return replace(data, **fields, features=replace(data.features, basis=None), counts=data.counts | counts)
+
+
+def _target_fields(spec: DataSpec, nodes: NodeRows) -> tuple[dict[str, Any], dict[str, int]]:
+    """Return the fields and the counts of a dataset that depend on its target."""
+    values, timeline = known_values(nodes.values["target"]), nodes.periods.timeline
     task, target, weight = _outcomes(spec, nodes, values)
     labelled = ~np.isnan(target)
     is_open = ~labelled if timeline is None else timeline.known_from == NEVER
     scored = nodes.flag("score") & is_open if spec.score == "unlabelled" else nodes.flag("score")
+    counts = {
+        "labels": int(labelled.sum()),
+        "training_rows": int(np.count_nonzero(weight if spec.labels else weight[labelled])),
+        "rows_to_score": int(scored.sum()),
+        "nan_targets": values.null_count - nodes.values["target"].null_count,
+    }
+    return {"task": task, "target": target, "weight": weight, "scored": scored}, counts
+
+
+def _assemble(spec: DataSpec, nodes: NodeRows, relations: dict[str, Relation], link_counts: dict[str, int]) -> Dataset:
+    ids, timeline = nodes.ids, nodes.periods.timeline
+    fields, target_counts = _target_fields(spec, nodes)
     features, nan_features = _features(spec, nodes)
     kept, reserved = (
         {column.name: nodes.values[role] for role, column in nodes.columns.items() if role.startswith(kind)}
@@ -111,22 +139,16 @@ def _assemble(spec: DataSpec, nodes: NodeRows, relations: dict[str, Relation], l
     counts = {
         "nodes": len(ids),
         **({"entities": len(nodes.entities), "periods": len(nodes.periods.starts)} if timeline else {}),
-        "labels": int(labelled.sum()),
-        "training_rows": int(np.count_nonzero(weight if spec.labels else weight[labelled])),
-        "rows_to_score": int(scored.sum()),
+        **target_counts,
         **link_counts,
         "unknown_nodes": nodes.values["listed"].null_count,
-        "nan_targets": values.null_count - nodes.values["target"].null_count,
         "nan_features": nan_features,
     }
     return Dataset(
         keys=pa.table(keys),
         relations=relations,
         features=features,
-        task=task,
-        target=target,
-        weight=weight,
-        scored=scored,
+        **fields,
         origin=np.arange(len(ids)),
         kept=pa.table(kept) if kept else None,
         counts=counts,

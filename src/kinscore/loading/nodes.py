@@ -41,6 +41,12 @@ class NodeRows:
         """Return a condition's value in each row. One that the job leaves out holds for every listed row."""
         return np.asarray(self.values.get(role, self.values["listed"]).fill_null(False).to_numpy(zero_copy_only=False))
 
+    def for_target(self, index: int) -> "NodeRows":
+        """Return these rows with another of several targets in the role "target"."""
+        role = _target_role(index)
+        values, columns = self.values | {"target": self.values[role]}, self.columns | {"target": self.columns[role]}
+        return replace(self, values=values, columns=columns)
+
     def among(self, ids: pa.Array, rows: pa.Array) -> "NodeRows":
         """Spread these rows, which are not a panel's, over more ids. ``rows`` gives each id's row here, or NULL."""
         values = {role: column.take(rows) for role, column in self.values.items()}
@@ -89,7 +95,8 @@ def _cut_off(reader: Reader, spec: DataSpec, columns: dict[str, Column], as_of: 
 
     Later outcomes are blanked in the source itself, so that no ``where`` and no kept column can show them.
     """
-    outcome, period = [columns["target"]], select_period(columns["time"]) if spec.nodes.time else None
+    outcome = [columns[_target_role(index)] for index in range(len(spec.target_names))]
+    period = select_period(columns["time"]) if spec.nodes.time else None
     if spec.nodes.known_at:
         outcome.append(columns["known_at"])
         moment = select_moment(columns["known_at"])
@@ -109,8 +116,11 @@ def _cut_off(reader: Reader, spec: DataSpec, columns: dict[str, Column], as_of: 
 
 def _selection(reader: Reader, spec: DataSpec, keep: Sequence[str]) -> tuple[dict[str, Column], dict[str, str]]:
     """Return the source's columns and the SQL to select, by role."""
-    columns = {"id": reader.column("nodes.id", spec.nodes.id), "target": reader.column("target", spec.target)}
-    selected = {"id": select_id(columns["id"]), "target": select_target(columns["target"], spec), "listed": "true"}
+    columns = {"id": reader.column("nodes.id", spec.nodes.id)}
+    selected = {"id": select_id(columns["id"]), "listed": "true"}
+    for index, own in enumerate(spec.by_target()):
+        column = columns[_target_role(index)] = reader.column("target", spec.target_names[index])
+        selected[_target_role(index)] = select_target(column, own)
     for index, feature in enumerate(spec.features):
         column = columns[f"feature {index}"] = reader.column("features", feature.name)
         selected[f"feature {index}"] = select_feature(column, feature)
@@ -148,6 +158,10 @@ def _for_relations(reader: Reader, spec: DataSpec) -> dict[str, tuple[Column, st
                 )
             found[link_role(key, axis)] = column, f"{column.sql}::DOUBLE"
     return found
+
+
+def _target_role(index: int) -> str:
+    return f"target {index}" if index else "target"
 
 
 def link_role(key: str, position: int) -> str:

@@ -60,10 +60,10 @@ def encode_target(
     _check_enough(column, len(values) - values.null_count, int(training.sum()), spec)
     if _is_regression(column, spec):
         numbers = _transformed(column, values.to_numpy(zero_copy_only=False), training, ids, spec.transform)
-        return Regression(spec.target, spec.transform), numbers
+        return Regression(spec.target_names[0], spec.transform), numbers
     classes = _classes(column, values, training, spec)
     codes = pc.index_in(values, classes).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return Classification(spec.target, classes), codes
+    return Classification(spec.target_names[0], classes), codes
 
 
 def confirmed_cases(column: Column, values: pa.Array, spec: DataSpec) -> np.ndarray:
@@ -96,7 +96,7 @@ def encode_cases(column: Column, cases: np.ndarray, chosen: np.ndarray, spec: Da
             f"{column} marks every row to fit on as a confirmed case, so there are none to compare them with. "
             f"Include the unlabelled rows, in the source and in train.{in_panel if spec.nodes.known_at else ''}"
         )
-    return PositiveOnly(spec.target, pa.array([False, True]), spec.prior), np.where(cases, 1.0, np.nan)
+    return PositiveOnly(spec.target_names[0], pa.array([False, True]), spec.prior), np.where(cases, 1.0, np.nan)
 
 
 def _known_by(spec: DataSpec) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kinscore.data import Dataset
+from kinscore.data.targets import one_target
 from kinscore.errors import DataError, JobError
 from kinscore.graph import Relation
 from kinscore.resampling.contract import Sample, Spread
@@ -26,9 +27,7 @@ class Units:
 
     @classmethod
     def of(cls, data: Dataset) -> "Units":
-        if not isinstance(data, Dataset):
-            raise JobError(f"data: expected what kinscore.load returns, not {type(data).__name__}.")
-        if not len(data):
+        if not len(one_target(data)):
             raise DataError("data: it has no rows to resample.")
         if data.timeline is None:
             return cls(np.arange(len(data) + 1, dtype=np.int32))

@@ -1,10 +1,12 @@
 """A job's gate: checked before any fit, applied after validation, and what its refusal does."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 
 from kinscore.data import Dataset
+from kinscore.data.targets import counts_for
 from kinscore.errors import GateRefusedError
 from kinscore.job import Job, Requirement
 from kinscore.loading import open_output
@@ -17,20 +19,24 @@ class WriteSkippedError(GateRefusedError):
 
 
 def check_gate(job: Job, data: Dataset, settings: Settings) -> None:
-    for requirement in job.gate.require if job.gate else ():
+    for requirement in _requirements(job, data.task.target):
         _limit(requirement, job).check(data, settings)
 
 
-def apply_gate(run: Run, data: Dataset, metrics: pa.Table) -> dict[str, Any]:
+def apply_gate(run: Run, datasets: Mapping[str, Dataset], metrics: Mapping[str, pa.Table]) -> dict[str, Any]:
     """Return the verdict, its reasons, and whether it skips the write. One reason that fails outweighs the rest."""
     job, gate = run.job, run.job.gate
     if not gate:
         return {"gate": "off", "reasons": [], "skips": False}
     previous = open_output(job, run.connections).last_published(job.name, run.as_of)
-    found = [(reason, gate.otherwise) for reason in refusals(data, metrics, gate.trusted, previous)]
-    for requirement in gate.require:
-        if reason := _limit(requirement, job).objection(metrics):
-            found.append((reason, requirement.otherwise or gate.otherwise))
+    found, has_several = [], len(datasets) > 1
+    for name, data in datasets.items():
+        before = counts_for(name, previous) if previous and has_several else previous
+        own = [(reason, gate.otherwise) for reason in refusals(data, metrics[name], gate.trusted, before)]
+        for requirement in _requirements(job, name):
+            if reason := _limit(requirement, job).objection(metrics[name]):
+                own.append((reason, requirement.otherwise or gate.otherwise))
+        found += [(f'Target "{name}": {reason}' if has_several else reason, action) for reason, action in own]
     return {
         "gate": "refused" if found else "passed",
         "reasons": [reason for reason, _ in found],
@@ -47,5 +53,11 @@ def refusal(verdict: dict[str, Any]) -> GateRefusedError:
     return (WriteSkippedError if verdict["skips"] else GateRefusedError)("\n".join(lines))
 
 
+def _requirements(job: Job, target: str) -> list[Requirement]:
+    return [each for each in (job.gate.require if job.gate else ()) if each.target in (None, target)]
+
+
 def _limit(requirement: Requirement, job: Job) -> Limit:
-    return Limit(requirement.metric_at(job.validation.k), **requirement.model_dump(exclude={"metric", "otherwise"}))
+    return Limit(
+        requirement.metric_at(job.validation.k), **requirement.model_dump(exclude={"metric", "target", "otherwise"})
+    )

@@ -3,7 +3,7 @@
 import json
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from importlib.metadata import version
 from pathlib import Path
@@ -14,12 +14,14 @@ import pyarrow as pa
 from kinscore import diagnostics, validation
 from kinscore.artifacts import ArtifactError, fingerprint
 from kinscore.data import Dataset
+from kinscore.data.targets import Targets, each_target, per_target, stacked
 from kinscore.job import Job, parse_job
 from kinscore.loading import load_dataset, open_output
 from kinscore.stages.backfill import refuse_undated
 from kinscore.stages.folders import BULKY, prune_before
 from kinscore.stages.gate import apply_gate, check_gate, refusal
 from kinscore.stages.run import START_AGAIN, Run, Summary
+from kinscore.validation.scorers import Scorings, check_current, model_of, targets_with_classes
 from kinscore.warehouse import RunRecord
 
 Stage: TypeAlias = Callable[[Run], Summary]
@@ -50,25 +52,37 @@ def _stage(work: Stage) -> Stage:
     return stage
 
 
-def check(run: Run) -> Dataset:
+def check(run: Run) -> Dataset | Targets:
     """Read the sources and make sure that the output can take their scores. Nothing is written."""
     output = open_output(run.job, run.connections)
     refuse_undated(run, output)
     data = load_dataset(run.job, run.as_of, run.connections)
-    validation.check_settings(data, _settings(run.job))
-    check_gate(run.job, data, _settings(run.job))
-    side = {name: schema(data) for name, schema in _SIDE_SCHEMAS.items() if getattr(run.job.output, name)}
-    output.check(validation.score_schema(data), side)
+    check_current(data, _settings(run.job))
+    for each in each_target(data).values():
+        validation.check_settings(each, _settings(run.job))
+        check_gate(run.job, each, _settings(run.job))
+    side = {name: _side_schema(name, data) for name in _SIDE_SCHEMAS if getattr(run.job.output, name)}
+    output.check(per_target(data, lambda each: validation.score_schema(each).empty_table()).schema, side)
     return data
 
 
-def summarise(data: Dataset) -> Summary:
+def _side_schema(name: str, data: Dataset | Targets) -> pa.Schema:
+    datasets = each_target(data)
+    among = targets_with_classes({key: each.task for key, each in datasets.items()}) if name == "classes" else datasets
+    return stacked({key: _SIDE_SCHEMAS[name](datasets[key]).empty_table() for key in among}, len(datasets)).schema
+
+
+def summarise(data: Dataset | Targets) -> Summary:
+    datasets = each_target(data)
     return {
         "counts": {name: int(count) for name, count in data.counts.items()},
         "relations": list(data.relations),
-        "is_panel": data.timeline is not None,
-        "task": data.task.kind,
-    }
+        "is_panel": any(each.timeline is not None for each in datasets.values()),
+    } | _by_target({name: {"task": each.task.kind} for name, each in datasets.items()})
+
+
+def _by_target(summaries: Mapping[str, Summary]) -> Summary:
+    return {"targets": dict(summaries)} if len(summaries) > 1 else next(iter(summaries.values()))
 
 
 @_stage
@@ -83,13 +97,18 @@ def load(run: Run) -> Summary:
 @_stage
 def diagnose(run: Run) -> Summary:
     data = run.get("dataset")
-    table = diagnostics.diagnose(data, seed=run.job.seed, thorough=run.job.diagnostics == "thorough")
-    run.put("diagnostics", table)
+    seed, thorough = run.job.seed, run.job.diagnostics == "thorough"
+    tables = {name: diagnostics.diagnose(each, seed, thorough=thorough) for name, each in each_target(data).items()}
+    run.put("diagnostics", stacked(tables))
     if run.job.output.local:
-        run.put("local", diagnostics.local_table(data, seed=run.job.seed))
+        run.put("local", per_target(data, lambda each: diagnostics.local_table(each, seed)))
+    return _by_target({name: _headline(name, table) for name, table in tables.items()})
+
+
+def _headline(target: str, table: pa.Table) -> Summary:
     headline: dict[tuple[str, ...], Summary] = {}
     for row in table.select(["variable", "relation", "statistic", "value", "p_value"]).to_pylist():
-        if row["variable"] in (data.task.target, "residual") and row["statistic"] in _HEADLINE_STATISTICS:
+        if row["variable"] in (target, "residual") and row["statistic"] in _HEADLINE_STATISTICS:
             headline.setdefault((row["variable"], row["relation"], row["statistic"]), row)
     verdicts = (row["note"] for row in table.select(["statistic", "note"]).to_pylist() if row["statistic"] == "verdict")
     return {"statistics": list(headline.values()), "verdict": next(verdicts, None)}
@@ -97,46 +116,51 @@ def diagnose(run: Run) -> Summary:
 
 @_stage
 def fit(run: Run) -> Summary:
-    model = run.job.model
-    training = validation.train(run.get("dataset"), model.name, model.options, _settings(run.job))
-    run.put("training", training)
-    run.put("model", training.scorer)
-    return {"model": training.scorer.name, "model_id": fingerprint(training.scorer)}
+    spec, datasets = run.job.model, each_target(run.get("dataset"))
+    settings = _settings(run.job)
+    trainings = {name: validation.train(each, spec.name, spec.options, settings) for name, each in datasets.items()}
+    run.put("training", trainings)
+    run.put("model", model_of(trainings))
+    return _identity(trainings)
+
+
+def _identity(trainings: Mapping[str, validation.Training]) -> Summary:
+    model = model_of(trainings)
+    return {"model": model.name, "model_id": fingerprint(model)}
 
 
 @_stage
 def validate(run: Run) -> Summary:
     """Measure the model and apply the gate. A refusal that fails is recorded here, since no later stage will run."""
     started = time.perf_counter()
-    job, data, training = run.job, run.get("dataset"), run.get("training")
-    assessment = validation.assess(data, training, _settings(job))
-    fitted = {"model": training.scorer.name, "model_id": fingerprint(training.scorer)}
-    verdict = apply_gate(run, data, assessment.metrics)
-    run.put("assessment", fitted | verdict | {"metrics": assessment.metrics, "coefficients": assessment.coefficients})
+    job, datasets, trainings = run.job, each_target(run.get("dataset")), run.get("training")
+    found = {name: validation.assess(each, trainings[name], _settings(job)) for name, each in datasets.items()}
+    metrics = {name: each.metrics for name, each in found.items()}
+    coefficients = stacked({name: each.coefficients for name, each in found.items()})
+    fitted, verdict = _identity(trainings), apply_gate(run, datasets, metrics)
+    run.put("assessment", fitted | verdict | {"metrics": stacked(metrics), "coefficients": coefficients})
     if verdict["reasons"] and not verdict["skips"]:
         _record(run, "refused", None, {"validate": round(time.perf_counter() - started, 3)})
         run.drop(*BULKY)
         raise refusal(verdict)
-    return fitted | {
-        "gate": verdict["gate"],
-        "folds": assessment.folds,
-        "lift": assessment.lift,
-        "lift_over_current": assessment.lift_over_current,
-        "loss": data.task.loss_name,
-        "level": job.validation.level,
+    lifts = {
+        name: {key: getattr(each, key) for key in ("folds", "lift", "lift_over_current")}
+        | {"loss": datasets[name].task.loss_name}
+        for name, each in found.items()
     }
+    return fitted | {"gate": verdict["gate"], **_by_target(lifts), "level": job.validation.level}
 
 
 @_stage
 def score(run: Run) -> Summary:
-    data, training, output = run.get("dataset"), run.get("training"), run.job.output
-    scoring = training.scorer.scoring(data, training.cross_fit)
+    datasets, trainings, output = each_target(run.get("dataset")), run.get("training"), run.job.output
+    scoring = Scorings({name: each.scorer.scoring(datasets[name], each.cross_fit) for name, each in trainings.items()})
     table = scoring.scores(output.interval, output.threshold)
     if output.classes:
         run.put("classes", scoring.classes())
     if output.reasons:
         run.put("reasons", scoring.reasons(output.reasons))
-    run.put("scores", {"model_id": fingerprint(training.scorer), "table": table})
+    run.put("scores", {"model_id": _identity(trainings)["model_id"], "table": table})
     return {"rows": table.num_rows}
 
 

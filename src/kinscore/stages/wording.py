@@ -17,7 +17,14 @@ _GATE = {
 
 def describe(stage: str, summary: Summary) -> str:
     """Return the stage's name and its outcome, with any further lines indented to match."""
-    lines = _WORDING[stage](summary)
+    if stage == "load" or "targets" not in summary:
+        lines = _WORDING[stage](summary)
+    else:
+        lines = [
+            f"{name}: {line}" for name, own in summary["targets"].items() for line in _WORDING[stage](summary | own)
+        ]
+    if stage == "validate":
+        lines.append(_GATE[summary["gate"]])
     return f"{stage:<10}" + f"\n{'':<10}".join(lines)
 
 
@@ -26,10 +33,10 @@ def _load(summary: Summary) -> list[str]:
     parts = [
         f"{counts['nodes']:,} {'rows (one per id and period)' if summary['is_panel'] else 'nodes'}",
         f"{counts['links']:,} links" + (f" ({', '.join(relations)})" if len(relations) > 1 else ""),
-        f"{counts['labels']:,} {'confirmed cases' if summary['task'] == 'positive_only' else 'labels'}",
+        f"{counts['labels']:,} {'confirmed cases' if summary.get('task') == 'positive_only' else 'labels'}",
         f"{counts['rows_to_score']:,} rows to score",
     ]
-    return [", ".join(parts)]
+    return [", ".join(parts) + (f", over the targets {', '.join(summary['targets'])}" if "targets" in summary else "")]
 
 
 def _diagnose(summary: Summary) -> list[str]:
@@ -62,7 +69,7 @@ def _validate(summary: Summary) -> list[str]:
     lines = [_lift("the graph-blind model", lift, summary) if is_lifted else "No lift over the graph-blind model."]
     if current:
         lines.append(_lift("the current scoring", current, summary))
-    return [*lines, f"Measured on {summary['folds']['description']}.", _GATE[summary["gate"]]]
+    return [*lines, f"Measured on {summary['folds']['description']}."]
 
 
 def _lift(baseline: str, lift: Summary, summary: Summary) -> str:

@@ -5,12 +5,14 @@ from kinscore.validation.gate import refusals
 from kinscore.validation.limits import Limit
 from kinscore.validation.reasons import reason_schema
 from kinscore.validation.scorer import Scorer, class_schema, score_schema
+from kinscore.validation.scorers import Scorers
 from kinscore.validation.training import Settings, Trainer, Training, check_settings, train
 
 __all__ = [
     "Assessment",
     "Limit",
     "Scorer",
+    "Scorers",
     "Settings",
     "Trainer",
     "Training",

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Classification, Dataset, Task
+from kinscore.data.targets import one_target
 from kinscore.data.task import Calibration
 from kinscore.errors import DataError, JobError
 from kinscore.linalg.threads import own_threads
@@ -58,7 +59,7 @@ class Scorer:
 
     def scoring(self, data: Dataset, cross_fit: CrossFit | None = None) -> "Scoring":
         """With a ``cross_fit`` of this same dataset, its held-out rows are scored by fits that never saw them."""
-        if data.scored.any():
+        if one_target(data).scored.any():
             data = replace(data, task=self.task, target=self.task.translate(data.target, data.task))
         return Scoring(self, data, cross_fit)
 
