@@ -9,6 +9,7 @@ from importlib import import_module
 NAMES = [
     *("lag_speed", "whole_job", "panels", "coordinates", "aggregates", "diagnostics_speed", "subgraph_speed"),
     *("recovery", "coverage", "subgraph", "null_rates", "screening", "held_out", "real_data", "related_data"),
+    "dagan",
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -88,21 +88,23 @@ def autoregressive(model, relation, random, rho=0.8, slopes=(1.0, -0.5), interce
 
 
 def gibbs(relation, own, effect, random, sweeps=100):
-    """Draw classes from the Ising model with a row of own logits per node."""
+    """Draw classes from the Ising model with a row of own logits per node. The effect is β, or a symmetric matrix."""
     coupling = normalised(relation)
     if relation.directed:
         coupling = (coupling + coupling.T).tocsr()
     labels = random.integers(own.shape[1], size=len(own))
+    matrix = np.array(effect, float) if np.ndim(effect) else effect * np.eye(own.shape[1])
     for _ in range(sweeps):
-        _sweep(coupling.indptr, coupling.indices, effect * coupling.data, own + random.gumbel(size=own.shape), labels)
+        _sweep(coupling.indptr, coupling.indices, coupling.data, matrix, own + random.gumbel(size=own.shape), labels)
     return labels
 
 
 @numba.njit(cache=True)
-def _sweep(starts, neighbours, weights, perturbed, labels):
+def _sweep(starts, neighbours, weights, matrix, perturbed, labels):
     for node in range(len(labels)):
         for link in range(starts[node], starts[node + 1]):
-            perturbed[node, labels[neighbours[link]]] += weights[link]
+            for label in range(len(matrix)):
+                perturbed[node, label] += weights[link] * matrix[label, labels[neighbours[link]]]
         labels[node] = np.argmax(perturbed[node])
 
 

@@ -22,7 +22,7 @@ MODELS = {
     "boosting": ModelKind(None, ()),
     "lag": ModelKind("regression", ("penalty", "estimator")),
     "error": ModelKind("regression", ("penalty", "estimator")),
-    "ising": ModelKind("classification", ("penalty",)),
+    "ising": ModelKind("classification", ("penalty", "learner", "effect", "inference"), ("mean_field", "gibbs")),
     "dependency_network": ModelKind(None, ("learner", "inference", "joint"), ("iterative", "gibbs")),
 }
 
@@ -34,6 +34,7 @@ class ModelSpec(Section):
     penalty: Annotated[Number, Field(ge=0)] | None = None
     estimator: Literal["ml"] | None = None
     learner: Literal["linear", "boosting", "network"] | None = None
+    effect: Literal["single", "matrix"] | None = None
     inference: Text | None = None
     joint: bool | None = None
 
@@ -63,6 +64,8 @@ class ModelSpec(Section):
             if option not in MODELS[self.name].options:
                 owners = ", ".join(name for name, kind in MODELS.items() if option in kind.options)
                 raise ValueError(f'{self.name} has no option "{option}", which is for: {owners}')
+        if self.penalty is not None and self.learner not in (None, "linear"):
+            raise ValueError(f"penalty is for the linear learner, and {self.learner} sets its own. Remove it")
         inferences = MODELS[self.name].inferences
         if self.inference not in (None, *inferences) and not is_template(self.inference):
             raise ValueError(f'{self.name} has no inference "{self.inference}". Choose from: {", ".join(inferences)}')

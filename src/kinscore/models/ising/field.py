@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -12,6 +12,8 @@ from kinscore.graph import Weights
 from kinscore.models.ising.likelihood import softmax
 
 _COOLING = 0.025
+# Gibbs inference makes about this many draws in all, within these numbers of sweeps.
+_DRAWS, _SWEEPS = 2_000_000, (200, 4000)
 
 
 class _Stack(NamedTuple):
@@ -27,7 +29,10 @@ class _Stack(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """:param labels: a class per node, or −1 where it is unknown."""
+    """Its methods take ``effects`` as a β for each coupling, or a K × K matrix for each.
+
+    :param labels: a class per node, or −1 where it is unknown.
+    """
 
     couplings: list[Weights]
     labels: np.ndarray
@@ -70,9 +75,33 @@ class Field:
             _votes(self._stack, self._totals(labels), labels, rows, votes)
         return votes
 
-    def sweep(self, labels: np.ndarray, own: np.ndarray, effects: np.ndarray, random: np.random.Generator) -> None:
-        """Redraw each unknown label in turn, in place. ``own`` has a row of logits for each."""
-        _sweep(self._stack, self._totals(labels), labels, self.unknown, own, effects.copy(), random.random(len(own)))
+    def sweep(
+        self,
+        labels: np.ndarray,
+        own: np.ndarray,
+        effects: np.ndarray,
+        random: np.random.Generator,
+        chances: np.ndarray | None = None,
+    ) -> None:
+        """Redraw each unknown label in turn, in place. ``own`` has a row of logits for each.
+
+        :param chances: gains the probabilities that each label was drawn from.
+        """
+        kinds = (effects.copy(), np.empty((0, 0, 0))) if effects.ndim == 1 else (np.empty(0), effects.copy())
+        chances = np.empty((0, 0)) if chances is None else chances
+        _sweep(self._stack, self._totals(labels), labels, self.unknown, own, *kinds, random.random(len(own)), chances)
+
+    def gibbs(self, own: np.ndarray, effects: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Return each unknown node's marginal, as the mean of its conditionals, which is steadier than of its draws.
+
+        The chain starts at the mean-field solution, as from a random start a strong effect locks in an unlikely state.
+        """
+        labels, chances = self.labels.copy(), np.zeros(own.shape)
+        labels[self.unknown] = self.mean_field(own, effects).argmax(axis=1)
+        sweeps = int(np.clip(_DRAWS // max(1, len(own)), *_SWEEPS))
+        for sweep in range(-sweeps // 10, sweeps):
+            self.sweep(labels, own, effects, random, chances if sweep >= 0 else None)
+        return chances / chances.sum(axis=1, keepdims=True)
 
     def mean_field(self, own: np.ndarray, effects: np.ndarray) -> np.ndarray:
         """Return the q that solves q_i = softmax(own_i + β Σ_j J_ij q_j), a row for each unknown node.
@@ -84,14 +113,15 @@ class Field:
         size, own = len(self.labels), np.ascontiguousarray(own.T)
         tolerance, rounds, dtype = (1e-8, 500, np.float64) if size <= 10_000 else (1e-3, 60, np.float32)
         own, beliefs = own.astype(dtype), (self.labels[:, None] == np.arange(self.classes)).astype(dtype)
+        strengths, lowest = _extremes(effects)
         # Below this total effect the solution is unique.
-        start = 2 / max(2.0, float(np.abs(effects).sum()))
-        damping = max(2.0, 1 - float(np.minimum(effects, 0).sum()) / 2)
+        start = 2 / max(2.0, float(strengths.sum()))
+        damping = max(2.0, 1 - float(np.minimum(lowest, 0).sum()) / 2)
         current = np.full_like(own, 1 / self.classes)
         for step in range(rounds):
             beliefs[self.unknown] = current.T
             pairs = zip(self.couplings, effects, strict=True)
-            pull = reduce(np.add, (coupling.product(beliefs, scale=effect) for coupling, effect in pairs))
+            pull = reduce(np.add, (_pull(coupling, beliefs, effect) for coupling, effect in pairs))
             sharpness = min(1.0, start + step * _COOLING)
             change = softmax(sharpness * (own + pull.take(self.unknown, axis=0).T)) - current
             is_last = sharpness == 1 and np.abs(change).max(initial=0) < tolerance
@@ -99,6 +129,22 @@ class Field:
             if is_last:
                 break
         return (current / current.sum(axis=0, dtype=float)).T
+
+
+def _extremes(effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each effect's size, and how far below zero it reaches. An asymmetric matrix makes updates circle too."""
+    if effects.ndim == 1:
+        return np.abs(effects), effects
+    even = (effects + effects.transpose(0, 2, 1)) / 2
+    return np.linalg.norm(effects, 2, (1, 2)), np.linalg.eigvalsh(even)[:, 0] - np.linalg.norm(
+        effects - even, 2, (1, 2)
+    )
+
+
+def _pull(coupling: Weights, beliefs: np.ndarray, effect: Any) -> np.ndarray:
+    if np.ndim(effect):
+        return coupling @ (beliefs @ effect.T.astype(beliefs.dtype))
+    return coupling.product(beliefs, scale=effect)
 
 
 @numba.njit(nogil=True, cache=True)
@@ -140,22 +186,32 @@ def _sweep(
     rows: np.ndarray,
     own: np.ndarray,
     effects: np.ndarray,
+    matrices: np.ndarray,
     uniforms: np.ndarray,
+    chances: np.ndarray,
 ) -> None:
     classes = own.shape[1]
-    logits = np.zeros(classes + 1)
+    logits, votes = np.zeros(classes + 1), np.zeros(classes + 1)
     for at in range(len(rows)):
         node = rows[at]
         for label in range(classes):
             logits[label + 1] = own[at, label]
         for effect in range(len(effects)):
             _gather(stack, totals, labels, node, effect * len(labels) + node, effects[effect], logits)
+        for effect in range(len(matrices)):
+            votes[:] = 0.0
+            _gather(stack, totals, labels, node, effect * len(labels) + node, 1.0, votes)
+            for theirs in range(classes):
+                for label in range(classes if votes[theirs + 1] else 0):
+                    logits[label + 1] += matrices[effect, label, theirs] * votes[theirs + 1]
         top, total = logits[1], 0.0
         for label in range(2, classes + 1):
             top = max(top, logits[label])
         for label in range(1, classes + 1):
             total += np.exp(logits[label] - top)
             logits[label] = total
+        for label in range(classes if len(chances) else 0):
+            chances[at, label] += (logits[label + 1] - (logits[label] if label else 0.0)) / total
         drawn = 0
         for label in range(1, classes):
             drawn += logits[label] < uniforms[at] * total

@@ -14,7 +14,7 @@ import numpy as np
 from kinscore.data.design import Design
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.ising.field import Field
-from kinscore.models.ising.likelihood import Likelihood, Point, contrasts, split
+from kinscore.models.ising.likelihood import Likelihood, Point, contrasts
 from kinscore.seeds import generator
 
 _MAX_SETTLING_STEPS = 100
@@ -29,20 +29,32 @@ _LONGEST_STEP = 1.5
 class Imputation:
     """:param rows: the nodes that the likelihood's rows stand for.
     :param design: of all nodes.
+    :param margins: a learner's, a row for each of all nodes.
     """
 
     likelihood: Likelihood
     field: Field
     rows: np.ndarray
     design: Design
+    margins: np.ndarray | None = None
 
     @property
     def is_needed(self) -> bool:
         return any(each.relation.degrees.any() for each in self.field.couplings) and len(self.field.unknown) > 0
 
     @cached_property
-    def _unknown_design(self) -> Design:
-        return self.design.take(self.field.unknown)
+    def _unknown(self) -> tuple[Design, np.ndarray | None]:
+        return self.design.take(self.field.unknown), None if self.margins is None else self.margins[self.field.unknown]
+
+    @cached_property
+    def _reach(self) -> np.ndarray:
+        """The mean over the rows of Σ_j J_ij, for each J."""
+        return self.field.votes(np.zeros_like(self.field.labels), self.rows)[:, 0].mean(axis=1)
+
+    def typical_pull(self, parameters: np.ndarray) -> np.ndarray:
+        """Return the logits that average neighbours add."""
+        effects, shares = self.likelihood.split(parameters).effects, self.likelihood.observed.mean(axis=1)
+        return self.likelihood.interaction.typical_pull(effects, self._reach, shares)
 
     @cached_property
     def _gain(self) -> float:
@@ -51,8 +63,8 @@ class Imputation:
 
     def _draw(self, labels: np.ndarray, parameters: np.ndarray, random: np.random.Generator, sweeps: int) -> Point:
         """Advance the chain in ``labels``, and return the likelihood given that draw."""
-        own, effects = split(parameters, self.design.width, self.field.classes)
-        logits = self._unknown_design.dot(own @ contrasts(self.field.classes).T)
+        parts = self.likelihood.split(parameters)
+        logits, effects = parts.own_logits(*self._unknown), self.likelihood.interaction.effects(parts.effects)
         for _ in range(sweeps):
             self.field.sweep(labels, logits, effects, random)
         return replace(self.likelihood, votes=self.field.votes(labels, self.rows)).at(parameters)
@@ -66,10 +78,10 @@ class Imputation:
         shares = self.likelihood.observed.mean(axis=1)[:, None]
         votes = self.likelihood.votes - shares * self.likelihood.votes.sum(axis=1, keepdims=True)
         parameters = replace(self.likelihood, votes=votes).maximise(start, 1e-3 * len(self.rows))
-        own, effects = split(parameters, self.design.width, self.field.classes)
-        everyone = self.field.votes(np.zeros_like(self.field.labels), self.rows)[:, 0].mean(axis=1)
-        effects *= self.likelihood.votes.sum(axis=1).mean(axis=1) / np.maximum(everyone, 1e-300)
-        own[0] -= np.linalg.lstsq(contrasts(self.field.classes), shares[:, 0] * (effects @ everyone))[0]
+        own, _, effects = self.likelihood.split(parameters)
+        known = self.likelihood.votes.sum(axis=1).mean(axis=1) / np.maximum(self._reach, 1e-300)
+        effects *= self.likelihood.interaction.per_parameter(known)
+        own[0] -= np.linalg.lstsq(contrasts(self.field.classes), self.typical_pull(parameters))[0]
         return parameters
 
     def _steps(self, parameters: np.ndarray, seed: int) -> Iterator[tuple[np.ndarray, bool]]:
@@ -78,14 +90,15 @@ class Imputation:
         Turning back by more is an overshoot, after which the steps are halved.
         """
         labels, random = self.field.labels.copy(), generator(seed, "stochastic EM")
-        sweeps, effects = int(np.clip(50_000 // len(labels), 1, 3)), slice(-len(self.field.couplings), None)
+        sweeps, count = int(np.clip(50_000 // len(labels), 1, 3)), len(self.likelihood.split(parameters).effects)
+        effects, noise = slice(-count, None), _NOISE * np.sqrt(count / len(self.field.couplings))
         self._draw(labels, parameters, random, 2)
-        gain, previous = self._gain, np.zeros(len(self.field.couplings))
+        gain, previous = self._gain, np.zeros(count)
         while True:
             point = self._draw(labels, parameters, random, sweeps)
             step = point.newton_step().parameters - parameters
             move = step[effects] * np.sqrt(point.curvature_diagonal[effects])
-            has_turned, is_noise = move @ previous < 0, np.linalg.norm(move) < _NOISE
+            has_turned, is_noise = move @ previous < 0, np.linalg.norm(move) < noise
             if has_turned and not is_noise:
                 gain = max(gain / 2, _LEAST_GAIN)
             reach = _LONGEST_STEP / max(_LONGEST_STEP, np.abs(step[effects]).max())

@@ -1,20 +1,24 @@
-"""The penalised pseudo-likelihood: a multinomial logit in which the neighbours' votes share one coefficient.
+"""The penalised pseudo-likelihood: a multinomial logit on own features and the neighbours' votes.
 
 Arrays over classes are held class by row, K × m, so that sums over the classes run along whole rows.
 """
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
 
 from kinscore.data.design import Design
 from kinscore.linalg.conjugate_gradients import solve_positive
+from kinscore.models.ising.interaction import SINGLE, Interaction
 from kinscore.seeds import generator
 
 # Keeps intercepts and network effects finite where the labels are separable: a prior with sd 10.
 WEAK_PENALTY = 0.01
+# The factor on a learner's margins should be near 1: a prior with sd 2.
+_FACTOR_PENALTY = 0.25
 _MANY_LABELS = 50_000
 
 
@@ -31,16 +35,34 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return shares
 
 
-def split(parameters: np.ndarray, width: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return θ, a row per column of the design and a column per contrast, and the network effects."""
-    own = width * (classes - 1)
-    return parameters[:own].reshape(width, classes - 1), parameters[own:]
+class Parts(NamedTuple):
+    """Views of the parameters.
+
+    :param own: θ, a row per column of the design and a column per contrast.
+    :param factor: on a learner's margins; empty without one.
+    """
+
+    own: np.ndarray
+    factor: np.ndarray
+    effects: np.ndarray
+
+    def own_logits(self, design: Design, margins: np.ndarray | None) -> np.ndarray:
+        """Return the logits without the neighbours. They and the margins have a row for each node."""
+        logits = design.dot(self.own @ contrasts(self.own.shape[1] + 1).T)
+        return logits if margins is None else logits + self.factor * margins
+
+
+def split(parameters: np.ndarray, width: int, classes: int, has_margins: bool) -> Parts:
+    end = width * (classes - 1)
+    own = parameters[:end].reshape(width, classes - 1)
+    return Parts(own, parameters[end : end + has_margins], parameters[end + has_margins :])
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
     """:param observed: K × m indicators of the labels.
     :param votes: effects × K × m, each Σ_j J_ij [y_j = k].
+    :param margins: K × m, from a learner. They enter the logits times one fitted factor.
     """
 
     design: Design
@@ -48,6 +70,8 @@ class Likelihood:
     weight: np.ndarray
     votes: np.ndarray
     penalty: float
+    interaction: Interaction = SINGLE
+    margins: np.ndarray | None = None
 
     @property
     def classes(self) -> int:
@@ -63,23 +87,38 @@ class Likelihood:
     def penalties(self) -> np.ndarray:
         own = np.full((self.design.width, self.classes - 1), max(self.penalty, 1e-8))
         own[0] = WEAK_PENALTY if self.penalty else 1e-8
-        return np.concatenate([own.ravel(), np.full(len(self.votes), own[0, 0])])
+        effects = self.interaction.penalties(len(self.votes), own[0, 0], bool(self.penalty))
+        return np.concatenate([own.ravel(), np.full(len(self._margin_votes), _FACTOR_PENALTY), effects])
+
+    @property
+    def _margin_votes(self) -> np.ndarray:
+        """The margins act as votes with a single effect do."""
+        return self.votes[:0] if self.margins is None else self.margins[None]
+
+    def split(self, parameters: np.ndarray) -> Parts:
+        return split(parameters, self.design.width, self.classes, self.margins is not None)
 
     def take(self, rows: np.ndarray) -> "Likelihood":
         parts = {name: getattr(self, name).take(rows, axis=-1) for name in ("observed", "weight", "votes")}
-        return replace(self, design=self.design.take(rows), **parts)
+        margins = None if self.margins is None else self.margins.take(rows, axis=-1)
+        return replace(self, design=self.design.take(rows), margins=margins, **parts)
 
     def logits(self, parameters: np.ndarray) -> np.ndarray:
-        own, effects = split(parameters, self.design.width, self.classes)
+        own, factor, effects = self.split(parameters)
         logits = np.dot(contrasts(self.classes), self.design.dot(own).T)
-        for effect, votes in zip(effects, self.votes, strict=True):
-            logits += effect * votes
+        SINGLE.add_pull(logits, factor, self._margin_votes)
+        self.interaction.add_pull(logits, effects, self.votes)
         return logits
 
     def pull_back(self, values: np.ndarray) -> np.ndarray:
         """The transpose of ``logits``."""
         own = self.design.transposed_dot(np.dot(contrasts(self.classes).T, values).T)
-        return np.concatenate([own.ravel(), [np.vdot(votes, values) for votes in self.votes]])
+        return np.concatenate([own.ravel(), *(each.pull_back(votes, values) for each, votes in self.channels)])
+
+    @property
+    def channels(self) -> list[tuple[Interaction, np.ndarray]]:
+        """What the parameters after θ act on, in their order."""
+        return [(SINGLE, self._margin_votes), (self.interaction, self.votes)]
 
     def at(self, parameters: np.ndarray) -> "Point":
         return Point(self, parameters, softmax(self.logits(parameters)))
@@ -145,8 +184,8 @@ class Point:
         likelihood, basis = self.likelihood, contrasts(self.likelihood.classes).T
         spread = (np.dot(basis**2, self.probabilities) - np.dot(basis, self.probabilities) ** 2) * likelihood.weight
         own = likelihood.design.gram_diagonal(np.maximum(spread, 0).T).ravel()
-        centred = [votes - np.einsum("ki,ki->i", self.probabilities, votes) for votes in likelihood.votes]
-        return np.concatenate([own, [np.vdot(self._weighted, votes**2) for votes in centred]]) + likelihood.penalties
+        rest = (each.diagonal(votes, self.probabilities, self._weighted) for each, votes in likelihood.channels)
+        return np.concatenate([own, *rest]) + likelihood.penalties
 
     def solve(self, right_side: np.ndarray, tolerance: float, max_steps: int = 2000) -> np.ndarray:
         return solve_positive(self.curvature, self.curvature_diagonal, right_side, tolerance, max_steps)
