@@ -60,8 +60,11 @@ def enumerated(coupling, own, matrix, labels):
 
 
 def inference_errors(effect, strength, graphs):
-    """Return the largest error in a probability, of Gibbs sampling and of mean field, on 12 nodes with 3 labelled."""
-    errors, effects = [], strength * np.array([EFFECTS[effect]])
+    """Return the largest error in a probability, of Gibbs sampling and of mean field, on 12 nodes with 3 labelled.
+
+    :param strength: β, or the size of the matrix's largest eigenvalue.
+    """
+    errors, effects = [], strength * np.array([1.0 if effect == "single" else MATRIX / np.linalg.norm(MATRIX, 2)])
     for seed in range(graphs):
         random = np.random.default_rng([7, seed])
         relation, own = synthetic.from_links(12, random.integers(12, size=(22, 2))), random.standard_normal((12, 3))
@@ -86,7 +89,7 @@ def cora():
 def run(sizes):
     for effect, strength in product(EFFECTS, (0.5, 3)):
         gibbs, mean_field = inference_errors(effect, strength, 10)
-        case = f"{effect} effect × {strength}, 12 nodes: largest gap to enumeration"
+        case = f"{effect} effect of strength {strength}, 12 nodes: largest gap to enumeration"
         yield Figure(f"{case}, gibbs", gibbs, at_most=0.05)
         yield Figure(f"{case}, mean_field", mean_field, at_most=0.01 if strength < 1 else None)
     for effect, share in product(EFFECTS, (1, 0.5)):
