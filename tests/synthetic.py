@@ -42,6 +42,12 @@ def from_links(size, links, directed=False):
     return EdgeList.from_pairs(size, src, dst, directed=directed)
 
 
+def time_ordered(relation):
+    """Direct each link from the later row to the earlier one."""
+    links = sparse.tril(relation.to_scipy()).tocoo()
+    return EdgeList.from_pairs(relation.size, links.row, links.col, links.data, directed=True)
+
+
 def row_standardised(relation):
     matrix = relation.to_scipy().astype(float)
     sums = matrix.sum(axis=1)

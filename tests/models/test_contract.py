@@ -24,6 +24,13 @@ def posed(kind, data):
     return replace(data, task=PositiveOnly("y", pa.array([False, True]), 0.6), target=target)
 
 
+def suited(name, data):
+    """A Bayesian network needs acyclic links, so each of them runs from the later row to the earlier."""
+    if name != "bayesian_network":
+        return data
+    return replace(data, relations={"edges": synthetic.time_ordered(data.graph)})
+
+
 def mixed(kind, size=240):
     random = np.random.default_rng(0)
     relation = synthetic.graph("nearest", size, random)
@@ -42,7 +49,7 @@ def mixed(kind, size=240):
 @pytest.fixture(scope="module", params=CASES, ids="-".join)
 def case(request):
     name, kind = request.param
-    data = mixed(kind)
+    data = suited(name, mixed(kind))
     fitted, rows = build_model(name, data.task).fit(data), np.flatnonzero(data.scored)
     return name, data, fitted, rows, fitted.predict(data, rows)
 
@@ -96,7 +103,7 @@ def test_a_missing_or_retyped_feature_is_named(name):
 @pytest.mark.parametrize("features", [None, np.array([[1.0, 0], [3, 1], [2, 5], [0, 0], [4, 4]])], ids=["none", "two"])
 def test_three_labels_are_enough_to_run(name, kind, links, features):
     data = synthetic.dataset(synthetic.from_links(5, links), [0, 1, 1, np.nan, np.nan], features, CLASSES[kind] and 2)
-    data = posed(kind, data)
+    data = suited(name, posed(kind, data))
     training = train(data, name, {}, Settings())
     scores = training.scorer.score(data)
     assert scores["labelled_neighbours"].to_pylist() == [1 if links else 0, 0]

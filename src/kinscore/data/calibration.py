@@ -23,29 +23,50 @@ class Tempering:
 
     Rows with no labelled neighbour have the first of each, and the rest the second. A power is 1 and a shift
     is 0 unless the labels clearly ask for another.
+
+    :param floor: how often a class that the model called impossible was the true one. Zero is raised to it first.
     """
 
     powers: tuple[float, float]
     shifts: np.ndarray | None = None
+    floor: float = 0.0
 
     @classmethod
     def fit(
         cls, classes: np.ndarray, probabilities: np.ndarray, evidence: np.ndarray, weight: np.ndarray | None = None
     ) -> "Tempering":
         weight = np.ones(len(classes)) if weight is None else weight
+        floor = _floor(classes, probabilities)
+        probabilities = _raised(probabilities, floor)
         remote, near = (
             _correction(classes[rows], _logs(probabilities[rows]), weight[rows])
             for rows in (evidence <= 0, evidence > 0)
         )
         shifts = np.column_stack([remote[1:], near[1:]])
-        return cls((float(remote[0]), float(near[0])), shifts if shifts.any() else None)
+        return cls((float(remote[0]), float(near[0])), shifts if shifts.any() else None, floor)
 
     def apply(self, probabilities: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        probabilities = _raised(probabilities, self.floor)
         if self.powers == (1, 1) and self.shifts is None:
             return probabilities
         group = (evidence > 0).astype(int)
         shifts = 0 if self.shifts is None else self.shifts[:, group]
         return _normalised(_logs(probabilities) * np.take(self.powers, group) + shifts).T
+
+
+def _floor(classes: np.ndarray, probabilities: np.ndarray) -> float:
+    """With half a case added, since no number of right calls makes a class impossible."""
+    is_zero = probabilities == 0
+    rate = (is_zero[np.arange(len(classes)), classes].sum() + 0.5) / (is_zero.sum() + 1)
+    return float(min(rate, 0.25 / probabilities.shape[1])) if is_zero.any() else 0.0
+
+
+def _raised(probabilities: np.ndarray, floor: float) -> np.ndarray:
+    """Squeeze the range from 0 to twice the floor into its upper half, which keeps the order."""
+    if not floor:
+        return probabilities
+    raised = np.maximum(probabilities, floor + probabilities / 2)
+    return raised / raised.sum(axis=1, keepdims=True)
 
 
 def _logs(probabilities: np.ndarray) -> np.ndarray:

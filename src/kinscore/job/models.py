@@ -24,7 +24,21 @@ MODELS = {
     "error": ModelKind("regression", ("penalty", "estimator")),
     "ising": ModelKind("classification", ("penalty", "learner", "effect", "inference"), ("mean_field", "gibbs")),
     "dependency_network": ModelKind(None, ("learner", "inference", "joint"), ("iterative", "gibbs")),
+    "neighbour_vote": ModelKind(None, ("joint",)),
+    "markov_network": ModelKind("classification", ("penalty", "joint", "templates")),
+    "bayesian_network": ModelKind("classification", ("penalty", "joint")),
 }
+
+
+class TemplateSpec(Section):
+    """A Markov network's cliques: a relation's links, or those whose ends differ in the feature ``across``."""
+
+    relation: Text
+    across: Text | None = None
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping) else {"relation": value}
 
 
 class ModelSpec(Section):
@@ -37,6 +51,7 @@ class ModelSpec(Section):
     effect: Literal["single", "matrix"] | None = None
     inference: Text | None = None
     joint: bool | None = None
+    templates: Annotated[list[TemplateSpec], Field(min_length=1)] | None = None
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -57,6 +72,13 @@ class ModelSpec(Section):
         if name not in MODELS:
             raise ValueError(f'unknown model "{name}". {suggest(name, MODELS)}')
         return name
+
+    @field_validator("templates")
+    @classmethod
+    def _distinct(cls, templates: list[TemplateSpec] | None) -> list[TemplateSpec] | None:
+        if templates and len(set(templates)) < len(templates):
+            raise ValueError("lists a template twice")
+        return templates
 
     @model_validator(mode="after")
     def _own_options(self) -> Self:

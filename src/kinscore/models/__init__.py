@@ -7,6 +7,7 @@ from kinscore.data import Task
 from kinscore.errors import JobError
 from kinscore.models.autoregression import Error, Lag
 from kinscore.models.boosting import Boosting
+from kinscore.models.collective import BayesianNetwork, MarkovNetwork, NeighbourVote
 from kinscore.models.constant import Constant
 from kinscore.models.contract import Fitted, Influence, Model, Term
 from kinscore.models.dependency import DependencyNetwork
@@ -23,6 +24,9 @@ MODELS: dict[str, dict[str, type[Model]]] = {
     "error": {"regression": Error},
     "ising": {"classification": Ising, "positive_only": Ising},
     "dependency_network": dict.fromkeys(("regression", "classification", "positive_only"), DependencyNetwork),
+    "neighbour_vote": {"regression": NeighbourVote, "classification": NeighbourVote, "positive_only": NeighbourVote},
+    "markov_network": {"classification": MarkovNetwork, "positive_only": MarkovNetwork},
+    "bayesian_network": {"classification": BayesianNetwork, "positive_only": BayesianNetwork},
 }
 
 

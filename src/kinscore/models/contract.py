@@ -14,6 +14,7 @@ class Term:
     """One coefficient, in the user's units. NaN stands for a figure that the data cannot give.
 
     :param unshrunk: where a penalty matters, the estimate without it, and how many times larger its error would be.
+    :param note: why it has no interval, where its model gives none.
     """
 
     name: str
@@ -22,6 +23,7 @@ class Term:
     label: str | None = None
     relation: str | None = None
     unshrunk: tuple[float, float] | None = None
+    note: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,9 @@ class Fitted(ABC):
 
 class Model(ABC):
     """A frozen dataclass of options."""
+
+    def check(self, data: Dataset) -> None:  # noqa: B027
+        """Refuse, without a fit, a dataset that this model cannot be fitted to."""
 
     @abstractmethod
     def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> Fitted:

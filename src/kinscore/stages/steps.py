@@ -17,6 +17,7 @@ from kinscore.data import Dataset
 from kinscore.data.targets import Targets, each_target, per_target, stacked
 from kinscore.job import Job, parse_job
 from kinscore.loading import load_dataset, open_output
+from kinscore.models import MODELS, build_model
 from kinscore.stages.backfill import refuse_undated
 from kinscore.stages.folders import BULKY, prune_before
 from kinscore.stages.gate import apply_gate, check_gate, refusal
@@ -60,6 +61,8 @@ def check(run: Run) -> Dataset | Targets:
     check_current(data, _settings(run.job))
     for each in each_target(data).values():
         validation.check_settings(each, _settings(run.job))
+        if run.job.model.name in MODELS:
+            build_model(run.job.model.name, each.task, run.job.model.options).check(each)
         check_gate(run.job, each, _settings(run.job))
     side = {name: _side_schema(name, data) for name in _SIDE_SCHEMAS if getattr(run.job.output, name)}
     output.check(per_target(data, lambda each: validation.score_schema(each).empty_table()).schema, side)

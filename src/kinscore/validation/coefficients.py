@@ -45,7 +45,9 @@ def term_bounds(
     terms: Sequence[Term], influence: Influence | None, bootstrap: Bootstrap, level: float
 ) -> list[dict[str, Any]]:
     """Return ``std_error``, ``lower`` and ``upper`` for each term, or a ``note`` that says why it has none."""
-    found: list[dict[str, Any]] = [{"note": _REDUNDANT if np.isnan(term.estimate) else _PENALISED} for term in terms]
+    found: list[dict[str, Any]] = [
+        {"note": term.note or (_REDUNDANT if np.isnan(term.estimate) else _PENALISED)} for term in terms
+    ]
     if influence is None:
         return found
     sample = bootstrap.on(influence.rows)

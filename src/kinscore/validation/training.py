@@ -78,9 +78,11 @@ class Trainer:
         self._current = read_current(data, settings.current) if settings.current else None
         self._models: dict[str, Model] = {each: build_model(each, data.task) for each in BASELINES}
         if name == "auto":
-            self._models |= {each: build_model(each, data.task) for each in MODELS if data.task.kind in MODELS[each]}
+            suited = (each for each in ("boosting", "lag", "error", "ising") if data.task.kind in MODELS[each])
+            self._models |= {each: build_model(each, data.task) for each in suited}
         else:
             self._models[name] = build_model(name, data.task, options)
+            self._models[name].check(data)
 
     @cached_property
     def cross_fit(self) -> CrossFit:
