@@ -10,6 +10,7 @@ NAMES = [
     *("lag_speed", "whole_job", "panels", "coordinates", "aggregates", "diagnostics_speed", "subgraph_speed"),
     *("recovery", "coverage", "subgraph", "null_rates", "screening", "held_out", "real_data", "related_data"),
     "dagan",
+    "joint_inference",
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -83,11 +83,11 @@ class FittedBayesianNetwork(Fitted):
         seen, own = data.observed, self.node.logits(data)
         couplings: list[Weights] = [data.relations[name].row_standardised for name in self.directed]
         # In a panel a row's children are its future.
-        if self.is_panel or not self.joint:
+        if self.is_panel:
             return softmax(own[rows] + pull_of(self.matrices, known_votes(seen, couplings, self.node.shares, rows)), 1)
         descent = Descent.of(seen, couplings)
-        if seen is not data:
-            # Every row is taken as observed, and is judged given all the others.
+        # With confirmed cases alone every row counts as labelled, which leaves nothing to infer jointly.
+        if not self.joint or seen is not data:
             return descent.chain(own, self.matrices, self.node.shares, descent.known).conditionals(rows)
         return descent.marginals(own, self.matrices, self.node.shares, generator(self.seed, "descent"))[rows]
 

@@ -129,7 +129,7 @@ class Conditional:
         """Return the own part, and each Ψ with a row for the node's class and a column for its neighbour's."""
         width, classes = self.data.features.encoded[1].width, len(class_shares(self.data))
         count = (len(self.parameters) - width * (classes - 1)) // (classes * (classes - 1) + 1)
-        columns, effects = split(self.parameters, width + count * classes, classes)
+        columns, _, effects = split(self.parameters, width + count * classes, classes, False)
         own, matrices = np.split(columns @ contrasts(classes).T, [width])
         matrices = matrices.reshape(count, classes, classes).transpose(0, 2, 1)
         return NodeTemplate.of(self.data, own), matrices + effects[:, None, None] * np.eye(classes)
@@ -138,7 +138,7 @@ class Conditional:
 def _likelihood(data: Dataset, votes: np.ndarray, penalty: float) -> Likelihood:
     draws = votes.shape[1] // len(data.training_rows)
     rows = np.tile(data.training_rows, draws)
-    design: Design = data.features.encoded[1].take(rows).with_columns(list(votes))
+    design = data.features.encoded[1].take(rows).with_columns(list(votes))
     observed = np.ascontiguousarray(data.task.as_columns(data.target[rows]).T)
     by_class = np.ascontiguousarray(votes.transpose(0, 2, 1))
     return Likelihood(design, observed, np.tile(data.training_weight, draws) / draws, by_class, penalty)

@@ -17,7 +17,7 @@ from kinscore.models.collective.ancestry import acyclic_parents, heights, with_a
 from kinscore.models.collective.conditional import label_codes, pull_of
 
 # Sweeps for a prediction are as many as this much work allows, within these bounds.
-_WORK, _SWEEPS = 10_000_000, (200, 5000)
+_WORK, _SWEEPS = 3_000_000, (200, 40_000)
 
 
 class _Children(NamedTuple):
@@ -43,7 +43,9 @@ class Descent:
         parents, size = acyclic_parents(data), len(data)
         # Ties go by origin, so that the draws do not depend on the order of the rows.
         order = np.lexsort((data.origin, -heights(parents)))
-        links = vstack([each.relation.structure()[0].multiply(each.relation.inverse_degrees[:, None]) for each in couplings], "csr")
+        links = vstack(
+            [each.relation.structure()[0].multiply(each.relation.inverse_degrees[:, None]) for each in couplings], "csr"
+        )
         by_parent = csr_array(links[np.arange(links.shape[0]).reshape(-1, size).T.ravel()].T)
         by_parent.sort_indices()
         starts, columns = by_parent.indptr.astype(np.int64), by_parent.indices.astype(np.int64)

@@ -72,7 +72,8 @@ class MarkovNetwork(Model):
             return FittedLocal(*conditional.unpack(), templates, directed, data.timeline is not None)
         likelihood = _likelihood(data, templates, conditional.penalty, seed)
         starts = _starts(conditional.unpack()[0], likelihood)
-        found, has_settled = likelihood.maximise(starts, *((0.05, 200) if final else (0.5, 60)))
+        worthwhile = 0.05 if final else max(0.5, len(data.training_rows) / 2000)
+        found, has_settled = likelihood.maximise(starts, worthwhile, 200 if final else 60)
         node = NodeTemplate.of(data, found.own @ contrasts(len(likelihood.shares)).T)
         fitted = FittedMarkovNetwork(node, likelihood.matrices(found), found.priors, templates, directed)
         if not final:
