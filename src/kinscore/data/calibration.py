@@ -55,10 +55,11 @@ class Tempering:
 
 
 def _floor(classes: np.ndarray, probabilities: np.ndarray) -> float:
-    """With half a case added, since no number of right calls makes a class impossible."""
-    is_zero = probabilities == 0
-    rate = (is_zero[np.arange(len(classes)), classes].sum() + 0.5) / (is_zero.sum() + 1)
-    return float(min(rate, 0.25 / probabilities.shape[1])) if is_zero.any() else 0.0
+    """With half a case added, as a model that is ever in doubt or wrong has not shown a class to be impossible."""
+    is_zero, of_truth = probabilities == 0, probabilities[np.arange(len(classes)), classes]
+    if not is_zero.any() or (of_truth == 1).all():
+        return 0.0
+    return float(min((np.sum(of_truth == 0) + 0.5) / (is_zero.sum() + 1), 0.25 / probabilities.shape[1]))
 
 
 def _raised(probabilities: np.ndarray, floor: float) -> np.ndarray:

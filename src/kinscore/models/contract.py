@@ -8,6 +8,11 @@ import numpy as np
 
 from kinscore.data import Dataset
 
+OTHER_RELATIONS = (
+    "relations: the model was fitted on other relations, or with another `directed` or `time`, than "
+    "this data has. Load it the same way, or fit again."
+)
+
 
 @dataclass(frozen=True)
 class Term:

@@ -11,11 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinscore.data import Classification, Dataset
-from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
 from kinscore.errors import DataError
 from kinscore.graph import Weights
-from kinscore.models.contract import Term
+from kinscore.models.contract import OTHER_RELATIONS, Term
 from kinscore.models.ising.likelihood import Likelihood, contrasts, split
 from kinscore.models.ising.penalty import choose_penalty
 from kinscore.stored import stored
@@ -97,10 +96,7 @@ def require_directions(data: Dataset, directed: dict[str, bool], is_panel: bool)
     """Refuse data whose relations are not those that a model was fitted on."""
     found = {name: relation.directed for name, relation in data.relations.items()}
     if not found.items() >= directed.items() or is_panel != (data.timeline is not None):
-        raise DataError(
-            "relations: the model was fitted on other relations, or with another `directed` or `time`, than "
-            "this data has. Load it the same way, or fit again."
-        )
+        raise DataError(OTHER_RELATIONS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import logging
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, bicgstab, lgmres
+from scipy.sparse.linalg import LinearOperator, lgmres
 
 from kinscore.data import Dataset
 from kinscore.graph import Relation
@@ -19,7 +19,7 @@ from kinscore.stored import stored
 log = logging.getLogger(__name__)
 
 _TOLERANCE = 1e-10
-_MAX_PRODUCTS, _RESTART, _QUICK_STEPS = 30_000, 30, 1000
+_MAX_PRODUCTS, _RESTART = 30_000, 30
 # A smaller probability is the solver's rounding of zero.
 _NEGLIGIBLE = 1e-7
 # With confirmed cases alone, the share of its vote that an unconfirmed row takes from its neighbours.
@@ -88,8 +88,4 @@ def _solve_directed(graph: Relation, left: np.ndarray, pull: np.ndarray) -> np.n
     operator = LinearOperator(
         (graph.size, graph.size), lambda vector: vector - graph.product(vector, left), dtype=float
     )
-    # BiCGSTAB is several times quicker, but breaks down on long chains of links.
-    with np.errstate(all="ignore"):
-        guess, failure = bicgstab(operator, pull, rtol=_TOLERANCE, maxiter=_QUICK_STEPS)
-    start = None if failure else guess
-    return lgmres(operator, pull, start, rtol=_TOLERANCE, maxiter=_MAX_PRODUCTS // _RESTART, inner_m=_RESTART)[0]
+    return lgmres(operator, pull, rtol=_TOLERANCE, maxiter=_MAX_PRODUCTS // _RESTART, inner_m=_RESTART)[0]

@@ -16,6 +16,7 @@ from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
 from kinscore.errors import DataError
 from kinscore.graph import Relation, Weights
+from kinscore.models.contract import OTHER_RELATIONS
 from kinscore.models.ising.couplings import TwoHops
 from kinscore.models.learners import Examples, Rule
 from kinscore.stored import stored
@@ -84,10 +85,7 @@ class Network:
     def relations(self) -> list[Relation]:
         found = _links(self.data)
         if not found.keys() >= set(self.inputs.links):
-            raise DataError(
-                "relations: the model was fitted on other relations, or with another `directed` or `time`, than "
-                "this data has. Load it the same way, or fit again."
-            )
+            raise DataError(OTHER_RELATIONS)
         return [found[key] for key in self.inputs.links]
 
     @cached_property

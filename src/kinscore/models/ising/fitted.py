@@ -10,7 +10,7 @@ from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
 from kinscore.errors import DataError
 from kinscore.graph import Weights
-from kinscore.models.contract import Fitted, Influence, Term
+from kinscore.models.contract import OTHER_RELATIONS, Fitted, Influence, Term
 from kinscore.models.ising.couplings import TwoHops, couplings
 from kinscore.models.ising.field import Field
 from kinscore.models.ising.imputation import Imputation
@@ -74,10 +74,7 @@ class FittedIsing(Fitted):
     def _couplings(self, data: Dataset) -> list[Weights | TwoHops]:
         found = couplings(data, two_hops=True)
         if not found.keys() >= set(self.effects):
-            raise DataError(
-                "relations: the model was fitted on other relations, or with another `directed` or `time`, than "
-                "this data has. Load it the same way, or fit again."
-            )
+            raise DataError(OTHER_RELATIONS)
         return [found[effect] for effect in self.effects]
 
     def _field(self, data: Dataset) -> Field:
