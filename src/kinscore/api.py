@@ -29,8 +29,7 @@ class Fit:
 
     @property
     def model(self) -> str:
-        """The model's name; for ``auto``, the one that it chose."""
-        return self._trainer.chosen
+        return self._trainer.name
 
     @property
     def estimates(self) -> dict[str, float]:
@@ -78,7 +77,7 @@ class Fit:
 
     def _scoring(self, data: Dataset) -> Scoring:
         training = self._trainer.training
-        return training.scorer.scoring(data, training.cross_fit if data is self._trainer.data else None)
+        return training.scoring(data) if data is self._trainer.data else training.scorer.scoring(data)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the model for ``load_model``. It holds no ids."""

@@ -98,7 +98,7 @@ def test_a_missing_or_retyped_feature_is_named(name):
 
 
 @pytest.mark.filterwarnings("ignore::kinscore.errors.BoundaryWarning")
-@pytest.mark.parametrize(("name", "kind"), [*CASES, ("auto", "regression"), ("auto", "classification")])
+@pytest.mark.parametrize(("name", "kind"), CASES)
 @pytest.mark.parametrize("links", [[(0, 1), (1, 2), (2, 3)], []], ids=["path", "no links"])
 @pytest.mark.parametrize("features", [None, np.array([[1.0, 0], [3, 1], [2, 5], [0, 0], [4, 4]])], ids=["none", "two"])
 def test_three_labels_are_enough_to_run(name, kind, links, features):

@@ -22,7 +22,7 @@ from kinscore.linalg.threads import own_threads
 from kinscore.models import build_model
 from kinscore.models.linear import FittedLinear
 from kinscore.records import to_table
-from kinscore.validation.training import GRAPH_BLIND
+from kinscore.validation.training import LINEAR
 
 DIAGNOSTICS = pa.schema(
     [("variable", pa.string()), ("relation", pa.string()), ("hop", pa.int32()), ("statistic", pa.string())]
@@ -62,7 +62,7 @@ class _Choice:
 class _Diagnosis:
     def __init__(self, data: Dataset, seed: int, permutations: int, thorough: bool) -> None:
         self._data, self._seed, self._permutations, self._thorough = data, seed, permutations, thorough
-        fitted = build_model(GRAPH_BLIND, data.task).fit(data, seed, final=False)
+        fitted = build_model(LINEAR, data.task).fit(data, seed, final=False)
         self._target, self._residual = outcomes(data, fitted)
         self._fit = None
         if isinstance(fitted, FittedLinear) and fitted.sensitivity.size and data.timeline is None:
@@ -120,8 +120,8 @@ class _Diagnosis:
         test = self._strongest("residual")
         if test is None:
             has_links = self._data.graph.degrees.any() and self._residual.values.any()
-            return _Choice("auto" if has_links else GRAPH_BLIND, None, rows)
-        return _Choice(model if verdict.is_found(test) else GRAPH_BLIND, test, rows)
+            return _Choice("auto" if has_links else LINEAR, None, rows)
+        return _Choice(model if verdict.is_found(test) else LINEAR, test, rows)
 
     def _for_numbers(self) -> _Choice:
         if self._fit is None:
@@ -141,7 +141,7 @@ class _Diagnosis:
             return _Choice(model, test, rows)
         # One relation of several, or the second hop, can show what the tests on all links together miss.
         choice = self._by_residual("auto", rows)
-        return choice if test is None or verdict.is_found(choice.test) else _Choice(GRAPH_BLIND, test, rows)
+        return choice if test is None or verdict.is_found(choice.test) else _Choice(LINEAR, test, rows)
 
     def _model_rows(self, tests: dict[str, Autocorrelation]) -> dict[str, Row]:
         relation = {"relation": "+".join(self._data.relations)}

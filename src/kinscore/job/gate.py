@@ -25,7 +25,7 @@ class Requirement(Section):
 
     metric: Text
     target: Text | None = None
-    over: Literal["linear", "constant", "current"] | None = None
+    over: Literal["linear", "boosting", "constant", "current"] | None = None
     at_least: Number | None = None
     at_most: Number | None = None
     by: Literal["estimate", "lower_bound", "upper_bound"] = "estimate"
@@ -48,7 +48,7 @@ class Requirement(Section):
     @model_validator(mode="after")
     def _limits_the_bad_side(self) -> Self:
         if self.metric == "loss_reduction" and self.over is None:
-            raise ValueError("loss_reduction is a lift. Add over: linear, constant or current")
+            raise ValueError("loss_reduction is a lift. Add over: linear, boosting, constant or current")
         if self.at_least is None and self.at_most is None:
             raise ValueError("give at_least or at_most")
         is_loss = self.metric in LOSSES and self.over is None

@@ -5,6 +5,7 @@ from typing import Any
 
 from kinscore.data import Task
 from kinscore.errors import JobError
+from kinscore.models.auto import Auto
 from kinscore.models.autoregression import Error, Lag
 from kinscore.models.boosting import Boosting
 from kinscore.models.collective import BayesianNetwork, MarkovNetwork, NeighbourVote
@@ -17,6 +18,7 @@ from kinscore.models.linear import Linear
 __all__ = ["MODELS", "Fitted", "Influence", "Model", "Term", "build_model"]
 
 MODELS: dict[str, dict[str, type[Model]]] = {
+    "auto": dict.fromkeys(("regression", "classification", "positive_only"), Auto),
     "constant": {"regression": Constant, "classification": Constant, "positive_only": Constant},
     "linear": {"regression": Linear, "classification": Logistic, "positive_only": Logistic},
     "boosting": {"regression": Boosting, "classification": Boosting, "positive_only": Boosting},
@@ -33,5 +35,5 @@ MODELS: dict[str, dict[str, type[Model]]] = {
 def build_model(name: str, task: Task, options: Mapping[str, Any] | None = None) -> Model:
     if task.kind not in MODELS[name]:
         suited = ", ".join(other for other, kinds in MODELS.items() if task.kind in kinds and other != "constant")
-        raise JobError(f'model: {name} cannot do {task.kind}, which "{task.target}" needs. Use auto, {suited}.')
+        raise JobError(f'model: {name} cannot do {task.kind}, which "{task.target}" needs. Use {suited}.')
     return MODELS[name][task.kind](**(options or {}))

@@ -60,6 +60,14 @@ class Fitted(ABC):
         """
         return self.predict(data.without_links().hide(rows), rows)
 
+    def baselines(self) -> dict[str, "Fitted"]:
+        """Return the fits of other models, by name, that were made on the way to this one."""
+        return {}
+
+    def remarks(self) -> list[str]:
+        """Return what a run should say of this fit, in sentences."""
+        return []
+
     def terms(self) -> list[Term]:
         return []
 

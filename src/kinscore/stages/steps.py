@@ -124,7 +124,8 @@ def fit(run: Run) -> Summary:
     trainings = {name: validation.train(each, spec.name, spec.options, settings) for name, each in datasets.items()}
     run.put("training", trainings)
     run.put("model", model_of(trainings))
-    return _identity(trainings)
+    remarks = {name: {"remarks": each.scorer.fitted.remarks()} for name, each in trainings.items()}
+    return _identity(trainings) | _by_target(remarks)
 
 
 def _identity(trainings: Mapping[str, validation.Training]) -> Summary:
@@ -157,7 +158,7 @@ def validate(run: Run) -> Summary:
 @_stage
 def score(run: Run) -> Summary:
     datasets, trainings, output = each_target(run.get("dataset")), run.get("training"), run.job.output
-    scoring = Scorings({name: each.scorer.scoring(datasets[name], each.cross_fit) for name, each in trainings.items()})
+    scoring = Scorings({name: each.scoring(datasets[name]) for name, each in trainings.items()})
     table = scoring.scores(output.interval, output.threshold)
     if output.classes:
         run.put("classes", scoring.classes())

@@ -60,7 +60,7 @@ def _finding(value: float | None, p_value: float | None, if_positive: str, if_ne
 
 
 def _fit(summary: Summary) -> list[str]:
-    return [f"{summary['model']}, model_id {summary['model_id']}"]
+    return [f"{summary['model']}, model_id {summary['model_id']}", *summary["remarks"]]
 
 
 def _validate(summary: Summary) -> list[str]:

@@ -39,8 +39,9 @@ class Assessment:
 
     @property
     def lift(self) -> dict[str, Any]:
-        """The share of the graph-blind model's loss that the job's model removes."""
-        row = find_metric(self.metrics, LOSS_REDUCTION, GRAPH_BLIND)
+        """The share of the better graph-blind model's loss that the job's model removes."""
+        rows = [find_metric(self.metrics, LOSS_REDUCTION, baseline) for baseline in GRAPH_BLIND]
+        row = min(rows, key=lambda each: -np.inf if each["value"] is None else each["value"])
         return {key: value for key, value in row.items() if key != "label"}
 
     @property
@@ -70,9 +71,8 @@ def assess(data: Dataset, training: Training, settings: Settings) -> Assessment:
 @own_threads()
 def metric_table(data: Dataset, training: Training, bootstrap: Bootstrap, settings: Settings) -> pa.Table:
     """Each model's held-out metrics, the paired lift of the job's model over each baseline, and the folds that ran."""
-    held_out, name = training.cross_fit, training.name
-    predictions = published(data, held_out)
-    held_out = replace(held_out, predictions={name: predictions[training.scorer.name], **predictions})
+    held_out, name = training.cross_fit, training.scorer.name
+    held_out = replace(held_out, predictions=published(data, held_out))
     sample = bootstrap.on(held_out.rows)
     rows = _with_bounds(_compare(data, held_out, name, BASELINES, settings.k), sample, settings.level)
     if settings.current:

@@ -5,10 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinscore.data import Dataset
-from kinscore.models import Fitted
+from kinscore.models import Fitted, Model
+from kinscore.screening import select_features
+from kinscore.stored import stored
+from kinscore.validation.cross_fit import CrossFit, map_folds
 from kinscore.validation.folds import FOLDS
+from kinscore.validation.folds.plan import deal_at_random
+
+# The other schemes hide a row's neighbours on purpose, so their predictions are worse than its score need be.
+_KEEP_NEIGHBOURS = ("random", "forward", "column")
 
 
+@stored("batch")
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Rows that were predicted together.
@@ -36,6 +44,33 @@ def predict_batches(fitted: Fitted, data: Dataset, rows: np.ndarray) -> list[Bat
             seen = data.hide(group)
             batches.append(Batch(group, fitted.predict(seen, group), seen.evidence[group], group))
     return batches
+
+
+def out_of_fold(
+    data: Dataset, name: str, model: Model, cross_fit: CrossFit, seed: int, select: float | None
+) -> list[Batch]:
+    """Predict the training rows that are to be scored: by validation's fits where they serve, else by further ones."""
+    batches, waiting, rows = [], data.scored.copy(), data.training_rows
+    if data.task.holds_out_predictions and cross_fit.scheme in _KEEP_NEIGHBOURS:
+        is_scored = data.scored[cross_fit.rows]
+        for fold in np.unique(cross_fit.folds[is_scored]):
+            part, hidden = (
+                cross_fit.take(is_scored & (cross_fit.folds == fold)),
+                cross_fit.rows[cross_fit.folds == fold],
+            )
+            batches.append(Batch(part.rows, part.predictions[name], part.evidence, hidden, part.own[name]))
+        waiting[cross_fit.rows] = False
+    if not waiting[rows].any():
+        return batches
+    dealt = deal_at_random(data, -(-FOLDS * int(waiting[rows].sum()) // len(rows)), seed)
+
+    def refit(group: np.ndarray) -> Batch:
+        seen = select_features(data.hide(group), select, seed)
+        fitted = model.fit(seen, seed, final=False)
+        return Batch(group, fitted.predict(seen, group), seen.evidence[group], group, fitted.predict_own(seen, group))
+
+    groups = [rows[waiting[rows] & (dealt == number)] for number in np.unique(dealt[waiting[rows]])]
+    return batches + map_folds(data, refit, groups)
 
 
 def in_order(batches: list[Batch], parts: list[np.ndarray]) -> np.ndarray:

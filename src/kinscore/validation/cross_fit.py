@@ -1,8 +1,9 @@
 """Hide labels a fold at a time, fit without them, and predict them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,11 +11,14 @@ from kinscore.data import Dataset
 from kinscore.data.metrics import Metric
 from kinscore.data.task import HeldOut
 from kinscore.linalg.threads import parallel_map
-from kinscore.models import Model
+from kinscore.models import Fitted, Model
 from kinscore.screening import select_features
 from kinscore.stored import stored
 from kinscore.validation.current import CURRENT, Current
 from kinscore.validation.folds import Fold, Plan
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Past this many nodes a single fit uses all the threads, and several at once would only take more memory.
 _PARALLEL_NODES = 200_000
@@ -66,14 +70,20 @@ class CrossFit:
         return data.task.loss(data.target[self.rows], predictions).weighted(data.weight[self.rows])
 
 
+def map_folds(data: Dataset, function: Callable[[T], R], folds: Sequence[T]) -> list[R]:
+    return parallel_map(function, folds) if len(data) <= _PARALLEL_NODES else list(map(function, folds))
+
+
 def predict_fold(
     data: Dataset, models: Mapping[str, Model], current: Current | None, select: float | None, seed: int, fold: Fold
 ) -> tuple[np.ndarray, dict[str, np.ndarray], dict[str, np.ndarray]]:
     seen, rows, others = fold.apply(data)
     seen = select_features(seen, select, seed)
     predictions, own = {}, {}
+    made: dict[str, Fitted] = {}
     for name, model in models.items():
-        fitted = model.fit(seen, seed, final=False)
+        fitted = made.get(name) or model.fit(seen, seed, final=False)
+        made |= fitted.baselines()
         predictions[name] = data.task.hold_out(partial(fitted.predict, seen), rows, others)
         if data.task.holds_out_predictions and data.scored[data.labelled].any():
             own[name] = fitted.predict_own(seen, rows)
@@ -93,9 +103,8 @@ def cross_fit(
     select: float | None = None,
 ) -> CrossFit:
     _ = data.features.encoded  # Made here, where it has all the threads, and shared by the folds.
-    run = parallel_map if len(data) <= _PARALLEL_NODES else map
     evidence, predictions, own = zip(
-        *run(partial(predict_fold, data, models, current, select, seed), plan.folds), strict=True
+        *map_folds(data, partial(predict_fold, data, models, current, select, seed), plan.folds), strict=True
     )
     rows = np.concatenate([fold.rows for fold in plan.folds])
     order = np.argsort(rows)

@@ -1,5 +1,6 @@
 """A fitted model with all that it needs to turn a dataset into a table of scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,11 +16,7 @@ from kinscore.models import Fitted
 from kinscore.reason_limits import MAX_NEIGHBOURS, NEIGHBOURS
 from kinscore.stored import stored
 from kinscore.validation.batches import Batch, in_order, predict_batches
-from kinscore.validation.cross_fit import CrossFit
 from kinscore.validation.reasons import reason_schema, reason_table
-
-# The other schemes hide a row's neighbours on purpose, so their predictions are worse than its score need be.
-_KEEP_NEIGHBOURS = ("random", "forward", "column")
 
 
 def score_schema(data: Dataset, task: Task | None = None) -> pa.Schema:
@@ -43,11 +40,9 @@ class Scorer:
     fitted: Fitted
     calibration: Calibration
 
-    def score(
-        self, data: Dataset, interval: float = 0.9, threshold: float = 0.5, cross_fit: CrossFit | None = None
-    ) -> pa.Table:
+    def score(self, data: Dataset, interval: float = 0.9, threshold: float = 0.5) -> pa.Table:
         """Score the rows that the dataset marks. A labelled row is scored with its own label hidden."""
-        return self.scoring(data, cross_fit).scores(interval, threshold)
+        return self.scoring(data).scores(interval, threshold)
 
     def classes(self, data: Dataset) -> pa.Table:
         """Return every class's probability for the rows that ``score`` scores."""
@@ -57,11 +52,11 @@ class Scorer:
         """Split each score into what own features and links add, and name the neighbours that weighed most."""
         return self.scoring(data).reasons(neighbours)
 
-    def scoring(self, data: Dataset, cross_fit: CrossFit | None = None) -> "Scoring":
-        """With a ``cross_fit`` of this same dataset, its held-out rows are scored by fits that never saw them."""
+    def scoring(self, data: Dataset, out_of_fold: Sequence[Batch] = ()) -> "Scoring":
+        """:param out_of_fold: predictions, made already, of some rows of this same dataset."""
         if one_target(data).scored.any():
             data = replace(data, task=self.task, target=self.task.translate(data.target, data.task))
-        return Scoring(self, data, cross_fit)
+        return Scoring(self, data, out_of_fold)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +65,7 @@ class Scoring:
 
     scorer: Scorer
     data: Dataset
-    cross_fit: CrossFit | None
+    out_of_fold: Sequence[Batch]
 
     @cached_property
     def _rows(self) -> np.ndarray:
@@ -79,25 +74,11 @@ class Scoring:
     @cached_property
     @own_threads()
     def _batches(self) -> list[Batch]:
-        batches, waiting = self._held_out(), self.data.scored.copy()
+        batches, waiting = list(self.out_of_fold), self.data.scored.copy()
         for batch in batches:
             waiting[batch.rows] = False
         batches += predict_batches(self.scorer.fitted, self.data, np.flatnonzero(waiting))
         _check_finite(*(batch.predictions for batch in batches))
-        return batches
-
-    def _held_out(self) -> list[Batch]:
-        """Return the scored rows of each fold, where the cross-fit's predictions are as good as a score."""
-        cross_fit, name, batches = self.cross_fit, self.scorer.name, []
-        if cross_fit is None or not self.scorer.task.holds_out_predictions or cross_fit.scheme not in _KEEP_NEIGHBOURS:
-            return []
-        is_scored = self.data.scored[cross_fit.rows]
-        for fold in np.unique(cross_fit.folds[is_scored]):
-            part, hidden = (
-                cross_fit.take(is_scored & (cross_fit.folds == fold)),
-                cross_fit.rows[cross_fit.folds == fold],
-            )
-            batches.append(Batch(part.rows, part.predictions[name], part.evidence, hidden, part.own.get(name)))
         return batches
 
     @cached_property

@@ -10,20 +10,22 @@ import numpy as np
 
 from kinscore.data import Dataset
 from kinscore.linalg.threads import own_threads
-from kinscore.models import MODELS, Fitted, Model, build_model
+from kinscore.models import Fitted, build_model
 from kinscore.screening import select_features
 from kinscore.stored import stored
+from kinscore.validation.batches import Batch, out_of_fold
 from kinscore.validation.cross_fit import CrossFit, cross_fit
 from kinscore.validation.current import read_current
 from kinscore.validation.folds import FoldsSetting, Scheme, plan_folds
 from kinscore.validation.gaps import warn_of_gaps
-from kinscore.validation.scorer import Scorer
+from kinscore.validation.scorer import Scorer, Scoring
 
 log = logging.getLogger(__name__)
 
-GRAPH_BLIND = "linear"
+LINEAR = "linear"
+GRAPH_BLIND = (LINEAR, "boosting")
 CONSTANT = "constant"
-BASELINES = (GRAPH_BLIND, CONSTANT)
+BASELINES = (*GRAPH_BLIND, CONSTANT)
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,15 @@ class Settings:
 @stored("training")
 @dataclass(frozen=True, eq=False)
 class Training:
-    """:param name: the model as the job names it; the scorer's name is what ``auto`` chose."""
+    """:param out_of_fold: the training rows that are to be scored, each predicted by a fit that never saw it."""
 
-    name: str
     scorer: Scorer
     cross_fit: CrossFit
+    out_of_fold: tuple[Batch, ...]
+
+    def scoring(self, data: Dataset) -> Scoring:
+        """Score the dataset that was fitted."""
+        return self.scorer.scoring(data, self.out_of_fold)
 
 
 def check_settings(data: Dataset, settings: Settings) -> None:
@@ -76,13 +82,8 @@ class Trainer:
     def __init__(self, data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> None:
         self.data, self.name, self.settings = data, name, settings
         self._current = read_current(data, settings.current) if settings.current else None
-        self._models: dict[str, Model] = {each: build_model(each, data.task) for each in BASELINES}
-        if name == "auto":
-            suited = (each for each in ("boosting", "lag", "error", "ising") if data.task.kind in MODELS[each])
-            self._models |= {each: build_model(each, data.task) for each in suited}
-        else:
-            self._models[name] = build_model(name, data.task, options)
-            self._models[name].check(data)
+        self._model = build_model(name, data.task, options)
+        self._model.check(data)
 
     @cached_property
     def cross_fit(self) -> CrossFit:
@@ -91,35 +92,28 @@ class Trainer:
             log.info("Validating on %s.", plan.description)
             if self.data.timeline is not None and plan.scheme != "forward":
                 log.warning("These folds let a fit see later periods than it predicts, so the metrics may flatter.")
-            return cross_fit(self.data, self._models, plan, self.settings.seed, self._current, self.settings.select)
-
-    @cached_property
-    def chosen(self) -> str:
-        """The model to fit. For ``auto`` it has the least held-out loss, and the graph-blind one wins a tie."""
-        if self.name != "auto":
-            return self.name
-        candidates = {name: each for name, each in published(self.data, self.cross_fit).items() if name != CONSTANT}
-        losses = {name: self.cross_fit.loss(self.data, each).value for name, each in candidates.items()}
-        return next(name for name, loss in losses.items() if loss <= min(losses.values()) * (1 + 1e-6))
+            baselines = {each: build_model(each, self.data.task) for each in BASELINES if each != self.name}
+            models = {self.name: self._model} | baselines
+            return cross_fit(self.data, models, plan, self.settings.seed, self._current, self.settings.select)
 
     @cached_property
     def fitted(self) -> Fitted:
-        model = self._models[self.chosen]
         data = select_features(self.data, self.settings.select, self.settings.seed)
         if dropped := [name for name in self.data.features.columns if name not in data.features.columns]:
             log.info("Screening finds no relation to the target in %s, so the model leaves them out.", dropped)
         with own_threads():
-            return model.fit(data, self.settings.seed)
+            return self._model.fit(data, self.settings.seed)
 
     @cached_property
     def training(self) -> Training:
         data, cross_fit = self.data, self.cross_fit
         warn_of_gaps(data)
-        held_out = cross_fit.held_out(data, self.chosen)
+        held_out = cross_fit.held_out(data, self.name)
         unlabelled = partial(self.fitted.predict, data, np.flatnonzero(~data.labelled & (data.weight > 0)))
         with own_threads():
             calibration = data.task.calibrate(held_out, len(data.training_rows), unlabelled)
-        return Training(self.name, Scorer(self.chosen, data.task, self.fitted, calibration), cross_fit)
+            batches = out_of_fold(data, self.name, self._model, cross_fit, self.settings.seed, self.settings.select)
+        return Training(Scorer(self.name, data.task, self.fitted, calibration), cross_fit, tuple(batches))
 
 
 def train(data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> Training:

@@ -15,6 +15,9 @@ from kinscore.data.design import Design
 from kinscore.seeds import generator
 from kinscore.stored import stored
 
+# Rows of a dominant class that are kept for each telling label, and in any case.
+_DOMINANT_ROWS, _ALWAYS_KEPT = 8, 20_000
+
 
 @dataclass(frozen=True, eq=False)
 class Examples:
@@ -57,6 +60,17 @@ class Examples:
             return np.array([np.average(self.target, weights=self.weight)])
         counts = np.bincount(self.codes, self.weight, self.classes) + 0.5
         return np.log(counts / counts.sum())
+
+    def thinned(self, seed: int) -> tuple[np.ndarray, "Examples"]:
+        """Keep a sample of a class that swamps the others, weighted to stand for all of it. Return its rows too."""
+        factor, most = np.ones(len(self)), max(_DOMINANT_ROWS * self.telling, _ALWAYS_KEPT)
+        dominant = np.flatnonzero(self.codes == np.bincount(self.codes).argmax()) if self.classes else ()
+        if len(dominant) <= most:
+            return np.arange(len(self)), self
+        factor[dominant] = 0
+        factor[generator(seed, "thinning").choice(dominant, most, replace=False)] = len(dominant) / most
+        rows = np.flatnonzero(factor)
+        return rows, replace(self, weight=self.weight * factor).take(rows)
 
     def deal(self, count: int, seed: int) -> np.ndarray:
         """Return each row's fold, with every class, or every range of a number, spread evenly over them."""

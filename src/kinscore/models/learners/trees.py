@@ -21,7 +21,7 @@ _HELD_OUT = 10_000
 _FEWEST_LABELS = 20
 # The held-out loss is read after each stride of rounds, and must fall by this share within the patience.
 _STRIDE, _PATIENCE, _WORTHWHILE = 5, 3, 1e-3
-_MAX_ROUNDS = 600
+_MAX_ROUNDS, _MAX_TREES = 600, 2000
 # Up to this many sparse columns are quicker held dense.
 _FEW_SPARSE = 64
 
@@ -64,6 +64,7 @@ class BoostedTrees(Learner):
     """Its rule is the mean of the folds' fits, which is steadier than a refit and costs nothing more."""
 
     def fit(self, examples: Examples, seed: int) -> Rule:
+        _, examples = examples.thinned(seed)
         return self.cross_fit(examples, stopping_folds(examples, seed), seed)
 
     def cross_fit(self, examples: Examples, folds: np.ndarray, seed: int, offset: np.ndarray | None = None) -> Average:
@@ -78,10 +79,12 @@ class BoostedTrees(Learner):
         return Average(tuple(Trees(np.frombuffer(text.encode(), np.uint8), start, scale) for text in texts))
 
 
-def stopping_folds(examples: Examples, seed: int) -> np.ndarray:
-    """Deal as many folds as it takes to tell when to stop. The other rows get −1."""
-    folds = examples.deal(FOLDS, seed)
-    return np.where(folds < -(-_HELD_OUT * FOLDS // max(1, examples.telling)), folds, -1)
+def stopping_folds(examples: Examples, seed: int, parts: int = 1) -> np.ndarray:
+    """Deal as many folds as it takes to tell when to stop, each in adjacent parts. The other rows get −1."""
+    dealt, needed = examples.deal(FOLDS * parts, seed), -(-_HELD_OUT * FOLDS // max(1, examples.telling))
+    if dealt.max() + 1 < FOLDS * parts:
+        return dealt
+    return np.where(dealt % FOLDS < needed, dealt % FOLDS * parts + dealt // FOLDS, -1)
 
 
 def as_matrix(design: Design) -> np.ndarray | csr_matrix:
@@ -95,12 +98,12 @@ def _settings(examples: Examples, seed: int) -> dict[str, Any]:
     labels, classes = examples.telling, examples.classes
     objective = {0: {"objective": "l2"}, 2: {"objective": "binary"}}
     return objective.get(classes, {"objective": "multiclass", "num_class": classes}) | {
-        "learning_rate": 0.1 if classes < 3 else 0.2,
+        "learning_rate": 0.1 if classes < 3 else 0.25,
         "num_leaves": int(np.clip(np.sqrt(labels / max(1, classes - 1)) / 3, 4, 63)),
         "min_data_in_leaf": int(np.clip(labels // 50, 3, 20)),
         "lambda_l2": 3.0,
         "max_delta_step": 2.0 if classes else 0.0,
-        "feature_fraction": 0.7 if examples.design.width < 100 else 0.4,
+        "feature_fraction": 0.7 if examples.design.width < 100 else 0.3,
         "bagging_fraction": 0.8,
         "bagging_freq": 1,
         "max_bin": 127 if labels > 2000 else 31,
@@ -141,7 +144,7 @@ def _grow(examples: Examples, folds: np.ndarray, offset: np.ndarray, scale: floa
 
     boosters = [prepare(fold) for fold in range(folds.max() + 1)]
     losses = [sum(booster.eval_valid()[0][2] for booster in boosters)]
-    while len(losses) * _STRIDE <= _MAX_ROUNDS:
+    while len(losses) * _STRIDE <= min(_MAX_ROUNDS, max(2 * _STRIDE, _MAX_TREES // max(1, classes))):
         losses.append(sum(parallel_map(advance, boosters)))
         if len(losses) > _PATIENCE and min(losses[-_PATIENCE:]) > (1 - _WORTHWHILE) * min(losses[:-_PATIENCE]):
             break

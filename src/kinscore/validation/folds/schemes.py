@@ -71,7 +71,17 @@ def _across_rows(data: Dataset, asked: Scheme, seed: int) -> Plan:
         return Plan(thinned, "network", (f"each with {100 * asked.labelled:g}% of the nodes labelled",))
     # With confirmed cases alone, the hidden cases and the rows to score are not meant to be alike.
     may_block = asked.scheme == "auto" and data.observed is data and labels >= _LABELS_FOR_BLOCKS
-    return (may_block and most_like_scoring(data, assigned, count, limit, seed)) or Plan(folds, "random")
+    if may_block and (blocked := most_like_scoring(data, assigned, count, limit, seed)):
+        return blocked
+    return Plan(folds if asked.count else folds[: _enough_folds(data, count)], "random")
+
+
+def _enough_folds(data: Dataset, count: int) -> int:
+    """Random folds are alike, so they stop once the labels held out would fill the one fold of a large job."""
+    groups = data.task.groups(data.target[data.training_rows]) if data.observed is data else None
+    labels = len(data.training_rows)
+    telling = labels if groups is None else min(labels, 2 * int(labels - np.bincount(groups).max()))
+    return -(-HOLDOUT_LABELS * count // (FOLDS * max(1, telling)))
 
 
 def _from_column(data: Dataset, name: str) -> np.ndarray:

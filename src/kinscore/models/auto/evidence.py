@@ -1,0 +1,79 @@
+"""Gather every source of evidence about some rows, from the first layer and from the labels that are known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinscore.data import Dataset
+from kinscore.models.auto.coding import Coding
+from kinscore.models.auto.first_layer import Predicted
+from kinscore.models.auto.links import Links
+from kinscore.models.auto.spreading import LABELS, Key, Spreading
+from kinscore.stored import stored
+
+# The residuals' size at the fit counts as much as this many labels of a later graph.
+_PRIOR_LABELS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """:param sources: rows × outputs × keys, on the scale of margins.
+    :param amounts: how many labels each row has within each range.
+    """
+
+    keys: tuple[Key, ...]
+    sources: np.ndarray
+    amounts: np.ndarray
+
+    @classmethod
+    def join(cls, parts: list["Evidence"]) -> "Evidence":
+        return cls(
+            parts[0].keys, np.vstack([each.sources for each in parts]), np.vstack([each.amounts for each in parts])
+        )
+
+
+@stored("gathering")
+@dataclass(frozen=True, eq=False)
+class Gathering:
+    """:param share: of the nodes that were labelled at the fit.
+    :param variances: of each kind of residual at the fit. The first layer had seen those labels, so a later graph's
+        residuals are larger, and are scaled to match.
+    """
+
+    coding: Coding
+    share: float
+    variances: dict[str, float]
+
+    @classmethod
+    def fit(cls, coding: Coding, data: Dataset, predicted: Predicted) -> "Gathering":
+        residuals = _residuals(coding.values(data), data.labelled, predicted)
+        variances = {
+            name: float(np.sum(each**2, dtype=float) / data.labelled.sum()) for name, each in residuals.items()
+        }
+        return cls(coding, float(data.labelled.mean()), variances)
+
+    def gather(self, data: Dataset, links: Links, predicted: Predicted, rows: np.ndarray) -> Evidence:
+        coding, visible = self.coding, data.labelled
+        labels = coding.values(data)
+        values = {LABELS: labels}
+        for name, residuals in _residuals(labels, visible, predicted).items():
+            usual = self.variances[name]
+            found = (np.sum(residuals**2, dtype=float) + _PRIOR_LABELS * usual) / (visible.sum() + _PRIOR_LABELS)
+            values[name] = residuals * np.float32(np.sqrt(usual / found) if found else 1)
+        beliefs = np.where(visible[:, None], labels, predicted.best)
+        spread = Spreading(visible, values, beliefs, self.share, rows).along(links)
+        plain: dict[Key, np.ndarray] = {(name, None): each[rows] for name, each in predicted.values.items()}
+        sources = {key: coding.linear(each) for key, each in (plain | spread.sources).items()}
+        if coding.has_classes:
+            for (name, relation), votes in spread.sources.items():
+                if name.startswith((f"{LABELS} one hop", f"{LABELS} in the middle")):
+                    sources[f"log of {name}", relation] = coding.logarithmic(votes)
+            for name, margins in predicted.margins.items():
+                sources[name, None] = coding.change(margins[rows])
+        stacked = np.stack(list(sources.values()), axis=-1, dtype=np.float32)
+        return Evidence(tuple(sources), stacked, np.column_stack(spread.amounts))
+
+
+def _residuals(labels: np.ndarray, visible: np.ndarray, predicted: Predicted) -> dict[str, np.ndarray]:
+    fits = {"residuals of own features": predicted.own, "residuals": predicted.best}
+    return {name: (labels - fit) * visible[:, None] for name, fit in fits.items() if fit is not None}

@@ -1,0 +1,104 @@
+"""The learners that predict from features alone, a node's own and its neighbours'."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.optimize import nnls
+
+from kinscore.linalg.threads import parallel_map
+from kinscore.models.auto.coding import Coding
+from kinscore.models.auto.ridge import ridge_by_fold
+from kinscore.models.auto.views import NEIGHBOURS_TREES, OWN_TREES, OWN_VIEWS, VIEWS, Views
+from kinscore.models.learners import Average, BoostedTrees, Examples
+from kinscore.stored import stored
+
+OWN, FEATURES = (*OWN_VIEWS, OWN_TREES), (*VIEWS, OWN_TREES, NEIGHBOURS_TREES)
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """Each learner's values for every node, their best mixtures, and the trees' margins."""
+
+    values: dict[str, np.ndarray]
+    own: np.ndarray | None
+    best: np.ndarray
+    margins: dict[str, np.ndarray]
+
+
+@stored("first_layer")
+@dataclass(frozen=True, eq=False)
+class FirstLayer:
+    """:param ridges: coefficients for each view.
+    :param own_mixture: the weights of the learners on own features that predicted held-out labels best.
+    :param mixture: the same for all the learners.
+    """
+
+    ridges: dict[str, np.ndarray]
+    trees: dict[str, Average]
+    own_mixture: dict[str, float]
+    mixture: dict[str, float]
+
+    def predict(self, views: Views, coding: Coding) -> Predicted:
+        values = {name: views.matrices[name].dot(each) for name, each in self.ridges.items()}
+        margins = {
+            name: np.mean([views.margins(name, member) for member in each.members], axis=0)
+            for name, each in self.trees.items()
+        }
+        values |= {name: coding.from_margins(each) for name, each in margins.items()}
+        own, best = (
+            sum(np.float32(weight) * values[name] for name, weight in each.items())
+            for each in (self.own_mixture, self.mixture)
+        )
+        return Predicted(values, np.asarray(own) if self.own_mixture else None, np.asarray(best), margins)
+
+
+def fit_first_layer(
+    views: Views, coding: Coding, examples: Examples, rows: np.ndarray, target: np.ndarray, folds: np.ndarray, seed: int
+) -> tuple[FirstLayer, Iterator[FirstLayer]]:
+    """Return the mean of the folds' layers, and each fold's own, which has not seen it. Trees take two folds at a time.
+
+    :param rows: the examples' nodes.
+    :param target: their coded labels.
+    """
+    held, count = np.flatnonzero(folds >= 0), int(folds.max()) + 1
+
+    def fit_ridge(name: str) -> tuple[np.ndarray, np.ndarray]:
+        return ridge_by_fold(views.matrices[name].take(rows), target, examples.weight, folds)
+
+    fits = dict(zip(views.matrices, parallel_map(fit_ridge, views.matrices), strict=True))
+    held_out, trees = {name: predicted for name, (_, predicted) in fits.items()}, {}
+    for name, design in views.designs.items():
+        # Each class needs trees of its own, which for many cost more than a second set adds.
+        if design.width > 1 and (name == OWN_TREES or coding.outputs == 1):
+            trees[name] = BoostedTrees().cross_fit(replace(examples, design=design.take(rows)), folds // 2, seed)
+            margins = np.array([views.margins(name, member)[rows[held]] for member in trees[name].members])
+            held_out[name] = coding.from_margins(margins[folds[held] // 2, np.arange(len(held))])
+    mixture = partial(_mixture, target[held], examples.weight[held])
+    whole = FirstLayer(
+        {name: coefficients.mean(axis=0) for name, (coefficients, _) in fits.items()},
+        trees,
+        mixture({name: each for name, each in held_out.items() if name in OWN}),
+        mixture(held_out),
+    )
+
+    def without(fold: int) -> FirstLayer:
+        ridges = {name: np.ascontiguousarray(coefficients[fold]) for name, (coefficients, _) in fits.items()}
+        members = {name: Average((each.members[fold // 2],)) for name, each in trees.items()}
+        return replace(whole, ridges=ridges, trees=members)
+
+    return whole, map(without, range(count))
+
+
+def _mixture(target: np.ndarray, weight: np.ndarray, predicted: dict[str, np.ndarray]) -> dict[str, float]:
+    """Non-negative least squares, with a penalty worth two labels."""
+    if not predicted:
+        return {}
+    root = np.sqrt(weight)[:, None]
+    columns = np.column_stack([(root * each).ravel() for each in predicted.values()])
+    gram = columns.T @ columns
+    penalty = 2 * max(np.mean(np.diag(gram)), 0.1 * np.sum((root * target) ** 2)) / len(target) + 1e-9
+    factor = np.linalg.cholesky(gram + penalty * np.eye(len(gram)))
+    weights = nnls(factor.T, np.linalg.solve(factor, columns.T @ (root * target).ravel()))[0]
+    return dict(zip(predicted, map(float, weights), strict=True))

@@ -1,0 +1,168 @@
+"""The three layers together. Each learns only from what the one below said of labels that it had not seen."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from kinscore.data import Dataset
+from kinscore.data.encoding import Encoding
+from kinscore.errors import DataError
+from kinscore.linalg.threads import parallel_map
+from kinscore.models.auto.coding import Coding
+from kinscore.models.auto.correction import Correction, Questions
+from kinscore.models.auto.evidence import Evidence, Gathering
+from kinscore.models.auto.first_layer import FirstLayer, Predicted, fit_first_layer
+from kinscore.models.auto.gains import Gain, gains_of
+from kinscore.models.auto.linear_blend import Blending, LinearBlend, credence
+from kinscore.models.auto.links import Links
+from kinscore.models.auto.views import OWN_TREES, Scaling, Views
+from kinscore.models.boosting import FittedBoosting
+from kinscore.models.contract import Fitted, Model, Term
+from kinscore.models.learners import Examples
+from kinscore.models.learners.contract import as_predictions
+from kinscore.models.learners.trees import stopping_folds
+from kinscore.stored import stored
+
+# Rows are predicted in batches whose sources have no more cells than this.
+_BATCH_CELLS = 30_000_000
+# The blend knows what to do without labels in reach once it has seen this many such rows.
+_REMOTE_ROWS = 30
+
+_ANSWERS = ("the linear blend", "trees on its errors", "trees on its sources")
+_GAIN = "the share of the constant's loss that it removes, after the sources before it"
+_SHARE = "its share in the final prediction"
+_WEIGHT = "in the linear blend; sources overlap, so it predicts and does not explain"
+
+
+@dataclass(frozen=True)
+class Auto(Model):
+    def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> "FittedAuto":
+        (encoding, design), observed, links = data.features.encoded, data.observed, Links.of(data)
+        chosen, examples = Examples.of(observed, design).thinned(seed)
+        rows, folds, coding = observed.training_rows[chosen], stopping_folds(examples, seed, 2), Coding.of(examples)
+        views, target = (
+            Views(design, Scaling.fit(design, links, len(examples), seed), links),
+            coding.values(observed)[rows],
+        )
+        first_layer, layers = fit_first_layer(views, coding, examples, rows, target, folds, seed)
+        predicted = first_layer.predict(views, coding)
+        gathering = Gathering.fit(coding, observed, predicted)
+
+        def held_out(item: tuple[int, FirstLayer]) -> Evidence:
+            hidden = rows[folds == item[0]]
+            # In a panel a label reaches only later rows, so none can come back to its own.
+            seen = observed if data.timeline is not None else data.hide(hidden).observed
+            return gathering.gather(seen, links, item[1].predict(views, coding), hidden)
+
+        evidence = Evidence.join(parallel_map(held_out, enumerate(layers)))
+        order = np.argsort(folds, kind="stable")[np.sum(folds < 0) :]
+        examples = (
+            examples.take(order)
+            if examples.classes
+            else replace(examples.take(order), target=target[order, 0].astype(float))
+        )
+        blending = Blending(evidence, coding, examples, target[order], folds[order])
+        blend, margins = blending.fit()
+        summary = views.shown_to_trees(rows[order], coding.outputs)
+        asked = Questions.of(margins[-1], blending.sources, evidence.amounts, summary)
+        correction, corrected = Correction.fit(asked, examples, folds[order] // 2, seed)
+        fitted = FittedAuto(
+            *(encoding, links.layout, views.scaling, first_layer, gathering, blend, correction),
+            reach=_reach(examples, evidence.amounts.sum(axis=1), margins[1], corrected),
+            gains=gains_of(blending, coding, [*margins, corrected]) if final else (),
+        )
+        fitted.remember(data, views, predicted)
+        return fitted
+
+
+def _reach(
+    examples: Examples, amounts: np.ndarray, without: np.ndarray, with_labels: np.ndarray
+) -> tuple[float, float]:
+    remote = np.flatnonzero(amounts == 0)
+    if len(remote) < _REMOTE_ROWS:
+        return float(np.quantile(amounts[amounts > 0], 0.02)) if amounts.any() else 0.0, 0.0
+    return 0.0, float(credence([examples.losses(each)[remote] for each in (with_labels, without)])[0])
+
+
+@stored("auto")
+@dataclass(frozen=True, eq=False)
+class FittedAuto(Fitted):
+    """:param reach: the least amount of labels in reach that the blend has experience of, and how far it is trusted
+    with none. Between the two it gives way to the blend of features alone, as in a new region or a new graph.
+    """
+
+    encoding: Encoding
+    layout: tuple[tuple[str, str], ...]
+    scaling: Scaling
+    first_layer: FirstLayer
+    gathering: Gathering
+    blend: LinearBlend
+    correction: Correction
+    reach: tuple[float, float]
+    gains: tuple[Gain, ...]
+    _last: list[Any] = field(default_factory=list, init=False, repr=False)
+
+    def remember(self, data: Dataset, views: Views, predicted: Predicted) -> None:
+        """Keep what reads no label, since the same nodes are often predicted next with other labels hidden."""
+        self._last[:] = [(data.features, data.relations, views, predicted)]
+
+    def _prepare(self, data: Dataset) -> tuple[Views, Predicted]:
+        for features, relations, views, predicted in self._last:
+            if features is data.features and relations is data.relations:
+                return views, predicted
+        links = Links.of(data, tuple(name for name, _ in self.layout))
+        if links.layout != self.layout:
+            raise DataError(
+                "relations: the model was fitted on other relations, or with another `directed` or `time`, than "
+                "this data has. Load it the same way, or fit again."
+            )
+        views = Views(data.features.design(self.encoding), self.scaling, links)
+        predicted = self.first_layer.predict(views, self.gathering.coding)
+        self.remember(data, views, predicted)
+        return views, predicted
+
+    def predict(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        return self._in_batches(data, rows, own_only=False)
+
+    def predict_own(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        return self._in_batches(data, rows, own_only=True)
+
+    def _in_batches(self, data: Dataset, rows: np.ndarray, own_only: bool) -> np.ndarray:
+        (views, predicted), coding, margins = self._prepare(data), self.gathering.coding, []
+        for batch in np.array_split(rows, 1 + len(rows) * coding.outputs * len(self.blend.keys) // _BATCH_CELLS):
+            evidence = self.gathering.gather(data.observed, views.links, predicted, batch)
+            sources = self.blend.sources(evidence, coding)
+            margins.append(
+                self.blend.margins(sources, coding, 0) if own_only else self._margins(views, evidence, sources, batch)
+            )
+        return as_predictions(coding.restore(np.vstack(margins)))
+
+    def _margins(self, views: Views, evidence: Evidence, sources: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        coding, (least, at_zero), amounts = self.gathering.coding, self.reach, evidence.amounts.sum(axis=1)
+        without, linear = (self.blend.margins(sources, coding, stage) for stage in (1, 2))
+        summary = views.shown_to_trees(rows, coding.outputs)
+        corrected = self.correction.apply(Questions.of(linear, sources, evidence.amounts, summary))
+        trust = np.minimum(1, amounts / least) if least else np.where(amounts > 0, 1, at_zero)
+        return without + trust[:, None] * (corrected - without)
+
+    def terms(self) -> list[Term]:
+        shares = zip(_ANSWERS, self.correction.shares, strict=True)
+        weights = zip(self.blend.keys, self.blend.parameters[-1], strict=False)
+        return [
+            *(Term(f"gain from {name}", gain, relation=relation, note=_GAIN) for name, relation, gain in self.gains),
+            *(Term(f"share of {name}", float(share), note=_SHARE) for name, share in shares),
+            *(Term(f"weight of {name}", float(each), relation=via, note=_WEIGHT) for (name, via), each in weights),
+        ]
+
+    def remarks(self) -> list[str]:
+        has_several = len({name for name, _ in self.layout}) > 1
+        parts = [
+            f"{name}{f' along {relation}' if relation and has_several else ''} {gain:.0%}"
+            for name, relation, gain in self.gains
+        ]
+        return [f"Loss removed by each source in turn: {', '.join(parts)}."] if parts else []
+
+    def baselines(self) -> dict[str, Fitted]:
+        trees = self.first_layer.trees.get(OWN_TREES)
+        return {"boosting": FittedBoosting(self.encoding, trees)} if trees else {}
