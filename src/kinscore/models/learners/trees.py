@@ -1,16 +1,15 @@
 """Gradient-boosted trees, by LightGBM, with their size set by the labels and their number by validation."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
 from kinscore.data.design import Design
-from kinscore.linalg.threads import over_rows, parallel_map
+from kinscore.linalg.threads import parallel_map
 from kinscore.models.learners.contract import Average, Examples, Learner, Rule
-from kinscore.stored import stored
+from kinscore.models.learners.forest import Forest
 
 if TYPE_CHECKING:
     import lightgbm
@@ -24,39 +23,6 @@ _STRIDE, _PATIENCE, _WORTHWHILE = 5, 3, 1e-3
 _MAX_ROUNDS, _MAX_TREES = 600, 2000
 # Up to this many sparse columns are quicker held dense.
 _FEW_SPARSE = 64
-
-
-@stored("trees")
-@dataclass(frozen=True, eq=False)
-class Trees(Rule):
-    """:param text: LightGBM's own format, as bytes; empty where no tree helped.
-    :param start: the margin that the trees add to.
-    :param scale: of a number, which the trees see standardised.
-    """
-
-    text: np.ndarray
-    start: np.ndarray
-    scale: float = 1.0
-
-    @cached_property
-    def _booster(self) -> "lightgbm.Booster":
-        import lightgbm
-
-        return lightgbm.Booster(model_str=self.text.tobytes().decode())
-
-    def margins(self, design: Design) -> np.ndarray:
-        margins = np.tile(self.start, (len(design), 1))
-        if len(self.text) and len(design):
-            matrix, booster = as_matrix(design), self._booster
-
-            def add(start: int, stop: int) -> None:
-                found = np.reshape(
-                    booster.predict(matrix[start:stop], raw_score=True, num_threads=1), (stop - start, -1)
-                )
-                margins[start:stop, -found.shape[1] :] += self.scale * found
-
-            over_rows(add, len(design), 16 * len(design))
-        return margins
 
 
 @dataclass(frozen=True)
@@ -76,7 +42,7 @@ class BoostedTrees(Learner):
             texts = _grow(
                 examples, folds, np.tile(start, (len(examples), 1)) if offset is None else offset, scale, seed
             )
-        return Average(tuple(Trees(np.frombuffer(text.encode(), np.uint8), start, scale) for text in texts))
+        return Average(tuple(Forest.parse(text, start, scale) for text in texts))
 
 
 def stopping_folds(examples: Examples, seed: int, parts: int = 1) -> np.ndarray:
@@ -100,20 +66,21 @@ def _settings(examples: Examples, seed: int) -> dict[str, Any]:
     return objective.get(classes, {"objective": "multiclass", "num_class": classes}) | {
         "learning_rate": 0.1 if classes < 3 else 0.25,
         "num_leaves": int(np.clip(np.sqrt(labels / max(1, classes - 1)) / 3, 4, 63)),
-        "min_data_in_leaf": int(np.clip(labels // 50, 3, 20)),
+        "min_data_in_leaf": int(np.clip(labels**0.25, 3, 20)),
+        "max_depth": 8,
         "lambda_l2": 3.0,
         "max_delta_step": 2.0 if classes else 0.0,
-        "feature_fraction": 0.7 if examples.design.width < 100 else 0.3,
-        "bagging_fraction": 0.8,
-        "bagging_freq": 1,
+        "feature_fraction": float(np.clip(4 / np.sqrt(examples.design.width), 0.3, 1)),
         "max_bin": 127 if labels > 2000 else 31,
         "min_data_in_bin": 1,
+        "bin_construct_sample_cnt": 200_000 if examples.design.sparse.shape[1] else 5000,
         "metric": "None",
         "seed": seed % 2**31,
         # OpenMP's threads do not survive a fork, so the folds share the cores instead.
         "num_threads": 1,
         "deterministic": True,
         "force_row_wise": True,
+        "use_missing": False,
         "verbose": -1,
     }
 
