@@ -40,7 +40,7 @@ def numbers(model, rho, share=0.8, size=400, **graph):
     return synthetic.dataset(relation, synthetic.hide(target, share, random), features)
 
 
-@pytest.mark.parametrize(("name", "kind"), [case for case in CASES if case[0] != "auto"])
+@pytest.mark.parametrize(("name", "kind"), CASES)
 def test_every_model_gives_parts_that_add_up_and_names_only_labelled_neighbours(name, kind):
     data = mixed(kind, 120)
     data = replace(data, weight=np.ones(len(data)), scored=~data.labelled)

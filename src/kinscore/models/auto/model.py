@@ -18,7 +18,7 @@ from kinscore.models.auto.linear_blend import Blending, LinearBlend, credence
 from kinscore.models.auto.links import Links
 from kinscore.models.auto.views import OWN_TREES, Scaling, Views
 from kinscore.models.boosting import FittedBoosting
-from kinscore.models.contract import Fitted, Model, Term
+from kinscore.models.contract import OTHER_RELATIONS, Fitted, Model, Term
 from kinscore.models.learners import Examples
 from kinscore.models.learners.contract import as_predictions
 from kinscore.models.learners.trees import stopping_folds
@@ -113,10 +113,7 @@ class FittedAuto(Fitted):
                 return views, predicted
         links = Links.of(data, tuple(name for name, _ in self.layout))
         if links.layout != self.layout:
-            raise DataError(
-                "relations: the model was fitted on other relations, or with another `directed` or `time`, than "
-                "this data has. Load it the same way, or fit again."
-            )
+            raise DataError(OTHER_RELATIONS)
         views = Views(data.features.design(self.encoding), self.scaling, links)
         predicted = self.first_layer.predict(views, self.gathering.coding)
         self.remember(data, views, predicted)
