@@ -7,6 +7,7 @@ import sys
 from importlib import import_module
 
 NAMES = [
+    *("scoreboard", "auto_elsewhere", "auto_speed"),
     *("lag_speed", "whole_job", "panels", "coordinates", "aggregates", "diagnostics_speed", "subgraph_speed"),
     *("recovery", "coverage", "subgraph", "null_rates", "screening", "held_out", "real_data", "related_data"),
     "dagan",

@@ -5,10 +5,8 @@ Neither side's start-up is counted. kinscore's time is that of a whole ``load``.
 """
 
 import subprocess
-import sys
 import tempfile
 import time
-import venv
 from pathlib import Path
 
 import numpy as np
@@ -17,21 +15,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import kinscore
+from benchmarks.peers import peer_python
 from benchmarks.results import Figure
 
 AS_OF = "2025-11-01"
 PEER = ["featuretools==1.31.0", "pandas<3", "setuptools<81", "pyarrow"]
 # featuretools finds a mode in Python, group by group, but leaves numbers to pandas.
 CASES = {"all aggregates": (["amount", "channel"], 10), "numbers only": (["amount"], None)}
-
-
-def peer_python():
-    folder = Path(sys.prefix) / "featuretools"
-    if not folder.exists():
-        venv.create(folder, with_pip=True, symlinks=True)
-    python = folder / "bin" / "python"
-    subprocess.run([python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *PEER], check=True)
-    return python
 
 
 def write_tables(folder, size):
@@ -70,7 +60,13 @@ def disagreements(ours, theirs):
 
 
 def run(sizes):
-    command = [peer_python(), "-P", "-W", "ignore", Path(__file__).with_name("featuretools_side.py")]
+    command = [
+        peer_python("featuretools", PEER),
+        "-P",
+        "-W",
+        "ignore",
+        Path(__file__).with_name("featuretools_side.py"),
+    ]
     for size in sizes:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)

@@ -107,7 +107,7 @@ def house(layout, seed, transform=None):
 
 def outcome(data, target, model="auto", seed=0):
     trainer = Trainer(data, model, {}, Settings(seed=seed))
-    scorer, held_out, rows = trainer.training.scorer, trainer.cross_fit, np.flatnonzero(data.scored)
+    scorer, held_out, rows = trainer.scorer, trainer.held_out, np.flatnonzero(data.scored)
     reported = held_out.loss(data, published(data, held_out)[scorer.name]).value
     predictions, evidence, bounds = scorer.fitted.predict(data, rows), data.evidence[rows], None
     if data.task.kind == "regression":

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from sklearn.metrics import r2_score, roc_auc_score
 
@@ -17,7 +18,7 @@ def scoreboard():
 
 
 def pose(name, case, share, split=0, shuffled=False):
-    """Return a dataset with the scoreboard's labels, and the truth in its order: NaN, or None, where there is none."""
+    """Return a dataset with the scoreboard's labels, and the truth in its order."""
     nodes, edges = (pq.read_table(DATA / name / f"{each}.parquet") for each in ("nodes", "edges"))
     truth, is_number = nodes[case["target"]].combine_chunks(), case["loss"] == "one_minus_r2"
     if is_number:
@@ -25,10 +26,10 @@ def pose(name, case, share, split=0, shuffled=False):
         truth = pa.array(np.log1p(values) if case["log1p"] else values, from_pandas=True)
     is_shown = np.random.RandomState(split).random_sample(len(nodes)) < share
     nodes = nodes.select(["id", *case["features"]])
-    nodes = nodes.append_column("shown", pa.compute.if_else(is_shown, truth, None)).append_column("truth", truth)
+    nodes = nodes.append_column("shown", pc.if_else(is_shown, truth, None)).append_column("truth", truth)
     if shuffled:
         ids, order = nodes["id"].combine_chunks(), np.random.default_rng(0).permutation(len(nodes))
-        edges = pa.table({end: ids.take(order).take(pa.compute.index_in(edges[end], ids)) for end in ("src", "dst")})
+        edges = pa.table({end: ids.take(order).take(pc.index_in(edges[end], ids)) for end in ("src", "dst")})
     task = {"task": "regression" if is_number else "classification", "positive": case.get("positive")}
     data = kinscore.load(nodes=nodes, edges=edges, target="shown", features=case["features"], **task)
     return data, nodes.sort_by("id")["truth"].combine_chunks()
@@ -36,16 +37,16 @@ def pose(name, case, share, split=0, shuffled=False):
 
 def loss(case, truth, scores):
     is_known = truth.is_valid()
-    truth, scores = truth.filter(is_known).to_numpy(zero_copy_only=False), scores.filter(is_known)
+    truth, scores = truth.filter(is_known).to_numpy(zero_copy_only=False), pa.table(scores).filter(is_known)
     if case["loss"] == "one_minus_auc":
         return 1 - roc_auc_score(truth, scores["probability"])
     predicted = scores["prediction"].to_numpy()
     return np.mean(truth != predicted) if case["loss"] == "error_rate" else 1 - r2_score(truth, predicted)
 
 
-def measure(name, case, share, model="auto", **posing):
-    data, truth = pose(name, case, share, **posing)
-    return loss(case, truth.filter(data.scored), kinscore.fit(data, model).score(data))
+def measure(name, case, share):
+    data, truth = pose(name, case, share)
+    return loss(case, truth.filter(data.scored), kinscore.fit(data).score(data))
 
 
 def run(sizes):

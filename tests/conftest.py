@@ -1,9 +1,18 @@
+import logging
 import os
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(autouse=True)
+def _log_level():
+    """The command line sets it, and later tests in the same process read the log."""
+    level = logging.getLogger("kinscore").level
+    yield
+    logging.getLogger("kinscore").setLevel(level)
 
 
 @pytest.fixture(scope="session")

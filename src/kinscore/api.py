@@ -76,12 +76,11 @@ class Fit:
         return self._scoring(data).reasons(neighbours)
 
     def _scoring(self, data: Dataset) -> Scoring:
-        training = self._trainer.training
-        return training.scoring(data) if data is self._trainer.data else training.scorer.scoring(data)
+        return self._trainer.scorer.scoring(data, self._trainer.out_of_fold if data is self._trainer.data else ())
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the model for ``load_model``. It holds no ids."""
-        artifacts.save(self._trainer.training.scorer, folder)
+        artifacts.save(self._trainer.scorer, folder)
 
 
 _Result = TypeVar("_Result", Fit, Assessment)

@@ -134,7 +134,7 @@ def test_a_truncated_file_is_named_as_damage(tmp_path, name):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "newer kinscore.*Upgrade"), ({"object": {"forest()": {}}}, 'unknown type "forest"')],
+    [({"format": 2}, "newer kinscore.*Upgrade"), ({"object": {"jungle()": {}}}, 'unknown type "jungle"')],
 )
 def test_an_artifact_of_a_newer_version_is_refused(tmp_path, change, message):
     save(1, tmp_path)

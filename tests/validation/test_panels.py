@@ -104,7 +104,7 @@ def test_confirmed_cases_alone_are_ranked_in_a_panel():
     confirmed = pc.and_(truth, pa.array(np.random.default_rng(1).random(len(truth)) < 0.5))
     data = kinscore.load(**with_target(keys, confirmed.to_numpy()), labels="positive_only")
     fitted = kinscore.fit(data)
-    assert fitted.model == "ising"
+    assert fitted.estimates["gain from neighbours' labels"] > 0
     assert roc_auc_score(truth[-4000:], -fitted.score(data)["rank"].to_numpy()) > 0.65
     assert refusals(data, fitted.metrics, [], None) == []
 

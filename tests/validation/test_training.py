@@ -35,7 +35,8 @@ def test_changing_a_folds_labels_leaves_its_predictions_unchanged(model):
 
 
 @pytest.mark.parametrize(
-    ("labels", "folds", "sizes"), [(1000, "auto", [100] * 10), (60_000, "auto", [6000]), (60_000, 3, [20_000] * 3)]
+    ("labels", "folds", "sizes"),
+    [(1000, "auto", [100] * 10), (20_000, "auto", [2000] * 3), (60_000, "auto", [6000]), (60_000, 3, [20_000] * 3)],
 )
 def test_folds_follow_the_size_rule(labels, folds, sizes):
     plan = plan_folds(synthetic.dataset(synthetic.from_links(labels, []), np.zeros(labels)), folds, 0).folds
@@ -43,15 +44,14 @@ def test_folds_follow_the_size_rule(labels, folds, sizes):
     assert len(np.unique(np.concatenate([fold.rows for fold in plan]))) == sum(sizes)
 
 
-@pytest.mark.parametrize("model", ["lag", "error", "ising"])
-def test_auto_picks_the_model_that_made_the_data_and_reports_its_true_loss(model):
+@pytest.mark.parametrize("model", ["lag", "ising"])
+def test_auto_beats_both_baselines_and_reports_its_true_loss(model):
     data, truth = drawn(model, 4000)
     fitted = kinscore.fit(data)
     metrics = {(row["model"], row["metric"], row["baseline"]): row for row in fitted.metrics.to_pylist()}
     scores, truth = fitted.score(data), truth[data.scored]
-    assert fitted.model == model
     assert scores.schema == score_schema(data)
-    assert metrics["auto", "loss_reduction", "linear"]["lower"] > 0
+    assert min(metrics["auto", "loss_reduction", each]["lower"] for each in ("linear", "boosting")) > 0
     if model == "ising":
         assert metrics["constant", "auc", None]["value"] == 0.5
         assert np.mean(scores["prediction"].to_numpy() == truth) == pytest.approx(

@@ -158,7 +158,9 @@ def validate(run: Run) -> Summary:
 @_stage
 def score(run: Run) -> Summary:
     datasets, trainings, output = each_target(run.get("dataset")), run.get("training"), run.job.output
-    scoring = Scorings({name: each.scoring(datasets[name]) for name, each in trainings.items()})
+    scoring = Scorings(
+        {name: each.scorer.scoring(datasets[name], each.out_of_fold) for name, each in trainings.items()}
+    )
     table = scoring.scores(output.interval, output.threshold)
     if output.classes:
         run.put("classes", scoring.classes())

@@ -11,7 +11,7 @@ from kinscore.data import Dataset
 from kinscore.data.metrics import Metric
 from kinscore.data.task import HeldOut
 from kinscore.linalg.threads import parallel_map
-from kinscore.models import Fitted, Model
+from kinscore.models import Model
 from kinscore.screening import select_features
 from kinscore.stored import stored
 from kinscore.validation.current import CURRENT, Current
@@ -79,14 +79,12 @@ def predict_fold(
 ) -> tuple[np.ndarray, dict[str, np.ndarray], dict[str, np.ndarray]]:
     seen, rows, others = fold.apply(data)
     seen = select_features(seen, select, seed)
-    predictions, own = {}, {}
-    made: dict[str, Fitted] = {}
-    for name, model in models.items():
-        fitted = made.get(name) or model.fit(seen, seed, final=False)
-        made |= fitted.baselines()
-        predictions[name] = data.task.hold_out(partial(fitted.predict, seen), rows, others)
-        if data.task.holds_out_predictions and data.scored[data.labelled].any():
-            own[name] = fitted.predict_own(seen, rows)
+    fits = {name: model.fit(seen, seed, final=False) for name, model in models.items()}
+    for fitted in list(fits.values()):
+        fits = fitted.baselines() | fits
+    predictions = {name: data.task.hold_out(partial(each.predict, seen), rows, others) for name, each in fits.items()}
+    is_explained = data.task.holds_out_predictions and data.scored[data.labelled].any()
+    own = {name: fits[name].predict_own(seen, rows) for name in models if is_explained}
     if current is not None:
         # A forward fold numbers its rows afresh.
         kept = np.arange(len(data)) if len(seen) == len(data) else np.flatnonzero(np.isin(data.origin, seen.origin))
@@ -108,12 +106,13 @@ def cross_fit(
     )
     rows = np.concatenate([fold.rows for fold in plan.folds])
     order = np.argsort(rows)
-    joined = {name: np.concatenate([fold[name] for fold in predictions])[order] for name in predictions[0]}
+    names = [name for name in predictions[0] if all(name in fold for fold in predictions)]
+    joined = {name: np.concatenate([fold[name] for fold in predictions])[order] for name in names}
     return CrossFit(
         rows[order],
         np.repeat(np.arange(len(plan.folds)), [len(fold.rows) for fold in plan.folds])[order],
         np.concatenate(evidence)[order],
-        {name: joined[name] for name in models},
+        {name: joined[name] for name in joined if name != CURRENT},
         plan.scheme,
         plan.description,
         joined.get(CURRENT),

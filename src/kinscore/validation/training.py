@@ -10,15 +10,15 @@ import numpy as np
 
 from kinscore.data import Dataset
 from kinscore.linalg.threads import own_threads
-from kinscore.models import Fitted, build_model
+from kinscore.models import Fitted, Model, build_model
 from kinscore.screening import select_features
 from kinscore.stored import stored
 from kinscore.validation.batches import Batch, out_of_fold
 from kinscore.validation.cross_fit import CrossFit, cross_fit
-from kinscore.validation.current import read_current
-from kinscore.validation.folds import FoldsSetting, Scheme, plan_folds
+from kinscore.validation.current import Current, read_current
+from kinscore.validation.folds import FoldsSetting, Plan, Scheme, plan_folds
 from kinscore.validation.gaps import warn_of_gaps
-from kinscore.validation.scorer import Scorer, Scoring
+from kinscore.validation.scorer import Scorer
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +53,6 @@ class Training:
     cross_fit: CrossFit
     out_of_fold: tuple[Batch, ...]
 
-    def scoring(self, data: Dataset) -> Scoring:
-        """Score the dataset that was fitted."""
-        return self.scorer.scoring(data, self.out_of_fold)
-
 
 def check_settings(data: Dataset, settings: Settings) -> None:
     """Refuse, without a fit, the settings that this dataset cannot support."""
@@ -86,15 +82,30 @@ class Trainer:
         self._model.check(data)
 
     @cached_property
+    @own_threads()
+    def _plan(self) -> Plan:
+        plan = plan_folds(self.data, self.settings.folds, self.settings.seed)
+        log.info("Validating on %s.", plan.description)
+        if self.data.timeline is not None and plan.scheme != "forward":
+            log.warning("These folds let a fit see later periods than it predicts, so the metrics may flatter.")
+        return plan
+
+    @own_threads()
+    def _run_folds(self, models: dict[str, Model], current: Current | None) -> CrossFit:
+        return cross_fit(self.data, models, self._plan, self.settings.seed, current, self.settings.select)
+
+    @cached_property
+    def held_out(self) -> CrossFit:
+        """The cross-fit of the model, which is all that scoring needs."""
+        return self._run_folds({self.name: self._model}, self._current)
+
+    @cached_property
     def cross_fit(self) -> CrossFit:
-        with own_threads():
-            plan = plan_folds(self.data, self.settings.folds, self.settings.seed)
-            log.info("Validating on %s.", plan.description)
-            if self.data.timeline is not None and plan.scheme != "forward":
-                log.warning("These folds let a fit see later periods than it predicts, so the metrics may flatter.")
-            baselines = {each: build_model(each, self.data.task) for each in BASELINES if each != self.name}
-            models = {self.name: self._model} | baselines
-            return cross_fit(self.data, models, plan, self.settings.seed, self._current, self.settings.select)
+        """The cross-fit of the model and of its baselines."""
+        found = self.held_out.predictions
+        others = {name: build_model(name, self.data.task) for name in BASELINES if name not in found}
+        found = found | self._run_folds(others, None).predictions
+        return replace(self.held_out, predictions={name: found[name] for name in (self.name, *BASELINES)})
 
     @cached_property
     def fitted(self) -> Fitted:
@@ -105,15 +116,24 @@ class Trainer:
             return self._model.fit(data, self.settings.seed)
 
     @cached_property
-    def training(self) -> Training:
-        data, cross_fit = self.data, self.cross_fit
+    @own_threads()
+    def scorer(self) -> Scorer:
+        data, held_out = self.data, self.held_out.held_out(self.data, self.name)
         warn_of_gaps(data)
-        held_out = cross_fit.held_out(data, self.name)
         unlabelled = partial(self.fitted.predict, data, np.flatnonzero(~data.labelled & (data.weight > 0)))
-        with own_threads():
-            calibration = data.task.calibrate(held_out, len(data.training_rows), unlabelled)
-            batches = out_of_fold(data, self.name, self._model, cross_fit, self.settings.seed, self.settings.select)
-        return Training(Scorer(self.name, data.task, self.fitted, calibration), cross_fit, tuple(batches))
+        return Scorer(
+            self.name, data.task, self.fitted, data.task.calibrate(held_out, len(data.training_rows), unlabelled)
+        )
+
+    @cached_property
+    @own_threads()
+    def out_of_fold(self) -> tuple[Batch, ...]:
+        seed, select = self.settings.seed, self.settings.select
+        return tuple(out_of_fold(self.data, self.name, self._model, self.held_out, seed, select))
+
+    @property
+    def training(self) -> Training:
+        return Training(self.scorer, self.cross_fit, self.out_of_fold)
 
 
 def train(data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> Training:

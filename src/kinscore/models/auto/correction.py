@@ -14,6 +14,8 @@ from kinscore.stored import stored
 
 # Of many classes, only a row's likeliest few are reconsidered.
 _CONTENDERS = 3
+# With fewer labels the trees find nothing that the blend has not.
+_FEWEST_LABELS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,7 @@ class Correction:
         posed = Examples(asked.design, target, examples.weight[rows], 2 * bool(examples.classes), rows)
 
         def fit_one(adds: bool) -> tuple[Average, np.ndarray]:
-            trees = BoostedTrees().cross_fit(
+            trees = BoostedTrees(_FEWEST_LABELS).cross_fit(
                 posed, folds[rows], seed, _as_margins(asked.first, width) if adds else None
             )
             answers = asked.first * adds

@@ -7,9 +7,9 @@ import numpy as np
 from kinscore.models.auto.coding import Coding
 from kinscore.models.auto.evidence import Evidence
 from kinscore.models.auto.first_layer import FEATURES, OWN
+from kinscore.models.auto.matrices import Table
 from kinscore.models.auto.ridge import ridge_by_fold
 from kinscore.models.auto.spreading import Key
-from kinscore.models.auto.views import Table
 from kinscore.models.auto.weights import Blend, Prior, cross_fit_weights, margins_of
 from kinscore.models.learners import Examples
 from kinscore.stored import stored

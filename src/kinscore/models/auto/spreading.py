@@ -69,7 +69,7 @@ class Spreading:
         passing = replace(matrix, right=matrix.right * (1 - _ABSORBED * self.visible))
         step = matrix @ block
         self._add("two hops away", relation, (matrix @ step)[self.rows], _DOUBT**2 * self.share)
-        totals = dict.fromkeys(_RANGES, step[self.rows])
+        totals = {reach: step.take(self.rows, axis=0) for reach in _RANGES}
         for hop in range(1, _HOPS):
             step = passing @ step
             here = step.take(self.rows, axis=0)

@@ -16,7 +16,7 @@ from kinscore.seeds import generator
 from kinscore.stored import stored
 
 # Rows of a dominant class that are kept for each telling label, and in any case.
-_DOMINANT_ROWS, _ALWAYS_KEPT = 8, 20_000
+_DOMINANT_ROWS, _ALWAYS_KEPT = 8, 2000
 
 
 @dataclass(frozen=True, eq=False)

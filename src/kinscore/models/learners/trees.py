@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 FOLDS = 5
 # Folds are run until this many labels have been held out.
 _HELD_OUT = 10_000
-_FEWEST_LABELS = 20
 # The held-out loss is read after each stride of rounds, and must fall by this share within the patience.
 _STRIDE, _PATIENCE, _WORTHWHILE = 5, 3, 1e-3
 _MAX_ROUNDS, _MAX_TREES = 600, 2000
@@ -27,7 +26,12 @@ _FEW_SPARSE = 64
 
 @dataclass(frozen=True)
 class BoostedTrees(Learner):
-    """Its rule is the mean of the folds' fits, which is steadier than a refit and costs nothing more."""
+    """Its rule is the mean of the folds' fits, which is steadier than a refit and costs nothing more.
+
+    :param fewest_labels: with fewer telling ones than this, no tree is grown.
+    """
+
+    fewest_labels: int = 10
 
     def fit(self, examples: Examples, seed: int) -> Rule:
         _, examples = examples.thinned(seed)
@@ -38,7 +42,7 @@ class BoostedTrees(Learner):
         count, start = int(folds.max()) + 1, examples.constant if offset is None else np.zeros(offset.shape[1])
         scale = 1.0 if examples.classes else float(examples.target.std()) or 1.0
         texts = [""] * count
-        if len(examples) >= _FEWEST_LABELS and examples.design.width > 1 and count:
+        if examples.telling >= self.fewest_labels and examples.design.width > 1 and count:
             texts = _grow(
                 examples, folds, np.tile(start, (len(examples), 1)) if offset is None else offset, scale, seed
             )
@@ -61,7 +65,7 @@ def as_matrix(design: Design) -> np.ndarray | csr_matrix:
 
 
 def _settings(examples: Examples, seed: int) -> dict[str, Any]:
-    labels, classes = examples.telling, examples.classes
+    labels, classes, is_wide = examples.telling, examples.classes, examples.design.sparse.shape[1] > _FEW_SPARSE
     objective = {0: {"objective": "l2"}, 2: {"objective": "binary"}}
     return objective.get(classes, {"objective": "multiclass", "num_class": classes}) | {
         "learning_rate": 0.1 if classes < 3 else 0.25,
@@ -73,7 +77,7 @@ def _settings(examples: Examples, seed: int) -> dict[str, Any]:
         "feature_fraction": float(np.clip(4 / np.sqrt(examples.design.width), 0.3, 1)),
         "max_bin": 127 if labels > 2000 else 31,
         "min_data_in_bin": 1,
-        "bin_construct_sample_cnt": 200_000 if examples.design.sparse.shape[1] else 5000,
+        "bin_construct_sample_cnt": 200_000 if is_wide else max(3000, 300_000 // examples.design.width),
         "metric": "None",
         "seed": seed % 2**31,
         # OpenMP's threads do not survive a fork, so the folds share the cores instead.
