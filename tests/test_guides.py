@@ -77,6 +77,12 @@ def test_the_librarys_example_scores_the_same_after_saving(tmp_path, monkeypatch
     assert names["again"] == names["scores"]
 
 
+def test_the_default_models_example_prints_its_gains():
+    names = {}
+    exec("".join(blocks("auto.md", "python")), names)
+    assert names["fitted"].estimates["gain from neighbours' labels"] > 0.01
+
+
 def test_the_example_of_related_tables_gives_the_features_it_names(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     orders = {"account_id": [1, 1], "product_id": [7, 7], "amount": [1.0, 2.0], "channel": ["web", "app"]}
