@@ -18,7 +18,7 @@ MAX_WIDTH = 20_000
 # A vector with a smaller share of non-zero cells is held sparse.
 _SPARSE_SHARE = 0.2
 # A linear effect is trusted this many times as far from the mean as any training row lies.
-_REACH = 5
+REACH = 5
 _ROWS_FOR_A_RANGE = 20
 # Past this many dense cells, half the memory matters more than the last digits.
 _SINGLE_PRECISION_CELLS = 30_000_000
@@ -62,7 +62,7 @@ class FeatureEncoding:
         is_binary = np.all(values == 1, axis=0, where=used)
         is_constant = spread <= 1e-13 * np.abs(centre)
         extent = np.max(np.abs(values - centre.astype(values.dtype)), axis=0, where=known, initial=0)
-        reach = np.where(is_binary | is_constant | (count < _ROWS_FOR_A_RANGE), np.inf, _REACH * extent)
+        reach = np.where(is_binary | is_constant | (count < _ROWS_FOR_A_RANGE), np.inf, REACH * extent)
         return cls(name, kind, False, centre, np.where(is_binary | is_constant, 1.0, spread), (), marks_null, reach)
 
     @property

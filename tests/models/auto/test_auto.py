@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 import kinscore
+from kinscore.data import Features
 from kinscore.errors import DataError
 from kinscore.graph import EdgeList, SharedEntities
 from kinscore.models import build_model
@@ -56,6 +57,40 @@ def test_links_that_say_nothing_cost_under_two_per_cent():
         synthetic.graph("communities", 4000, random), synthetic.hide(truth, 0.3, random), features, 3
     )
     assert loss(data, truth, "auto") < 1.02 * loss(data, truth, "linear")
+
+
+def test_additive_categories_with_little_noise_are_fitted_nearly_as_by_least_squares():
+    random = np.random.default_rng(0)
+    many, few = random.integers(80, size=1500), random.integers(4, size=1500)
+    truth = random.standard_normal(80)[many] + few + random.normal(0, 0.2, 1500)
+    features = {"many": pa.array(many.astype(str)), "few": pa.array(few.astype(str))}
+    data = synthetic.dataset(synthetic.graph("nearest", 1500, random), synthetic.hide(truth, 0.7, random), features)
+    assert loss(data, truth, "auto") < 1.05 * loss(data, truth, "linear")
+
+
+def test_a_later_graphs_wild_values_stay_near_home():
+    data, _ = regression(0, 800)
+    rows, order = np.flatnonzero(data.scored), np.arange(800)
+
+    def with_columns(day, flag):
+        columns = data.features.columns | {"day": pa.array(np.full(800, day)), "flag": pa.array(flag)}
+        return replace(data, features=Features(800, columns))
+
+    first, later = (
+        with_columns(19000.0, order % 2 * 1.0),
+        with_columns(19030.0, np.where(order == rows[0], 1e30, order % 2)),
+    )
+    later = replace(later, target=np.where(order == data.training_rows[0], 9999, data.target))
+    fitted = build_model("auto", data.task).fit(first)
+    assert np.median(np.abs(fitted.predict(later, rows) - fitted.predict(first, rows))) < 0.03
+
+
+def test_in_a_panel_later_periods_change_no_earlier_prediction():
+    data = kinscore.load(**synthetic.panel(150, 6, 2.5, np.random.default_rng(0)))
+    fitted, period = build_model("auto", data.task).fit(data), data.timeline.period
+    is_late, rows = period >= np.unique(period)[3], np.flatnonzero(period == np.unique(period)[3])
+    changed = replace(data, target=np.where(is_late, 1 - data.target, data.target))
+    assert np.array_equal(fitted.predict(changed, rows), fitted.predict(data, rows))
 
 
 def test_it_smooths_wide_sparse_features_when_labels_are_few():

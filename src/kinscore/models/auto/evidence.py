@@ -48,7 +48,7 @@ class Gathering:
     def fit(cls, coding: Coding, data: Dataset, predicted: Predicted) -> "Gathering":
         residuals = _residuals(coding.values(data), data.labelled, predicted)
         variances = {
-            name: float(np.sum(each**2, dtype=float) / data.labelled.sum()) for name, each in residuals.items()
+            name: float(each[data.labelled].var(axis=0, dtype=float).sum()) for name, each in residuals.items()
         }
         return cls(coding, float(data.labelled.mean()), variances)
 
@@ -57,9 +57,7 @@ class Gathering:
         labels = coding.values(data)
         values = {LABELS: labels}
         for name, residuals in _residuals(labels, visible, predicted).items():
-            usual = self.variances[name]
-            found = (np.sum(residuals**2, dtype=float) + _PRIOR_LABELS * usual) / (visible.sum() + _PRIOR_LABELS)
-            values[name] = residuals * np.float32(np.sqrt(usual / found) if found else 1)
+            values[name] = residuals * np.float32(1 if links.timeline else self._shrinkage(name, residuals[visible]))
         beliefs = np.where(visible[:, None], labels, predicted.best)
         spread = Spreading(visible, values, beliefs, self.share, rows).along(links)
         plain: dict[Key, np.ndarray] = {(name, None): each[rows] for name, each in predicted.values.items()}
@@ -72,6 +70,14 @@ class Gathering:
                 sources[name, None] = coding.change(margins[rows])
         stacked = np.stack(list(sources.values()), axis=-1, dtype=np.float32)
         return Evidence(tuple(sources), stacked, np.column_stack(spread.amounts))
+
+    def _shrinkage(self, name: str, residuals: np.ndarray) -> float:
+        """Neither a shift of all the labels nor a few wild ones may move it."""
+        if not (usual := self.variances[name]) or not len(residuals):
+            return 1.0
+        squares = np.sum((residuals - np.median(residuals, axis=0)) ** 2, axis=1, dtype=float)
+        found = (np.minimum(squares, 25 * usual).sum() + _PRIOR_LABELS * usual) / (len(squares) + _PRIOR_LABELS)
+        return min(1.0, float(np.sqrt(usual / found)))
 
 
 def _residuals(labels: np.ndarray, visible: np.ndarray, predicted: Predicted) -> dict[str, np.ndarray]:

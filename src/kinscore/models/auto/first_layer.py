@@ -92,13 +92,14 @@ def fit_first_layer(
 
 
 def _mixture(target: np.ndarray, weight: np.ndarray, predicted: dict[str, np.ndarray]) -> dict[str, float]:
-    """Non-negative least squares, with a penalty worth two labels."""
+    """Non-negative least squares, with a penalty in proportion to the best learner's error."""
     if not predicted:
         return {}
     root = np.sqrt(weight)[:, None]
     columns = np.column_stack([(root * each).ravel() for each in predicted.values()])
     gram = columns.T @ columns
-    penalty = 2 * max(np.mean(np.diag(gram)), 0.1 * np.sum((root * target) ** 2)) / len(target) + 1e-9
+    truth = (root * target).ravel()
+    penalty = 5 * np.min(np.sum((columns - truth[:, None]) ** 2, axis=0)) / len(target) + 1e-10 * np.trace(gram) + 1e-12
     factor = np.linalg.cholesky(gram + penalty * np.eye(len(gram)))
-    weights = nnls(factor.T, np.linalg.solve(factor, columns.T @ (root * target).ravel()))[0]
+    weights = nnls(factor.T, np.linalg.solve(factor, columns.T @ truth))[0]
     return dict(zip(predicted, map(float, weights), strict=True))

@@ -9,7 +9,7 @@ from kinscore.models.auto.evidence import Evidence
 from kinscore.models.auto.first_layer import FEATURES, OWN
 from kinscore.models.auto.matrices import Table
 from kinscore.models.auto.ridge import ridge_by_fold
-from kinscore.models.auto.spreading import Key
+from kinscore.models.auto.spreading import LEVEL, Key
 from kinscore.models.auto.weights import Blend, Prior, cross_fit_weights, margins_of
 from kinscore.models.learners import Examples
 from kinscore.stored import stored
@@ -39,6 +39,10 @@ class LinearBlend:
         inputs = evidence.sources[:, :, self.telling].reshape(len(evidence.sources), -1)
         return np.dstack([evidence.sources, coding.linear(inputs @ self.between)])
 
+    def for_trees(self, sources: np.ndarray) -> np.ndarray:
+        """Leave out a panel's level, by which trees would tell the periods apart and learn their shocks."""
+        return np.delete(sources, self.keys.index(LEVEL), axis=2) if LEVEL in self.keys else sources
+
     def margins(self, sources: np.ndarray, coding: Coding, stage: int) -> np.ndarray:
         return margins_of(sources, self.parameters[stage], coding.start)
 
@@ -61,18 +65,22 @@ class Blending:
         whole = Blend(examples, self.sources, coding.start)
         self._parts = [whole.take(np.flatnonzero(folds // 2 == fold)) for fold in range(folds.max() // 2 + 1)]
         self._squares, self._last = _scales(self.sources).astype(float) ** 2, np.zeros(len(self.keys) + coding.outputs)
+        # A prior on a regression's weights counts for more, the noisier its target.
+        errors = np.mean((self.sources[:, 0] - target[:, :1]) ** 2, axis=0, dtype=float)
+        self._noise = 1.0 if examples.classes else float(np.clip(6 * errors.min(), 1e-6, 2))
 
     def fit_one(self, used: np.ndarray, penalty: float, is_signed: bool) -> tuple[np.ndarray, np.ndarray]:
         """Return the parameters, and the held-out margins."""
         shifts = np.full(len(self._last) - len(used), _SHIFT_PENALTY)
-        prior = Prior(used, np.append(self._squares * penalty * (1 if self.examples.classes else 2), shifts), is_signed)
+        prior = Prior(used, np.append(self._squares * penalty * self._noise, shifts), is_signed)
         self._last, margins = cross_fit_weights(self._parts, prior, prior.nearest(self._last))
         return self._last, margins
 
     def fit(self) -> tuple[LinearBlend, list[np.ndarray]]:
         """Return the blend, and the held-out margins of each of its stages."""
         own, features = (np.array([name in names for name, _ in self.keys]) for names in (OWN, FEATURES))
-        first = self.fit_one(own, 1.0, False)
+        alone = np.eye(len(own), dtype=bool)[own]
+        first = self._average([self.fit_one(used, 1.0, False) for used in (*alone, own)])
         second = self._average([first, self.fit_one(features, 1.0, False)])
         third = self._average([second, *(self.fit_one(np.ones_like(own), *each) for each in _PRIORS)])
         parameters, margins = zip(first, second, third, strict=True)
@@ -86,8 +94,11 @@ class Blending:
 
 def credence(losses: list[np.ndarray]) -> np.ndarray:
     """Weigh candidates by their rows' losses: a weight falls by e for every two standard errors behind the best."""
-    behind = np.array(losses) - min(losses, key=np.sum)
-    weights = np.exp(-0.5 * behind.sum(axis=1) / (np.sqrt(behind.shape[1]) * behind.std(axis=1) + 1e-9))
+    best = min(losses, key=np.sum)
+    behind = np.array(losses) - best
+    # A candidate that is often far off has a large error, which must not excuse it.
+    errors = np.sqrt(len(best)) * np.minimum(behind.std(axis=1), best.std())
+    weights = np.exp(-0.5 * behind.sum(axis=1) / (errors + 1e-12))
     return weights / weights.sum()
 
 

@@ -16,7 +16,8 @@ from kinscore.models.auto.first_layer import FirstLayer, Predicted, fit_first_la
 from kinscore.models.auto.gains import Gain, gains_of
 from kinscore.models.auto.linear_blend import Blending, LinearBlend, credence
 from kinscore.models.auto.links import Links
-from kinscore.models.auto.views import OWN_TREES, Scaling, Views
+from kinscore.models.auto.scaling import Scaling
+from kinscore.models.auto.views import OWN_TREES, Views
 from kinscore.models.boosting import FittedBoosting
 from kinscore.models.contract import OTHER_RELATIONS, Fitted, Model, Term
 from kinscore.models.learners import Examples
@@ -42,7 +43,7 @@ class Auto(Model):
         chosen, examples = Examples.of(observed, design).thinned(seed)
         rows, folds, coding = observed.training_rows[chosen], stopping_folds(examples, seed, 2), Coding.of(examples)
         views, target = (
-            Views(design, Scaling.fit(design, links, len(examples), seed), links),
+            Views(design, Scaling.fit(encoding, design, links, rows, seed), links),
             coding.values(observed)[rows],
         )
         first_layer, layers = fit_first_layer(views, coding, examples, rows, target, folds, seed)
@@ -65,7 +66,7 @@ class Auto(Model):
         blending = Blending(evidence, coding, examples, target[order], folds[order])
         blend, margins = blending.fit()
         summary = views.shown_to_trees(rows[order], coding.outputs)
-        asked = Questions.of(margins[-1], blending.sources, evidence.amounts, summary)
+        asked = Questions.of(margins[-1], blend.for_trees(blending.sources), evidence.amounts, summary)
         correction, corrected = Correction.fit(asked, examples, folds[order] // 2, seed)
         fitted = FittedAuto(
             *(encoding, links.layout, views.scaling, first_layer, gathering, blend, correction),
@@ -139,7 +140,9 @@ class FittedAuto(Fitted):
         coding, (least, at_zero), amounts = self.gathering.coding, self.reach, evidence.amounts.sum(axis=1)
         without, linear = (self.blend.margins(sources, coding, stage) for stage in (1, 2))
         summary = views.shown_to_trees(rows, coding.outputs)
-        corrected = self.correction.apply(Questions.of(linear, sources, evidence.amounts, summary))
+        corrected = self.correction.apply(
+            Questions.of(linear, self.blend.for_trees(sources), evidence.amounts, summary)
+        )
         trust = np.minimum(1, amounts / least) if least else np.where(amounts > 0, 1, at_zero)
         return without + trust[:, None] * (corrected - without)
 

@@ -43,15 +43,17 @@ def ridge_by_fold(
 
     current = np.zeros_like(moment)
     best = current, target[held]
-    best_gain, fitted = -np.inf, np.zeros_like(mask)
+    least, fitted = np.inf, np.zeros_like(mask)
     for penalty in unit * _PATH[np.searchsorted(-_PATH, -len(target) / 20) :]:
         remainder = moment - matrix.transposed_dot(mask * fitted) - penalty * current
         step = solve_positive(partial(normal, penalty), np.ones_like(moment), remainder, 0.1, 12)
         current = (current + step).astype(np.float32)
         fitted = matrix.dot(current)
         predicted = fitted.reshape(len(target), count, outputs)[held, folds[held]]
-        gain = np.sum(root**2 * predicted * target[held]) / (np.linalg.norm(root * predicted) or 1.0)
-        if gain <= best_gain + 3e-4 * abs(gain):
+        held_out, truth = (root * predicted).ravel(), (root * target[held]).ravel()
+        # Signed, so that a fit that points the wrong way is no better for being larger.
+        explained = held_out @ truth / (np.linalg.norm(held_out) or 1.0)
+        if (error := truth @ truth - explained * abs(explained)) >= (1 - 5e-4) * least:
             break
-        best, best_gain = (current, predicted), gain
+        best, least = (current, predicted), error
     return best[0].reshape(matrix.width, count, outputs).swapaxes(0, 1), best[1]

@@ -12,6 +12,7 @@ from kinscore.models.auto.links import Links
 Key: TypeAlias = tuple[str, str | None]
 
 LABELS = "labels"
+LEVEL: Key = ("the level of recent labels", None)
 # How much a walk's weight falls at each hop, for each range.
 _RANGES = {"near": 0.4, "in the middle distance": 0.75, "far": 0.95}
 _HOPS = 12
@@ -25,7 +26,7 @@ _DOUBT = 0.3
 class Spreading:
     """Collects each source's word on some rows whose own labels are hidden, and how much evidence they have.
 
-    :param values: by name, a row per node and a column per output; zero where no label is visible.
+    :param values: by name, the labels first: a row per node and a column per output; zero where no label is visible.
     :param beliefs: the label where it is visible, else its prediction.
     :param share: of the nodes that were labelled at the fit.
     """
@@ -48,10 +49,14 @@ class Spreading:
                 # Or a trend that all share would pass for the neighbours' word.
                 sums[:, :-1] = links.timeline.centred(sums[:, :-1], counts > 0)
             self._add(f"one hop away{way}", name, sums[self.rows], 1 / np.maximum(counts[self.rows], 1))
-        if links.timeline is None:
-            for walked, matrix in links.walks.items():
-                self._walk(walked, matrix, block)
-                self._diffuse(walked, matrix)
+        if links.timeline is not None:
+            means = links.graph @ block[:, : self.beliefs.shape[1]]
+            levels = means - links.timeline.centred(means, np.ones(len(means), bool))
+            self.sources[LEVEL] = levels[self.rows]
+            return self
+        for walked, matrix in links.walks.items():
+            self._walk(walked, matrix, block)
+            self._diffuse(walked, matrix)
         return self
 
     def _add(self, where: str, relation: str | None, sums: np.ndarray, doubt: np.ndarray | float) -> None:

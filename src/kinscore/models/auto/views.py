@@ -1,79 +1,23 @@
 """The features as the blend sees them: a node's own, its neighbours', and smoothed. None reads a label."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from kinscore.data.design import Design
-from kinscore.linalg.product import compact
 from kinscore.models.auto.links import Links
 from kinscore.models.auto.matrices import Filter, Filtered, Table, Waves
+from kinscore.models.auto.scaling import Scaling
 from kinscore.models.learners import Rule
-from kinscore.seeds import generator
-from kinscore.stored import stored
 
-# A design with more columns is wide: it is not copied for each view, and trees see a summary of it.
-NARROW = 48
-_COMPONENTS = 16
 # The weights of a node's own features and of those one to four hops away, when they are smoothed.
 _SMOOTHING = (0.15, 0.3, 0.25, 0.18, 0.12)
-# With few labels a smooth curve beats trees. It is a Gaussian kernel, by random waves.
-_WAVES, _LABELS_FOR_WAVES = 192, 3000
 
-OWN_VIEWS = ("ridge on own features", "curve on own features")
+OWN_VIEWS = ("ridge on own features", "ridge on own features by rarity", "curve on own features")
 OWN_TREES, NEIGHBOURS_TREES = "trees on own features", "trees on neighbours' features"
 VIEWS = (*OWN_VIEWS, "ridge on smoothed features", "ridge on neighbours' features")
-
-
-@stored("scaling")
-@dataclass(frozen=True, eq=False)
-class Scaling:
-    """:param usual_sizes: the means of ``Links.sizes``.
-    :param waves: maps the dense columns and their constant to the phases of the waves.
-    :param rarity: the weight of each sparse column in a wide design, after which its rows get unit length.
-    :param summary: maps a wide design to a few columns: its first dense ones, and its leading components.
-    """
-
-    usual_sizes: np.ndarray
-    waves: np.ndarray | None = None
-    rarity: np.ndarray | None = None
-    summary: np.ndarray | None = None
-
-    @classmethod
-    def fit(cls, design: Design, links: Links, labels: int, seed: int) -> "Scaling":
-        is_known = ~np.isnan(links.sizes)
-        scaling = cls(np.sum(links.sizes, axis=0, where=is_known, dtype=float) / np.maximum(is_known.sum(axis=0), 1))
-        if 1 < (width := design.dense.shape[1]) <= NARROW and labels <= _LABELS_FOR_WAVES:
-            random = generator(seed, "waves")
-            waves = random.standard_normal((width, _WAVES)) * np.geomspace(0.4, 2.5, _WAVES) / np.sqrt(width - 1)
-            waves[0] = random.uniform(0, 2 * np.pi, _WAVES)
-            scaling = replace(scaling, waves=waves.astype(np.float32))
-        if design.width <= NARROW:
-            return scaling
-        used = np.bincount(design.sparse.indices, minlength=design.sparse.shape[1])
-        scaling = replace(scaling, rarity=np.log((1 + len(design)) / (1 + used)) + 1)
-        table = scaling.table(design)
-        kept = design.dense.shape[1] - 1 if design.dense.shape[1] <= NARROW else 0
-        basis = generator(seed, "components").standard_normal((table.width, _COMPONENTS + 8)).astype(np.float32)
-        for _ in range(4):
-            basis[: kept + 1] = 0
-            scores = table.dot(np.linalg.qr(basis)[0])
-            basis = table.transposed_dot(scores - scores.mean(axis=0))
-        basis[: kept + 1] = 0
-        components = np.linalg.svd(basis, full_matrices=False)[0][:, :_COMPONENTS]
-        return replace(scaling, summary=np.hstack([np.eye(table.width, kept, -1), components]).astype(np.float32))
-
-    def table(self, design: Design) -> Table:
-        if self.rarity is None:
-            dense = np.hstack([design.dense, design.sparse.toarray()], dtype=np.float32)
-            return Table(dense)
-        dense = design.dense.astype(np.float32)
-        dense[:, 1:] /= np.sqrt(max(1, dense.shape[1] - 1))
-        sparse = design.sparse.multiply(self.rarity).tocsr()
-        lengths = np.sqrt(sparse.multiply(sparse).sum(axis=1))
-        return Table(dense, compact(sparse.multiply(1 / np.maximum(lengths, 1e-30)[:, None])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +35,7 @@ class Views:
     def margins(self, name: str, rule: Rule) -> np.ndarray:
         """Return what some trees say of every node, worked out once."""
         if rule not in self._margins:
-            self._margins[rule] = rule.margins(self.designs[name]).astype(np.float32)
+            self._margins[rule] = rule.margins(self.designs[name])
         return self._margins[rule]
 
     @cached_property
@@ -127,8 +71,10 @@ class Views:
     @cached_property
     def matrices(self) -> dict[str, Table | Filtered | Waves]:
         """What each ridge regression is fitted on."""
-        table, smoothing, (own, curve, smoothed, apart) = self._table, Filter(self.links.graph, _SMOOTHING), VIEWS
+        table, smoothing, (own, rare, curve, smoothed, apart) = self._table, Filter(self.links.graph, _SMOOTHING), VIEWS
         found: dict[str, Table | Filtered | Waves] = {own: table} if table.width > 1 else {}
+        if self.scaling.bags is not None:
+            found = {own: self.scaling.table(self.design, by_rarity=False), rare: table}
         if self.scaling.waves is not None:
             found[curve] = Waves(table, self.scaling.waves)
         if self.scaling.summary is not None:

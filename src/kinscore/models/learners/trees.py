@@ -42,7 +42,7 @@ class BoostedTrees(Learner):
         count, start = int(folds.max()) + 1, examples.constant if offset is None else np.zeros(offset.shape[1])
         scale = 1.0 if examples.classes else float(examples.target.std()) or 1.0
         texts = [""] * count
-        if examples.telling >= self.fewest_labels and examples.design.width > 1 and count:
+        if examples.telling >= self.fewest_labels and examples.design.width > 1 and count and folds.any():
             texts = _grow(
                 examples, folds, np.tile(start, (len(examples), 1)) if offset is None else offset, scale, seed
             )
