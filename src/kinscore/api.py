@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from kinscore import artifacts
 from kinscore.data import Dataset
-from kinscore.data.targets import Targets, one_target, stacked
+from kinscore.data.targets import Targets, check_labels, one_target, stacked
 from kinscore.errors import DataError
 from kinscore.job import parse_model, parse_select, parse_validation
 from kinscore.reason_limits import NEIGHBOURS
@@ -122,6 +122,7 @@ def fit(
 ) -> Fit | Fits:
     """Fit a model, named as in a job. Further keywords are ``select`` and those of a job's ``validation``."""
     data = data if isinstance(data, Targets) else one_target(data)
+    check_labels(data)
     spec, selection = parse_model(model), parse_select(validation.pop("select", False))
     level = selection.level if selection else None
     settings = Settings(seed=seed, select=level, **parse_validation(validation).model_dump())

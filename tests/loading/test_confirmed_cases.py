@@ -2,6 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from kinscore import fit
 from kinscore.data import PositiveOnly
 from kinscore.errors import DataError, JobError
 from kinscore.loading import load
@@ -56,10 +57,10 @@ def test_unlabelled_rows_are_chosen_and_weighed_too():
 )
 def test_a_mistake_is_named(values, options, error, message):
     with pytest.raises(error, match=message):
-        load_cases(values, **options)
+        fit(load_cases(values, **options))
 
 
 def test_a_panel_that_dates_only_its_cases_is_told_what_to_do():
     nodes = [row if row["y"] else row | {"settled": None} for row in world()["nodes"]]
     with pytest.raises(DataError, match="give the other rows a known_at too, or use horizon"):
-        load(**keywords({"nodes": nodes}, known_at=True, labels="positive_only"))
+        fit(load(**keywords({"nodes": nodes}, known_at=True, labels="positive_only")))

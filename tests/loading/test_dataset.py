@@ -2,6 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from kinscore import fit
 from kinscore.errors import DataError, JobError
 from kinscore.loading import load
 
@@ -44,7 +45,7 @@ def test_nothing_to_score_is_said_plainly(load_sql, caplog):
 )
 def test_a_mistake_is_named(load_sql, keywords, error, message):
     with pytest.raises(error, match=message):
-        load_sql(NODES, **keywords)
+        fit(load_sql(NODES, **keywords))
 
 
 def test_odd_column_names_stay_text():

@@ -5,6 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from kinscore import fit
 from kinscore.data.timeline import NEVER, past_feature
 from kinscore.errors import DataError, JobError
 from kinscore.loading import load
@@ -142,7 +143,7 @@ def test_known_at_needs_no_panel_and_a_date_counts_once_its_day_is_over(load_pan
 )
 def test_a_mistake_is_named(load_panel, sql, changes, error, message):
     with pytest.raises(error, match=message):
-        load_panel(sql, **changes)
+        fit(load_panel(sql, **changes))
 
 
 def test_an_id_is_unknown_only_if_it_is_in_no_period_and_a_link_without_a_time_never_counts(load_panel, caplog):

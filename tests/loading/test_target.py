@@ -2,6 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import kinscore
 from kinscore.data import Classification, Regression
 from kinscore.errors import DataError, JobError
 
@@ -89,4 +90,4 @@ def test_a_float_of_zeros_and_ones_draws_a_warning(load_sql, caplog):
 )
 def test_a_target_that_cannot_be_learnt_is_explained(load_sql, values, kind, keywords, error, message):
     with pytest.raises(error, match=message):
-        load_sql(nodes(values, kind), **keywords)
+        kinscore.fit(load_sql(nodes(values, kind), **keywords))

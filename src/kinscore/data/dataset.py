@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from kinscore.data.companions import Companion
 from kinscore.data.features import Features
+from kinscore.data.objection import Objection
 from kinscore.data.task import Task
-from kinscore.data.timeline import NEVER, Timeline
+from kinscore.data.timeline import NEVER, Timeline, past_feature
 from kinscore.errors import JobError
 from kinscore.graph import EdgeList, Relation, WeightedSum
 from kinscore.graph.convert import to_networkx
@@ -40,6 +41,7 @@ class Dataset:
     :param strengths: each relation's weight in ``graph``; 1 if it is left out.
     :param timeline: of a panel.
     :param companions: the job's other targets, which a model may read as evidence.
+    :param objection: why its labels support no fit, if they do not. It can still be scored.
     """
 
     keys: pa.Table
@@ -57,6 +59,7 @@ class Dataset:
     # Columns that only validation reads. They stay as they were loaded, so a row's value is at its origin.
     reserved: dict[str, pa.Array] = field(default_factory=dict)
     companions: tuple[Companion, ...] = ()
+    objection: Objection | None = None
 
     def __post_init__(self) -> None:
         if self.features.basis is None:
@@ -130,6 +133,15 @@ class Dataset:
             if key.lower() in (each.name for each in fields):
                 raise JobError(f'output.{name}: that table has its own column "{key}". Rename the key in the source.')
         return pa.schema([*self.keys.schema, *fields])
+
+    def under(self, task: Task) -> "Dataset":
+        """Return this dataset with its labels, and a panel's past outcomes, in the terms of a model's task."""
+        features, name = self.features, past_feature(self.task.target)
+        target = task.translate(self.target, self.task)
+        if self.timeline is not None and name in features.columns and task is not self.task:
+            past = task.as_feature(task.translate(self.task.from_feature(features.columns[name]), self.task))
+            features = replace(features, columns=features.columns | {name: past})
+        return replace(self, task=task, target=target, features=features)
 
     def hide(self, rows: np.ndarray) -> "Dataset":
         """Return the same nodes and links with the labels of some rows removed."""

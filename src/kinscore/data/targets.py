@@ -75,7 +75,7 @@ def _accompanied(data: Dataset, datasets: Sequence[Dataset]) -> Dataset:
     companions = []
     for other in (each for each in datasets if each is not data):
         goes_with, is_missing = data.labelled, ~other.labelled
-        if donors is not None:
+        if donors is not None and len(data.training_rows):
             wanted, already = is_missing[to_score].mean(), is_missing[data.training_rows].mean()
             is_kept = (wanted == 1) | (thinning * wanted * (1 - already) < wanted - already)
             goes_with = data.labelled & is_missing[donors] & is_kept
@@ -90,6 +90,13 @@ def one_target(data: object) -> Dataset:
     if not isinstance(data, Dataset):
         raise JobError(f"data: expected what kinscore.load returns, not {type(data).__name__}.")
     return data
+
+
+def check_labels(data: Dataset | Targets) -> None:
+    """Refuse data that can only be scored."""
+    for each in each_target(data).values():
+        if each.objection:
+            raise each.objection.error()
 
 
 def each_target(data: Dataset | Targets) -> dict[str, Dataset]:

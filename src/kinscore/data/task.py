@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kinscore.data import metrics
 from kinscore.data.calibration import Tempering
@@ -93,6 +94,14 @@ class Task(ABC):
     ) -> list[np.ndarray | pa.Array]:
         """Return the values of ``fields``. ``evidence`` is as a dataset gives it."""
 
+    def as_feature(self, target: np.ndarray) -> pa.Array:
+        """Return target values as a feature's column."""
+        return pa.array(target, mask=np.isnan(target))
+
+    def from_feature(self, column: pa.Array) -> np.ndarray:
+        """Undo ``as_feature``."""
+        return np.asarray(column.to_numpy(zero_copy_only=False))
+
     @abstractmethod
     def translate(self, target: np.ndarray, source: "Task") -> np.ndarray:
         """Express the target of later data, loaded under its own task, in this one's terms."""
@@ -144,12 +153,17 @@ class Regression(Task):
         return _INVERSES[self.transform](values)
 
     def translate(self, target: np.ndarray, source: Task) -> np.ndarray:
-        if not isinstance(source, Regression) or source.transform != self.transform:
-            raise DataError(
-                f'target: the model predicts the number "{self.target}" with transform {self.transform}. '
-                "Load this data with the same task and transform."
-            )
-        return target
+        """Integers that were taken for classes become numbers again."""
+        if np.isnan(target).all() or (isinstance(source, Regression) and source.transform == self.transform):
+            return target
+        if isinstance(source, Classification) and self.transform is None:
+            kind = source.classes.type
+            if pa.types.is_integer(kind) or pa.types.is_decimal(kind):
+                return _looked_up(source.classes.to_pylist(), target)
+        raise DataError(
+            f'target: the model predicts the number "{self.target}" with transform {self.transform}. '
+            "Load this data with the same task and transform."
+        )
 
 
 @stored("classification")
@@ -223,11 +237,31 @@ class Classification(Task):
         """Return every class's probability as it is published, or None where rows are only ranked."""
         return calibration.apply(predictions, evidence) if isinstance(calibration, Tempering) else predictions
 
+    def as_feature(self, target: np.ndarray) -> pa.Array:
+        codes = pa.array(np.nan_to_num(target).astype(np.int32), mask=np.isnan(target))
+        return self.classes.cast(pa.string()).take(codes)
+
+    def from_feature(self, column: pa.Array) -> np.ndarray:
+        return super().from_feature(pc.index_in(column, self.classes.cast(pa.string())).cast(pa.float64()))
+
     def translate(self, target: np.ndarray, source: Task) -> np.ndarray:
-        """A label of a class that the model never saw becomes unknown."""
+        """Labels are matched by value. One of a class that the model never saw becomes unknown."""
+        is_known = ~np.isnan(target)
+        if not is_known.any():
+            return target
+        if isinstance(source, Classification):
+            theirs = source.classes.to_pylist()
+        elif isinstance(source, Regression) and source.transform is None:
+            numbers = np.unique(target[is_known])
+            theirs, target = numbers.tolist(), np.where(is_known, np.searchsorted(numbers, target), np.nan)
+        else:
+            theirs = []
         codes = {value: code for code, value in enumerate(self.classes.to_pylist())}
-        theirs = source.classes.to_pylist() if isinstance(source, Classification) else []
-        if not codes.keys() & theirs:
+        # A lone value may be a new class. Several, and all of them strange, are another column.
+        if len(theirs) != 1 and not codes.keys() & theirs:
             raise DataError(f'target: this data has none of the classes of "{self.target}" that the model predicts.')
-        table = np.array([*(codes.get(value, np.nan) for value in theirs), np.nan])
-        return table[np.nan_to_num(target, nan=-1).astype(np.int64)]
+        return _looked_up([codes.get(value, np.nan) for value in theirs], target)
+
+
+def _looked_up(values: list[float], codes: np.ndarray) -> np.ndarray:
+    return np.array([*values, np.nan], float)[np.nan_to_num(codes, nan=-1).astype(np.int64)]

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Classification, Dataset
-from kinscore.data.targets import Targets, per_target
+from kinscore.data.targets import Targets, check_labels, per_target
 from kinscore.diagnostics import likelihood, panel, verdict
 from kinscore.diagnostics.autocorrelation import Observed
 from kinscore.diagnostics.inputs import check_permutations
@@ -39,6 +39,7 @@ def diagnose(data: Dataset | Targets, seed: int = 0, permutations: int = 999, th
 
     :param thorough: run the likelihood tests, screening and the effective sample size however large the graph is.
     """
+    check_labels(data)
     check_permutations(permutations)
     if isinstance(data, Targets):
         return per_target(data, lambda each: diagnose(each, seed, permutations, thorough))

@@ -10,7 +10,7 @@ from typing import Any, overload
 import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Classification, Dataset, Features, Task
+from kinscore.data import Dataset, Features, Task
 from kinscore.data.targets import Targets
 from kinscore.data.timeline import NEVER, past_feature
 from kinscore.errors import JobError
@@ -21,6 +21,7 @@ from kinscore.loading.features import clean_feature
 from kinscore.loading.graphs import tabulated
 from kinscore.loading.ids import count
 from kinscore.loading.nodes import NodeRows, read_nodes
+from kinscore.loading.objections import Objections
 from kinscore.loading.periods import Periods
 from kinscore.loading.places import open_source
 from kinscore.loading.relations import read_relations
@@ -47,7 +48,7 @@ _CHANGES = {
 
 def load_dataset(job: Job, as_of: datetime, connections: Connections | None = None) -> Dataset | Targets:
     """Read and check a job's data. Each source is open only while it is read."""
-    return _load(job, job.output.keep, job.validation.columns(), as_of, connections)
+    return _load(job, job.output.keep, job.validation.columns(), as_of, connections, Objections(are_fatal=True))
 
 
 @overload
@@ -63,17 +64,24 @@ def load(*, as_of: str | date | None = None, reserved: str | Sequence[str] = (),
     matrix whose rows are in the order of the nodes' source. Links may be left out. ``as_of`` defaults to now.
     ``reserved`` names the columns of the nodes that validation may read, as folds or as current scores.
     With several targets the result holds a dataset for each, as ``data["price"]``.
+    Data whose labels support no fit is loaded too, to be scored. Whatever needs the labels then raises the error.
     """
     names = [reserved] if isinstance(reserved, str) else reserved
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise JobError("reserved: must be a list of the names of columns.")
     spec, columns = parse_data(keywords), {f"reserved[{at}]": name for at, name in enumerate(names)}
     check_reserved(spec, columns)
-    return _load(spec, (), columns, datetime.now(UTC) if as_of is None else parse_as_of(as_of), None)
+    moment = datetime.now(UTC) if as_of is None else parse_as_of(as_of)
+    return _load(spec, (), columns, moment, None, Objections(are_fatal=False))
 
 
 def _load(
-    spec: DataSpec, keep: Sequence[str], reserved: Mapping[str, str], as_of: datetime, connections: Connections | None
+    spec: DataSpec,
+    keep: Sequence[str],
+    reserved: Mapping[str, str],
+    as_of: datetime,
+    connections: Connections | None,
+    objections: Objections,
 ) -> Dataset | Targets:
     open_ = partial(open_source, as_of=as_of, connections=connections)
     with open_("nodes", spec.nodes) as reader:
@@ -81,7 +89,7 @@ def _load(
         specs = {name: (key, tabulated(key, each, reader, nodes)) for name, (key, each) in spec.all_relations().items()}
     nodes, relations, link_counts = read_relations(specs, nodes, open_)
     first, *others = spec.by_target()
-    data = _assemble(first, nodes, relations, link_counts)
+    data = _assemble(first, nodes, relations, link_counts, objections)
     for name, table in spec.tables.items():
         for target in spec.target_names:
             if first_repeat([target, *(feature.name for feature in table.features)]):
@@ -100,21 +108,29 @@ def _load(
             "as with a refund after a fraud, they give it away: make the nodes a panel, with nodes.time."
         )
     data = replace(data, counts=data.counts | _volumes(data))
-    rest = [_retargeted(data, own, nodes.for_target(index)) for index, own in enumerate(others, 1)]
-    loaded = Targets.of([data, *rest]) if rest else data
+    rest = [_retargeted(data, own, nodes.for_target(index), objections) for index, own in enumerate(others, 1)]
+    return _together([data, *rest], objections)
+
+
+def _together(datasets: list[Dataset], objections: Objections) -> Dataset | Targets:
+    """A fit of one target may read the others, so an objection to any holds for all."""
+    datasets = [replace(each, objection=objections.first) for each in datasets]
+    loaded = Targets.of(datasets) if len(datasets) > 1 else datasets[0]
     _report(loaded.counts)
+    if objections.first:
+        log.info("This data can be scored, but not fitted on: %s", objections.first.message)
     return loaded
 
 
-def _retargeted(data: Dataset, spec: DataSpec, nodes: NodeRows) -> Dataset:
-    fields, counts = _target_fields(spec, nodes)
+def _retargeted(data: Dataset, spec: DataSpec, nodes: NodeRows, objections: Objections) -> Dataset:
+    fields, counts = _target_fields(spec, nodes, objections)
     return replace(data, **fields, features=replace(data.features, basis=None), counts=data.counts | counts)
 
 
-def _target_fields(spec: DataSpec, nodes: NodeRows) -> tuple[dict[str, Any], dict[str, int]]:
+def _target_fields(spec: DataSpec, nodes: NodeRows, objections: Objections) -> tuple[dict[str, Any], dict[str, int]]:
     """Return the fields and the counts of a dataset that depend on its target."""
     values, timeline = known_values(nodes.values["target"]), nodes.periods.timeline
-    task, target, weight = _outcomes(spec, nodes, values)
+    task, target, weight = _outcomes(spec, nodes, values, objections)
     labelled = ~np.isnan(target)
     is_open = ~labelled if timeline is None else timeline.known_from == NEVER
     scored = nodes.flag("score") & is_open if spec.score == "unlabelled" else nodes.flag("score")
@@ -127,9 +143,11 @@ def _target_fields(spec: DataSpec, nodes: NodeRows) -> tuple[dict[str, Any], dic
     return {"task": task, "target": target, "weight": weight, "scored": scored}, counts
 
 
-def _assemble(spec: DataSpec, nodes: NodeRows, relations: dict[str, Relation], link_counts: dict[str, int]) -> Dataset:
+def _assemble(
+    spec: DataSpec, nodes: NodeRows, relations: dict[str, Relation], link_counts: dict[str, int], objections: Objections
+) -> Dataset:
     ids, timeline = nodes.ids, nodes.periods.timeline
-    fields, target_counts = _target_fields(spec, nodes)
+    fields, target_counts = _target_fields(spec, nodes, objections)
     features, nan_features = _features(spec, nodes)
     kept, reserved = (
         {column.name: nodes.values[role] for role, column in nodes.columns.items() if role.startswith(kind)}
@@ -158,7 +176,9 @@ def _assemble(spec: DataSpec, nodes: NodeRows, relations: dict[str, Relation], l
     )
 
 
-def _outcomes(spec: DataSpec, nodes: NodeRows, values: pa.Array) -> tuple[Task, np.ndarray, np.ndarray]:
+def _outcomes(
+    spec: DataSpec, nodes: NodeRows, values: pa.Array, objections: Objections
+) -> tuple[Task, np.ndarray, np.ndarray]:
     """Return the task, the target and the training weights."""
     column, timeline = nodes.columns["target"], nodes.periods.timeline
     chosen = nodes.flag("train") if timeline is None else nodes.flag("train") & (timeline.known_from != NEVER)
@@ -171,20 +191,17 @@ def _outcomes(spec: DataSpec, nodes: NodeRows, values: pa.Array) -> tuple[Task, 
         chosen &= ~is_early
     if spec.labels:
         weight = _training_weight(nodes, chosen, chosen)
-        return *encode_cases(column, confirmed_cases(column, values, spec), weight > 0, spec), weight
+        cases = confirmed_cases(column, values, spec, objections)
+        return *encode_cases(column, cases, weight > 0, spec, objections), weight
     labelled = values.is_valid().to_numpy(zero_copy_only=False)
     weight = _training_weight(nodes, chosen, chosen & labelled)
-    return *encode_target(column, values, labelled & (weight > 0), nodes.ids, spec), weight
+    return *encode_target(column, values, labelled & (weight > 0), nodes.ids, spec, objections), weight
 
 
 def _past_outcomes(data: Dataset, periods: Periods) -> pa.Array:
     """Return the latest outcome of each row's own id that was known by its period."""
-    task, unknown = data.task, periods.own_past < 0
     # Only with positive_only labels can a known outcome be NaN: the row was not confirmed.
-    past = np.where(unknown, 0, np.nan_to_num(data.target[periods.own_past]))
-    if isinstance(task, Classification):
-        return task.classes.cast(pa.string()).take(pa.array(past.astype(np.int32), mask=unknown))
-    return pa.array(past, mask=unknown)
+    return data.task.as_feature(np.where(periods.own_past < 0, np.nan, np.nan_to_num(data.target[periods.own_past])))
 
 
 def _volumes(data: Dataset) -> dict[str, int]:

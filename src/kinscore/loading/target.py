@@ -1,6 +1,7 @@
 """The target: which task it poses, and its values on that task's scale."""
 
 import logging
+from contextlib import nullcontext
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -14,6 +15,7 @@ from kinscore.errors import DataError, JobError
 from kinscore.job import DataSpec
 from kinscore.loading.features import FLOAT32
 from kinscore.loading.ids import Ids, count, shown
+from kinscore.loading.objections import Objections
 from kinscore.warehouse.column_types import NUMBERS
 from kinscore.warehouse.source import Column
 
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 
 MIN_LABELS = 3
 MAX_CLASSES = 1000
+_MAKE_NULL = "Make them NULL in the source query"
 
 # A YAML reader may have made a boolean of any of these words.
 _TRUTH = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(("false", "no", "n", "off", "0"), False)
@@ -54,36 +57,56 @@ def known_values(values: pa.Array) -> pa.Array:
 
 
 def encode_target(
-    column: Column, values: pa.Array, training: np.ndarray, ids: Ids, spec: DataSpec
+    column: Column, values: pa.Array, training: np.ndarray, ids: Ids, spec: DataSpec, objections: Objections
 ) -> tuple[Task, np.ndarray]:
     """Return the task and the target as float64, NaN where unknown. ``training`` marks the rows to fit on."""
-    _check_enough(column, len(values) - values.null_count, int(training.sum()), spec)
-    if _is_regression(column, spec):
-        numbers = _transformed(column, values.to_numpy(zero_copy_only=False), training, ids, spec.transform)
-        return Regression(spec.target_names[0], spec.transform), numbers
-    classes = _classes(column, values, training, spec)
-    codes = pc.index_in(values, classes).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return Classification(spec.target_names[0], classes), codes
+    with objections.noted():
+        _check_enough(column, len(values) - values.null_count, int(training.sum()), spec)
+    if not _is_regression(column, spec):
+        classes = pc.unique(values).drop_null().sort()
+        with objections.noted():
+            classes = _in_order(column, classes, values.filter(training), spec)
+        if not _is_ambiguous(column, classes, spec):
+            codes = pc.index_in(values, classes).cast(pa.float64()).to_numpy(zero_copy_only=False)
+            return Classification(spec.target_names[0], classes), codes
+    numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    ids.refuse(column, np.abs(numbers) > FLOAT32.max, "infinite or beyond ±3.4e38", f"{_MAKE_NULL}.", numbers)
+    if not objections.first:
+        with objections.noted():
+            _check_numbers(column, numbers[training], spec.transform)
+    return Regression(spec.target_names[0], spec.transform), _transformed(column, numbers, ids, spec.transform)
 
 
-def confirmed_cases(column: Column, values: pa.Array, spec: DataSpec) -> np.ndarray:
+def confirmed_cases(column: Column, values: pa.Array, spec: DataSpec, objections: Objections) -> np.ndarray:
     """Mark the rows that have the positive class. Every other value means as little as NULL."""
     distinct = pc.unique(values).drop_null().sort()
-    _check_classes(column, distinct)
-    classes = distinct.to_pylist()
+    with objections.noted():
+        _check_classes(column, distinct)
+    classes, cases = distinct.to_pylist(), []
     if spec.positive is not None and classes:
-        cases = [classes[_position(classes, spec.positive)]]
+        with objections.noted():
+            cases = [classes[_position(classes, spec.positive)]]
     elif all(value in (0, 1) for value in classes):
         cases = [value for value in classes if value == 1]
     elif len(classes) == 1 and _truth(classes[0]) is not False:
         cases = classes
     else:
-        raise JobError(f"{column} has the values {_listed(classes)}. Add positive: with that of a confirmed case.")
+        # Any of several values could be the cases, which scoring must know as well.
+        with objections.noted() if len(classes) == 1 else nullcontext():
+            raise JobError(f"{column} has the values {_listed(classes)}. Add positive: with that of a confirmed case.")
     return np.asarray(pc.is_in(values, pa.array(cases, values.type)).to_numpy(zero_copy_only=False))
 
 
-def encode_cases(column: Column, cases: np.ndarray, chosen: np.ndarray, spec: DataSpec) -> tuple[Task, np.ndarray]:
+def encode_cases(
+    column: Column, cases: np.ndarray, chosen: np.ndarray, spec: DataSpec, objections: Objections
+) -> tuple[Task, np.ndarray]:
     """Return the task and a target of 1 for a confirmed case, else NaN. ``chosen`` marks the rows to fit on."""
+    with objections.noted():
+        _check_cases(column, cases, chosen, spec)
+    return PositiveOnly(spec.target_names[0], pa.array([False, True]), spec.prior), np.where(cases, 1.0, np.nan)
+
+
+def _check_cases(column: Column, cases: np.ndarray, chosen: np.ndarray, spec: DataSpec) -> None:
     if cases.sum() < MIN_LABELS:
         raise DataError(
             f"{column} has {count(cases.sum(), 'confirmed case')}{_known_by(spec)}, and a fit needs {MIN_LABELS}. "
@@ -96,7 +119,6 @@ def encode_cases(column: Column, cases: np.ndarray, chosen: np.ndarray, spec: Da
             f"{column} marks every row to fit on as a confirmed case, so there are none to compare them with. "
             f"Include the unlabelled rows, in the source and in train.{in_panel if spec.nodes.known_at else ''}"
         )
-    return PositiveOnly(spec.target_names[0], pa.array([False, True]), spec.prior), np.where(cases, 1.0, np.nan)
 
 
 def _known_by(spec: DataSpec) -> str:
@@ -121,34 +143,37 @@ def _check_enough(column: Column, labels: int, training: int, spec: DataSpec) ->
         )
 
 
-def _transformed(
-    column: Column, values: np.ndarray, training: np.ndarray, ids: Ids, transform: str | None
-) -> np.ndarray:
-    remedy = "Make them NULL in the source query"
-    ids.refuse(column, np.abs(values) > FLOAT32.max, "infinite or beyond ±3.4e38", f"{remedy}.", values)
-    fitted = values[training]
+def _check_numbers(column: Column, fitted: np.ndarray, transform: str | None) -> None:
     if fitted.min() == fitted.max():
         raise DataError(f"{column} is {fitted[0]} in every row to fit on, so there is nothing to learn. Check it.")
-    if transform is None:
-        if np.isin(fitted, (0, 1)).all():
-            log.warning("%s holds only 0 and 1 but is fitted as a number. Did you mean task: classification?", column)
+    if transform is None and np.isin(fitted, (0, 1)).all():
+        log.warning("%s holds only 0 and 1 but is fitted as a number. Did you mean task: classification?", column)
+
+
+def _transformed(column: Column, values: np.ndarray, ids: Ids, transform: str | None) -> np.ndarray:
+    if transform is None or np.isnan(values).all():
         return values
     function, bound = TRANSFORMS[transform]
     other = "use log1p, which allows zeros" if np.nanmin(values) == 0 else "remove the transform"
     what = f"of {bound} or less, which transform: {transform} cannot take"
-    ids.refuse(column, values <= bound, what, f"{remedy}, or {other}.", values)
+    ids.refuse(column, values <= bound, what, f"{_MAKE_NULL}, or {other}.", values)
     return np.asarray(function(values))
 
 
-def _classes(column: Column, values: pa.Array, training: np.ndarray, spec: DataSpec) -> pa.Array:
-    classes = pc.unique(values).drop_null().sort()
-    if column.kind == "integer" and len(classes) > 2 and spec.settled_task is None:
+def _is_ambiguous(column: Column, classes: pa.Array, spec: DataSpec) -> bool:
+    """Such integers are held as numbers, which a model of either task can read."""
+    return column.kind == "integer" and len(classes) > 2 and spec.settled_task is None
+
+
+def _in_order(column: Column, classes: pa.Array, training: pa.Array, spec: DataSpec) -> pa.Array:
+    """Return the classes as a fit needs them."""
+    if _is_ambiguous(column, classes, spec):
         raise JobError(
             f"{column} holds {len(classes):,} different integers, which could be amounts or codes. "
             "Add task: regression or task: classification."
         )
     _check_classes(column, classes)
-    if len(fitted := pc.unique(values.filter(training))) == 1:
+    if len(fitted := pc.unique(training)) == 1:
         raise DataError(
             f"{column} has one class, {shown(fitted[0].as_py())}, in the rows to fit on. Label some rows of another "
             "class or, if only confirmed cases are known, set labels: positive_only."

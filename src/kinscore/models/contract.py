@@ -1,17 +1,23 @@
 """What a model and its fit must offer. Validation, scoring and storage rest on this alone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from kinscore.data import Dataset
+from kinscore.errors import DataError
 
-OTHER_RELATIONS = (
-    "relations: the model was fitted on other relations, or with another `directed` or `time`, than "
-    "this data has. Load it the same way, or fit again."
-)
+
+def other_relations(fitted_on: Iterable[str], data: Dataset) -> DataError:
+    had, has = (
+        ", ".join(f'"{name}"' for name in dict.fromkeys(each)) or "none" for each in (fitted_on, data.relations)
+    )
+    return DataError(
+        "relations: the model was fitted on other relations, or with another `directed` or `time`, than "
+        f"this data has. The model had {had}, and the data has {has}. Load it the same way, or fit again."
+    )
 
 
 @dataclass(frozen=True)

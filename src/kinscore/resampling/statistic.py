@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kinscore.data import Dataset
+from kinscore.data.targets import check_labels
 from kinscore.errors import DataError, JobError
 from kinscore.linalg.threads import own_threads
 from kinscore.resampling.contract import Spread
@@ -121,6 +122,7 @@ def _result(
 
 def _check(data: Dataset, method: str, level: float, replicates: int, seed: int, options: Mapping[str, Any]) -> None:
     Units.of(data)
+    check_labels(data)
     check_whole("replicates", replicates, _LEAST_REPLICATES)
     check_whole("seed", seed, 0)
     if method not in METHODS:

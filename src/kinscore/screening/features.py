@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 from kinscore.data import Dataset, Features
 from kinscore.data.encoding import Encoding
+from kinscore.data.targets import check_labels
 from kinscore.linalg.product import LANES
 from kinscore.linalg.threads import own_threads
 from kinscore.records import to_table
@@ -44,6 +45,7 @@ def screen(data: Dataset, *, seed: int = 0, bootstrap: CommunityBootstrap | None
     one p-value, from the 16 strongest. More than 16 sparse terms are also tested together.
     """
     Units.of(data)
+    check_labels(data)
     data, names = data.observed, list(data.features.columns)
     if not names or len(data.training_rows) < 3:
         return to_table([{"feature": name, "note": "undefined: there are too few labels"} for name in names], SCREENING)

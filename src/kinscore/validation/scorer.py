@@ -1,7 +1,7 @@
 """A fitted model with all that it needs to turn a dataset into a table of scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -55,7 +55,7 @@ class Scorer:
     def scoring(self, data: Dataset, out_of_fold: Sequence[Batch] = ()) -> "Scoring":
         """:param out_of_fold: predictions, made already, of some rows of this same dataset."""
         if one_target(data).scored.any():
-            data = replace(data, task=self.task, target=self.task.translate(data.target, data.task))
+            data = data.under(self.task)
         return Scoring(self, data, out_of_fold)
 
 

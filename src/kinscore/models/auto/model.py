@@ -7,7 +7,6 @@ import numpy as np
 
 from kinscore.data import Dataset
 from kinscore.data.encoding import Encoding
-from kinscore.errors import DataError
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.auto.coding import Coding
 from kinscore.models.auto.correction import Correction, Questions
@@ -19,7 +18,7 @@ from kinscore.models.auto.links import Links
 from kinscore.models.auto.scaling import Scaling
 from kinscore.models.auto.views import OWN_TREES, Views
 from kinscore.models.boosting import FittedBoosting
-from kinscore.models.contract import OTHER_RELATIONS, Fitted, Model, Term
+from kinscore.models.contract import Fitted, Model, Term, other_relations
 from kinscore.models.learners import Examples
 from kinscore.models.learners.contract import as_predictions
 from kinscore.models.learners.trees import stopping_folds
@@ -114,7 +113,7 @@ class FittedAuto(Fitted):
                 return views, predicted
         links = Links.of(data, tuple(name for name, _ in self.layout))
         if links.layout != self.layout:
-            raise DataError(OTHER_RELATIONS)
+            raise other_relations((name for name, _ in self.layout), data)
         views = Views(data.features.design(self.encoding), self.scaling, links)
         predicted = self.first_layer.predict(views, self.gathering.coding)
         self.remember(data, views, predicted)

@@ -12,9 +12,8 @@ import numpy as np
 
 from kinscore.data import Classification, Dataset
 from kinscore.data.encoding import Encoding
-from kinscore.errors import DataError
 from kinscore.graph import Weights
-from kinscore.models.contract import OTHER_RELATIONS, Term
+from kinscore.models.contract import Term, other_relations
 from kinscore.models.ising.likelihood import Likelihood, contrasts, split
 from kinscore.models.ising.penalty import choose_penalty
 from kinscore.stored import stored
@@ -96,7 +95,7 @@ def require_directions(data: Dataset, directed: dict[str, bool], is_panel: bool)
     """Refuse data whose relations are not those that a model was fitted on."""
     found = {name: relation.directed for name, relation in data.relations.items()}
     if not found.items() >= directed.items() or is_panel != (data.timeline is not None):
-        raise DataError(OTHER_RELATIONS)
+        raise other_relations(directed, data)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
 from kinscore.errors import DataError
 from kinscore.graph import Relation, Weights
-from kinscore.models.contract import OTHER_RELATIONS
+from kinscore.models.contract import other_relations
 from kinscore.models.ising.couplings import TwoHops
 from kinscore.models.learners import Examples, Rule
 from kinscore.stored import stored
@@ -85,7 +85,7 @@ class Network:
     def relations(self) -> list[Relation]:
         found = _links(self.data)
         if not found.keys() >= set(self.inputs.links):
-            raise DataError(OTHER_RELATIONS)
+            raise other_relations((name for name, _ in self.inputs.links), self.data)
         return [found[key] for key in self.inputs.links]
 
     @cached_property

@@ -8,9 +8,8 @@ import numpy as np
 from kinscore.data import Dataset
 from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
-from kinscore.errors import DataError
 from kinscore.graph import Weights
-from kinscore.models.contract import OTHER_RELATIONS, Fitted, Influence, Term
+from kinscore.models.contract import Fitted, Influence, Term, other_relations
 from kinscore.models.ising.couplings import TwoHops, couplings
 from kinscore.models.ising.field import Field
 from kinscore.models.ising.imputation import Imputation
@@ -74,7 +73,7 @@ class FittedIsing(Fitted):
     def _couplings(self, data: Dataset) -> list[Weights | TwoHops]:
         found = couplings(data, two_hops=True)
         if not found.keys() >= set(self.effects):
-            raise DataError(OTHER_RELATIONS)
+            raise other_relations((name for _, name in self.effects), data)
         return [found[effect] for effect in self.effects]
 
     def _field(self, data: Dataset) -> Field:
