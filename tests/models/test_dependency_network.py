@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from scipy.special import logsumexp
 
@@ -151,6 +152,54 @@ def test_each_relation_and_direction_has_its_own_effect(inference):
     data = replace(full, relations={"noise": noise, "follows": follows}).hide(rows)
     predictions = DependencyNetwork(inference=inference).fit(data).predict(data, rows)
     assert np.array_equal(predictions.argmax(axis=1), full.target[rows])
+
+
+def grouped(count, classes=None, effect=0.0):
+    """A target that follows one feature, and entities that shift it by ``effect`` standard deviations."""
+    random = np.random.default_rng(count)
+    groups, (feature, noise) = random.integers(count, size=600), random.standard_normal((2, 600))
+    target = feature + noise + effect * random.standard_normal(count)[groups]
+    relation = SharedEntities.of(600, np.arange(600), groups)
+    return synthetic.dataset(relation, target > 0 if classes else target, feature[:, None], classes), groups
+
+
+def against_no_links(full, model):
+    blind = replace(full, relations={"edges": EdgeList.from_pairs(len(full), np.empty(0, int), np.empty(0, int))})
+    return hidden_loss(full, 0.5, model)[0] / hidden_loss(blind, 0.5, model)[0]
+
+
+KINDS_OF_INFERENCE = pytest.mark.parametrize("options", [{"joint": False}, {}, {"inference": "gibbs"}], ids=str)
+
+
+@KINDS_OF_INFERENCE
+@pytest.mark.parametrize(("learner", "count", "classes"), [("linear", 1, None), ("linear", 1, 2), ("boosting", 3, 2)])
+def test_a_large_entity_does_not_give_a_row_its_own_label(options, learner, count, classes):
+    assert against_no_links(grouped(count, classes)[0], DependencyNetwork(learner, **options)) < 1.08
+
+
+@KINDS_OF_INFERENCE
+def test_a_listed_clique_does_not_give_a_row_its_own_label(options):
+    full, _ = grouped(1)
+    listed = EdgeList.from_pairs(600, *np.triu_indices(600, 1))
+    assert against_no_links(replace(full, relations={"edges": listed}), DependencyNetwork(**options)) < 1.08
+
+
+@KINDS_OF_INFERENCE
+def test_an_entity_that_is_also_a_feature_does_not_give_a_row_its_own_label(options):
+    full, groups = grouped(60)
+    features = {"x": pa.array(full.features.encoded[1].dense[:, 1].copy()), "group": pa.array(groups.astype(str))}
+    assert against_no_links(synthetic.dataset(full.graph, full.target, features), DependencyNetwork(**options)) < 1.08
+
+
+@pytest.mark.parametrize("learner", ["linear", "boosting"])
+def test_large_entities_that_matter_are_still_read(learner):
+    assert against_no_links(grouped(6, effect=2.0)[0], DependencyNetwork(learner)) < 0.5
+
+
+def test_small_entities_with_one_winner_each_are_still_read():
+    rows = np.arange(1200)
+    full = synthetic.dataset(SharedEntities.of(1200, rows, rows // 4), rows % 4 == 0, None, 2)
+    assert against_no_links(full, DependencyNetwork()) < 0.8
 
 
 def test_in_a_panel_it_learns_contagion_and_reads_no_later_outcome():

@@ -15,7 +15,16 @@ from kinscore.data.design import Design
 from kinscore.graph import Weights
 from kinscore.models.contract import Fitted
 from kinscore.models.dependency.colouring import colour
-from kinscore.models.dependency.inputs import Conditional, Inputs, Network, aggregates, blocks_for, scales_of, widened
+from kinscore.models.dependency.inputs import (
+    Conditional,
+    Inputs,
+    Network,
+    aggregates,
+    blocks_for,
+    blurred,
+    scales_of,
+    widened,
+)
 from kinscore.models.dependency.iterative import Beliefs, fit_node_by_node
 from kinscore.models.learners import Average, Learner, Rule
 from kinscore.models.learners.contract import as_predictions
@@ -143,15 +152,15 @@ def fit_gibbs(network: Network, learner: Learner, seed: int) -> FittedGibbs:
         start, blocks = fit_node_by_node(network, learner, seed, at), network.values(network.targets)
         margins = start.margins(designs[at], blocks_for(at, rows[at], known, blocks))
         starts.append(_sampler(start, margins, network.targets[at][rows[at]]))
-    chain = Chain(network, starts, seed)
+    chain, noises = Chain(network, starts, seed), network.noise(seed, inferred=True)
     history: list[list[Sampler]] = []
     share = min(np.mean(~np.isnan(target)) for target in network.targets)
     for step in range(int(min(_MAX_STEPS, np.ceil(3 / share - 2)))):
         neighbours, samplers = aggregates(network.couplings, chain.values), []
         for at in numbers:
-            blocks = blocks_for(at, rows[at], neighbours, chain.values)
-            scales = history[0][at].conditional.scales if step else scales_of(blocks)
-            examples = network.examples(at, rows[at], widened(designs[at], blocks, scales))
+            blocks, noise = blocks_for(at, rows[at], neighbours, chain.values), network.noise_for(at, rows[at], noises)
+            scales = history[0][at].conditional.scales if step else scales_of(blocks, noise)
+            examples = network.examples(at, rows[at], widened(designs[at], blurred(blocks, noise), scales))
             rule = learner.fit(examples, seed)
             samplers.append(_sampler(Conditional(rule, scales), rule.margins(examples.design), examples.target))
         history.append(samplers)

@@ -17,8 +17,10 @@ from kinscore.data.encoding import Encoding
 from kinscore.errors import DataError
 from kinscore.graph import Relation, Weights
 from kinscore.models.contract import other_relations
+from kinscore.models.dependency.blurring import PROBES, deviations
 from kinscore.models.ising.couplings import TwoHops
 from kinscore.models.learners import Examples, Rule
+from kinscore.seeds import generator
 from kinscore.stored import stored
 
 Blocks = list[np.ndarray]
@@ -118,20 +120,46 @@ class Network:
     def values(self, targets: Sequence[np.ndarray]) -> Blocks:
         return [self.inputs.values(at, target) for at, target in enumerate(targets)]
 
+    def known_couplings(self, target: np.ndarray) -> list[Weights | TwoHops]:
+        """For each link, the mean over a row's labelled neighbours, with one more of value zero."""
+        known = (~np.isnan(target)).astype(float)
+        found: list[Weights | TwoHops] = [
+            Weights(relation, 1 / (relation.product(known) + typical), None)
+            for relation, typical in zip(self.relations, self.inputs.typical, strict=True)
+        ]
+        if self.data.timeline is None and isinstance(self.data.task, PositiveOnly):
+            # Confirmed cases are so few that most rows have none as a neighbour.
+            found += [TwoHops(relation) for relation in self.data.relations.values()]
+        return found
+
     def known_means(self, targets: Sequence[np.ndarray]) -> Blocks:
-        """Return the mean over each row's labelled neighbours, with one more of value zero, by target and link."""
+        """Return what the labelled neighbours say, by target and link."""
         blocks, timeline = [], self.data.timeline
         for target, values in zip(targets, self.values(targets), strict=True):
-            counted = np.column_stack([values, ~np.isnan(target)])
-            for relation, typical in zip(self.relations, self.inputs.typical, strict=True):
-                sums = relation.product(counted)
-                mean = sums[:, :-1] / (sums[:, -1:] + typical)
+            for coupling in self.known_couplings(target):
+                mean = coupling @ values
                 # A trend that all rows share would pass for an effect of the neighbours.
-                blocks.append(mean if timeline is None else timeline.centred(mean, relation.degrees > 0))
-            if timeline is None and isinstance(self.data.task, PositiveOnly):
-                # Confirmed cases are so few that most rows have none as a neighbour.
-                blocks += [TwoHops(relation) @ values for relation in self.data.relations.values()]
+                blocks.append(mean if timeline is None else timeline.centred(mean, coupling.relation.degrees > 0))
         return blocks
+
+    def noise(self, seed: int, *, inferred: bool = False) -> Blocks:
+        """Return what training adds to ``known_means``, or else to the ``aggregates``. Copies of a row share it."""
+        origins, inverse = np.unique(self.data.origin, return_inverse=True)
+        random, blocks = generator(seed, "inferred noise" if inferred else "known noise"), []
+        signs = random.choice([-1.0, 1.0], (len(origins), PROBES))[inverse]
+        for at, (target, values) in enumerate(zip(self.targets, self.values(self.targets), strict=True)):
+            for coupling in self.couplings[at] if inferred else self.known_couplings(target):
+                if self.data.timeline is None:
+                    size = deviations(coupling, values, ~np.isnan(target), signs, self.design.sparse)
+                    blocks.append(size * random.standard_normal((len(origins), values.shape[1]))[inverse])
+                else:
+                    # A panel's links lead to the past, so no two rows read each other.
+                    blocks.append(np.zeros_like(values))
+        return blocks
+
+    def noise_for(self, at: int, rows: np.ndarray, noise: Blocks) -> Blocks:
+        """Lay out the neighbours' noise as ``blocks_for`` does. A row's own values get none."""
+        return blocks_for(at, rows, noise, [np.zeros((len(self.data), 1))] * len(self.targets))
 
 
 def aggregates(couplings: Sequence[Sequence[Weights]], values: Blocks) -> Blocks:
@@ -144,11 +172,18 @@ def blocks_for(at: int, rows: np.ndarray, neighbours: Blocks, own: Blocks) -> Bl
     return [block[rows] for block in (*neighbours, *own[:at], *own[at + 1 :])]
 
 
-def scales_of(blocks: Blocks) -> np.ndarray:
-    """Return what standardises each block, so that a penalty treats it like a feature. A constant block gets zero."""
+def scales_of(blocks: Blocks, noise: Blocks) -> np.ndarray:
+    """Return what standardises each block, so that a penalty treats it like a feature.
+
+    A block gets zero if it is constant, or varies less than its noise, as it does in an entity that holds every row.
+    """
     spreads = np.array([np.sqrt(block.var(axis=0).mean()) for block in blocks])
-    sizes = np.array([np.abs(block).max() for block in blocks])
-    return np.divide(1.0, spreads, out=np.zeros(len(blocks)), where=spreads > 1e-9 * sizes)
+    floors = [max(1e-9 * np.abs(block).max(), each.std()) for block, each in zip(blocks, noise, strict=True)]
+    return np.divide(1.0, spreads, out=np.zeros(len(blocks)), where=spreads > np.array(floors))
+
+
+def blurred(blocks: Blocks, noise: Blocks) -> Blocks:
+    return [block + each for block, each in zip(blocks, noise, strict=True)]
 
 
 def widened(design: Design, blocks: Blocks, scales: np.ndarray) -> Design:

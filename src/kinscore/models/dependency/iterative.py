@@ -20,6 +20,7 @@ from kinscore.models.dependency.inputs import (
     Network,
     aggregates,
     blocks_for,
+    blurred,
     scales_of,
     widened,
 )
@@ -84,8 +85,9 @@ def fit_node_by_node(network: Network, learner: Learner, seed: int, at: int = 0)
     rows = network.training_rows(at)
     own = Network(network.inputs, network.data.hide(rows)).targets if at == 0 else network.targets
     blocks = blocks_for(at, rows, network.known_means(network.targets), network.values(own))
-    scales = scales_of(blocks)
-    design = widened(network.design.take(rows), blocks, scales)
+    noise = network.noise_for(at, rows, network.noise(seed))
+    scales = scales_of(blocks, noise)
+    design = widened(network.design.take(rows), blurred(blocks, noise), scales)
     return Conditional(learner.fit(network.examples(at, rows, design), seed), scales)
 
 
@@ -97,9 +99,10 @@ def fit_rounds(network: Network, learner: Learner, seed: int) -> FittedRounds | 
         for fold in range(_FOLDS)
     ]
     rounds: list[Round] = []
-    previous = None
+    previous, noises = None, [network.noise(seed), network.noise(seed, inferred=True)]
     while True:
-        fits = [_fit_target(network, at, each, states, learner, seed) for at, each in enumerate(folds)]
+        given = noises if rounds else noises[:1]
+        fits = [_fit_target(network, at, each, states, given, learner, seed) for at, each in enumerate(folds)]
         losses = np.array([loss for _, _, loss in fits]) + 1e-300
         if previous is not None and np.mean(losses / previous) > 1 - _WORTHWHILE:
             break
@@ -130,15 +133,22 @@ def _deal(network: Network, seed: int) -> list[np.ndarray]:
 
 
 def _fit_target(
-    network: Network, at: int, folds: np.ndarray, states: list[Beliefs], learner: Learner, seed: int
+    network: Network,
+    at: int,
+    folds: np.ndarray,
+    states: list[Beliefs],
+    noises: list[Blocks],
+    learner: Learner,
+    seed: int,
 ) -> tuple[Average, np.ndarray, float]:
     """Return a rule for each fold, the scales of their blocks, and their held-out loss."""
     hidden = [np.flatnonzero(folds[state.rows[at]] == fold) for fold, state in enumerate(states)]
     rows = np.concatenate([state.rows[at][some] for state, some in zip(states, hidden, strict=True)])
     parts = [[block[some] for block in state.blocks[at]] for state, some in zip(states, hidden, strict=True)]
     blocks = [np.vstack(each) for each in zip(*parts, strict=True)]
-    scales = scales_of(blocks)
-    examples = network.examples(at, rows, widened(network.design.take(rows), blocks, scales))
+    noise = [block for each in noises for block in network.noise_for(at, rows, each)]
+    scales = scales_of(blocks, noise)
+    examples = network.examples(at, rows, widened(network.design.take(rows), blurred(blocks, noise), scales))
     average, loss = learner.cross_fit(examples, folds[rows], seed), 0.0
     for fold, member in enumerate(average.members):
         held_out = examples.take(np.flatnonzero(folds[rows] == fold))
