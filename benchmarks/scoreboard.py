@@ -11,6 +11,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 import kinscore
 from benchmarks.real_data import DATA
 from benchmarks.results import Figure
+from kinscore.seeds import generator
 
 
 def scoreboard():
@@ -28,7 +29,7 @@ def pose(name, case, share, split=0, shuffled=False):
     nodes = nodes.select(["id", *case["features"]])
     nodes = nodes.append_column("shown", pc.if_else(is_shown, truth, None)).append_column("truth", truth)
     if shuffled:
-        ids, order = nodes["id"].combine_chunks(), np.random.default_rng(0).permutation(len(nodes))
+        ids, order = nodes["id"].combine_chunks(), generator(0, "shuffled links").permutation(len(nodes))
         edges = pa.table({end: ids.take(order).take(pc.index_in(edges[end], ids)) for end in ("src", "dst")})
     task = {"task": "regression" if is_number else "classification", "positive": case.get("positive")}
     data = kinscore.load(nodes=nodes, edges=edges, target="shown", features=case["features"], **task)
