@@ -164,8 +164,12 @@ def run(sizes):
     if not DATA.is_dir():
         print(f"Skipped the public sets: {DATA} is not there.")
         return
-    for (layout, draws), transform in product(HOUSE_DRAWS.items(), (None, "log")):
-        outcomes = [outcome(*house(layout, seed, transform), seed=seed) for seed in range(draws)]
-        yield from figures(f"house, {transform or 'raw'} price, {layout}", outcomes)
+    yield from public_cells()
+
+
+def public_cells():
+    for (layout, draws), (transform, model) in product(HOUSE_DRAWS.items(), ((None, "auto"), ("log", "error"))):
+        outcomes = [outcome(*house(layout, seed, transform), model, seed) for seed in range(draws)]
+        yield from figures(f"house, {transform or 'raw'} price by {model}, {layout}", outcomes)
     for name in CLASS_SETS:
         yield from public_classes(name, CLASS_DRAWS.get(name, 1))

@@ -75,7 +75,8 @@ def _settings(examples: Examples, seed: int) -> dict[str, Any]:
         "lambda_l2": 3.0,
         "max_delta_step": 2.0 if classes else 0.0,
         "feature_fraction": float(np.clip(4 / np.sqrt(examples.design.width), 0.3, 1)),
-        "max_bin": 127 if labels > 2000 else 31,
+        "max_bin": 31 if labels <= 2000 else 127 if examples.design.width < 100 else 63,
+        "enable_bundle": bool(examples.design.sparse.shape[1]),
         "min_data_in_bin": 1,
         "bin_construct_sample_cnt": 200_000 if is_wide else max(3000, 300_000 // examples.design.width),
         "metric": "None",
@@ -115,9 +116,11 @@ def _grow(examples: Examples, folds: np.ndarray, offset: np.ndarray, scale: floa
 
     boosters = [prepare(fold) for fold in range(folds.max() + 1)]
     losses = [sum(booster.eval_valid()[0][2] for booster in boosters)]
+    # Over many labels the loss falls and rises smoothly, so the first rise is the turn.
+    patience = 1 if examples.telling > 2 * _HELD_OUT else 2 if examples.telling > _HELD_OUT / 2 else _PATIENCE
     while len(losses) * _STRIDE <= min(_MAX_ROUNDS, max(2 * _STRIDE, _MAX_TREES // max(1, classes))):
         losses.append(sum(parallel_map(advance, boosters)))
-        if len(losses) > _PATIENCE and min(losses[-_PATIENCE:]) > (1 - _WORTHWHILE) * min(losses[:-_PATIENCE]):
+        if len(losses) > patience and min(losses[-patience:]) > (1 - _WORTHWHILE) * min(losses[:-patience]):
             break
     rounds = _STRIDE * int(np.argmin(losses))
     return [booster.model_to_string(rounds) if rounds else "" for booster in boosters]
