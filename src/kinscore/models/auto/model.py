@@ -41,10 +41,8 @@ class Auto(Model):
         (encoding, design), observed, links = data.features.encoded, data.observed, Links.of(data)
         chosen, examples = Examples.of(observed, design).thinned(seed)
         rows, folds, coding = observed.training_rows[chosen], stopping_folds(examples, seed, 2), Coding.of(examples)
-        views, target = (
-            Views(design, Scaling.fit(encoding, design, links, rows, seed), links),
-            coding.values(observed)[rows],
-        )
+        views = Views(design, Scaling.fit(encoding, design, links, rows, seed), links)
+        target = coding.values(observed)[rows]
         first_layer, layers = fit_first_layer(views, coding, examples, rows, target, folds, seed)
         predicted = first_layer.predict(views, coding)
         gathering = Gathering.fit(coding, observed, predicted)
@@ -57,11 +55,9 @@ class Auto(Model):
 
         evidence = Evidence.join(parallel_map(held_out, enumerate(layers)))
         order = np.argsort(folds, kind="stable")[np.sum(folds < 0) :]
-        examples = (
-            examples.take(order)
-            if examples.classes
-            else replace(examples.take(order), target=target[order, 0].astype(float))
-        )
+        examples = examples.take(order)
+        if not examples.classes:
+            examples = replace(examples, target=target[order, 0].astype(float))
         blending = Blending(evidence, coding, examples, target[order], folds[order])
         blend, margins = blending.fit()
         summary = views.shown_to_trees(rows[order], coding.outputs)
@@ -79,6 +75,7 @@ class Auto(Model):
 def _reach(
     examples: Examples, amounts: np.ndarray, without: np.ndarray, with_labels: np.ndarray
 ) -> tuple[float, float]:
+    """Return ``FittedAuto.reach``, from the held-out margins of the blends without and with the neighbours' labels."""
     remote = np.flatnonzero(amounts == 0)
     if len(remote) < _REMOTE_ROWS:
         return float(np.quantile(amounts[amounts > 0], 0.02)) if amounts.any() else 0.0, 0.0
