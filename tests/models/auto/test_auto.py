@@ -59,6 +59,13 @@ def test_links_that_say_nothing_cost_under_two_per_cent():
     assert loss(data, truth, "auto") < 1.02 * loss(data, truth, "linear")
 
 
+def test_with_labels_enough_for_one_inner_fold_the_blends_are_still_compared(monkeypatch):
+    monkeypatch.setattr("kinscore.models.learners.trees._HELD_OUT", 200)
+    data, truth = regression(0, 4000, 0.5)
+    assert kinscore.fit(data).estimates["gain from neighbours' labels"] > 0.05
+    assert loss(data, truth, "auto") < 1.1 * loss(data, truth, "lag")
+
+
 def test_additive_categories_with_little_noise_are_fitted_nearly_as_by_least_squares():
     random = np.random.default_rng(0)
     many, few = random.integers(80, size=1500), random.integers(4, size=1500)

@@ -48,10 +48,16 @@ class LinearBlend:
 
 
 class Blending:
-    """Fits blends of the held-out evidence, whose rows are sorted by fold."""
+    """Fits blends of the held-out evidence, whose rows are sorted by fold. ``upper`` joins the folds into fewer."""
 
     def __init__(
-        self, evidence: Evidence, coding: Coding, examples: Examples, target: np.ndarray, folds: np.ndarray
+        self,
+        evidence: Evidence,
+        coding: Coding,
+        examples: Examples,
+        target: np.ndarray,
+        folds: np.ndarray,
+        upper: np.ndarray,
     ) -> None:
         self.keys, self.sources, self.examples, self._between = evidence.keys, evidence.sources, examples, None
         starts = ("beliefs one", "beliefs two", "labels one", "ridge on neighbours", "trees")
@@ -63,7 +69,7 @@ class Blending:
             self._between = coefficients.mean(axis=0) / scale[:, None]
             self.keys, self.sources = (*self.keys, OTHER_CLASSES), np.dstack([self.sources, coding.linear(held_out)])
         whole = Blend(examples, self.sources, coding.start)
-        self._parts = [whole.take(np.flatnonzero(folds // 2 == fold)) for fold in range(folds.max() // 2 + 1)]
+        self._parts = [whole.take(np.flatnonzero(upper == fold)) for fold in range(upper.max() + 1)]
         self._squares, self._last = _scales(self.sources).astype(float) ** 2, np.zeros(len(self.keys) + coding.outputs)
         # A prior on a regression's weights counts for more, the noisier its target.
         errors = np.mean((self.sources[:, 0] - target[:, :1]) ** 2, axis=0, dtype=float)

@@ -24,8 +24,8 @@ from kinscore.models.learners.contract import as_predictions
 from kinscore.models.learners.trees import stopping_folds
 from kinscore.stored import stored
 
-# Rows are predicted in batches whose sources have no more cells than this.
-_BATCH_CELLS = 30_000_000
+# Rows are predicted in batches of at most this many, whose sources have at most this many cells.
+_BATCH_ROWS, _BATCH_CELLS = 200_000, 30_000_000
 # The blend knows what to do without labels in reach once it has seen this many such rows.
 _REMOTE_ROWS = 30
 
@@ -58,17 +58,21 @@ class Auto(Model):
         examples = examples.take(order)
         if not examples.classes:
             examples = replace(examples, target=target[order, 0].astype(float))
-        blending = Blending(evidence, coding, examples, target[order], folds[order])
+        # The upper layers see only the held-out rows, and need two folds of them even where the trees ran one.
+        upper = folds[order] // 2 if folds.max() > 1 else folds[order]
+        blending = Blending(evidence, coding, examples, target[order], folds[order], upper)
         blend, margins = blending.fit()
         summary = views.shown_to_trees(rows[order], coding.outputs)
         asked = Questions.of(margins[-1], blend.for_trees(blending.sources), evidence.amounts, summary)
-        correction, corrected = Correction.fit(asked, examples, folds[order] // 2, seed)
+        correction, corrected = Correction.fit(asked, examples, upper, seed)
         fitted = FittedAuto(
             *(encoding, links.layout, views.scaling, first_layer, gathering, blend, correction),
             reach=_reach(examples, evidence.amounts.sum(axis=1), margins[1], corrected),
             gains=gains_of(blending, coding, [*margins, corrected]) if final else (),
         )
-        fitted.remember(data, views, predicted)
+        # A large graph's views would stay in memory all through validation, and are quick to make again.
+        if len(data) <= _BATCH_ROWS:
+            fitted.remember(data, views, predicted)
         return fitted
 
 
@@ -124,7 +128,8 @@ class FittedAuto(Fitted):
 
     def _in_batches(self, data: Dataset, rows: np.ndarray, own_only: bool) -> np.ndarray:
         (views, predicted), coding, margins = self._prepare(data), self.gathering.coding, []
-        for batch in np.array_split(rows, 1 + len(rows) * coding.outputs * len(self.blend.keys) // _BATCH_CELLS):
+        most = min(_BATCH_ROWS, 1 + _BATCH_CELLS // (coding.outputs * len(self.blend.keys)))
+        for batch in np.array_split(rows, 1 + len(rows) // most):
             evidence = self.gathering.gather(data.observed, views.links, predicted, batch)
             sources = self.blend.sources(evidence, coding)
             margins.append(

@@ -68,7 +68,7 @@ class Scaling:
         return replace(scaling, summary=_summary(scaling.table(design), kept, seed))
 
     def table(self, design: Design, by_rarity: bool = True) -> Table:
-        dense = np.clip(design.dense, -self.bounds, self.bounds).astype(np.float32)
+        dense = np.clip(design.dense, -self.bounds, self.bounds, out=np.empty(design.dense.shape, np.float32))
         if self.scales is None:
             return Table(np.hstack([dense, design.sparse.astype(np.float32).toarray()]))
         dense *= self.scales

@@ -62,7 +62,12 @@ class Views:
         table, summary = self._table, self.scaling.summary
         own = np.ascontiguousarray(table.dense[:, 1:]) if summary is None else table.dot(summary)
         filters = [*self._apart, Filter(self.links.graph.relation.row_standardised, (0, 0, 0, 1))] if own.size else []
-        return np.hstack([table.dense[:, :1], *(apply(own) for apply in filters), self._sizes])
+        width = own.shape[1]
+        columns = np.ones((len(own), 1 + len(filters) * width + self._sizes.shape[1]), np.float32)
+        for at, apply in enumerate(filters):
+            columns[:, 1 + at * width : 1 + (at + 1) * width] = apply(own)
+        columns[:, -self._sizes.shape[1] :] = self._sizes
+        return columns
 
     def shown_to_trees(self, rows: np.ndarray, outputs: int) -> np.ndarray:
         """Trees that several classes share can make nothing of a feature, whose meaning differs by class."""
