@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import helmert
 
 from kinscore.data.design import Design
+from kinscore.data.imbalance import telling_labels
 from kinscore.linalg.conjugate_gradients import solve_positive
 from kinscore.models.ising.interaction import SINGLE, Interaction
 from kinscore.seeds import generator
@@ -79,9 +80,7 @@ class Likelihood:
 
     @cached_property
     def telling_labels(self) -> int:
-        """The number of labels, counting those of a dominant class only as far as the others match them."""
-        labels = len(self.weight)
-        return min(labels, 2 * int(labels - self.observed.sum(axis=1).max()))
+        return telling_labels(self.observed.sum(axis=1))
 
     @cached_property
     def penalties(self) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinscore.data.imbalance import thinning
 from kinscore.models.ising.likelihood import Likelihood
 from kinscore.seeds import generator
 
@@ -12,8 +13,6 @@ _FOLDS = 5
 _HELD_OUT = 600
 # With this many labels for each parameter, no sensible penalty changes the fit.
 _PLENTY = 100
-# Rows of a dominant class that the search keeps, for each telling label.
-_DOMINANT_ROWS = 8
 # A smaller gain in held-out log-likelihood is noise, and the stronger penalty stands.
 _WORTHWHILE = 0.5
 _PATH = 100 * 3.0 ** -np.arange(9)
@@ -26,7 +25,8 @@ def choose_penalty(likelihood: Likelihood, seed: int) -> tuple[float, np.ndarray
     if likelihood.design.width == 1 or telling >= _PLENTY * len(start) or telling < _FOLDS:
         return 1.0, start
     random = generator(seed, "penalty")
-    likelihood = _thinned(likelihood, _DOMINANT_ROWS * telling, random)
+    if not (factor := thinning(likelihood.observed.argmax(axis=0), random)).all():
+        likelihood = replace(likelihood, weight=likelihood.weight * factor).take(np.flatnonzero(factor))
     folds = random.permutation(len(likelihood.weight)) % _FOLDS
     used = range(min(_FOLDS, -(-_HELD_OUT * _FOLDS // telling)))
     splits = [[likelihood.take(np.flatnonzero(side)) for side in (folds != fold, folds == fold)] for fold in used]
@@ -40,14 +40,3 @@ def choose_penalty(likelihood: Likelihood, seed: int) -> tuple[float, np.ndarray
             break
         best, best_loss, fits = penalty, loss, trials
     return float(best), np.mean(fits, axis=0)
-
-
-def _thinned(likelihood: Likelihood, most: int, random: np.random.Generator) -> Likelihood:
-    """Keep a sample of the commonest class, weighted to stand for all of it."""
-    dominant = np.flatnonzero(likelihood.observed[likelihood.observed.sum(axis=1).argmax()])
-    if len(dominant) <= most:
-        return likelihood
-    factor = np.ones(len(likelihood.weight))
-    factor[dominant] = 0
-    factor[random.choice(dominant, most, replace=False)] = len(dominant) / most
-    return replace(likelihood, weight=likelihood.weight * factor).take(np.flatnonzero(factor))

@@ -12,11 +12,12 @@ from scipy.special import log_softmax, softmax
 
 from kinscore.data import Classification, Dataset
 from kinscore.data.design import Design
+from kinscore.data.imbalance import telling_labels, thinning
 from kinscore.seeds import generator
 from kinscore.stored import stored
 
-# Rows of a dominant class that are kept for each telling label, and in any case.
-_DOMINANT_ROWS, _ALWAYS_KEPT = 8, 2000
+# Rows of a dominant class that are kept in any case.
+_ALWAYS_KEPT = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +51,7 @@ class Examples:
 
     @cached_property
     def telling(self) -> int:
-        """The number of labels, counting those of a dominant class only as far as the others match them."""
-        return min(len(self), 2 * int(len(self) - np.bincount(self.codes).max())) if self.classes else len(self)
+        return telling_labels(np.bincount(self.codes)) if self.classes else len(self)
 
     @cached_property
     def constant(self) -> np.ndarray:
@@ -63,12 +63,9 @@ class Examples:
 
     def thinned(self, seed: int) -> tuple[np.ndarray, "Examples"]:
         """Keep a sample of a class that swamps the others, weighted to stand for all of it. Return its rows too."""
-        factor, most = np.ones(len(self)), max(_DOMINANT_ROWS * self.telling, _ALWAYS_KEPT)
-        dominant = np.flatnonzero(self.codes == np.bincount(self.codes).argmax()) if self.classes else ()
-        if len(dominant) <= most:
+        factor = thinning(self.codes, generator(seed, "thinning"), _ALWAYS_KEPT) if self.classes else np.ones(len(self))
+        if factor.all():
             return np.arange(len(self)), self
-        factor[dominant] = 0
-        factor[generator(seed, "thinning").choice(dominant, most, replace=False)] = len(dominant) / most
         rows = np.flatnonzero(factor)
         return rows, replace(self, weight=self.weight * factor).take(rows)
 

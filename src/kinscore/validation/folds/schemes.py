@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from kinscore.data import Dataset
+from kinscore.data.imbalance import telling_labels
 from kinscore.errors import DataError, JobError
 from kinscore.seeds import generator
 from kinscore.validation.folds.blocks import deal_communities, label_communities, most_like_scoring
@@ -79,8 +80,7 @@ def _across_rows(data: Dataset, asked: Scheme, seed: int) -> Plan:
 def _enough_folds(data: Dataset, count: int) -> int:
     """Random folds are alike, so they stop once the labels held out would fill the one fold of a large job."""
     groups = data.task.groups(data.target[data.training_rows]) if data.observed is data else None
-    labels = len(data.training_rows)
-    telling = labels if groups is None else min(labels, 2 * int(labels - np.bincount(groups).max()))
+    telling = len(data.training_rows) if groups is None else telling_labels(np.bincount(groups))
     return -(-HOLDOUT_LABELS * count // (FOLDS * max(1, telling)))
 
 
