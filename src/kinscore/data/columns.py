@@ -1,9 +1,13 @@
 """A feature column as numbers: a dense matrix with NaN for NULL, or sparse indicators of its categories."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
+
+from kinscore.errors import DataError
 
 
 def kind_of(column: pa.Array) -> str:
@@ -18,6 +22,19 @@ def kind_of(column: pa.Array) -> str:
 def as_kind(column: pa.Array, kind: str) -> pa.Array:
     """Return an empty column as a category if that is wanted. In CSV it has no type, and is read as numbers."""
     return pa.nulls(len(column), pa.string()) if kind == "category" and column.null_count == len(column) else column
+
+
+def find_feature(columns: Mapping[str, pa.Array], name: str, kind: str, width: int) -> pa.Array:
+    """Return a feature's column if it still has the kind, and a vector the width, that a model was fitted on."""
+    if name not in columns:
+        raise DataError(f'features: the model was fitted with "{name}", which this data lacks. Add it.')
+    column = as_kind(columns[name], kind)
+    if kind_of(column) != kind or (kind == "vector" and column.type.list_size != width):
+        raise DataError(
+            f'features: "{name}" is now {column.type}, not the {kind} that the model was fitted on. '
+            "Cast it in the source query, or fit again."
+        )
+    return column
 
 
 def _entries(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray | None]:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, hstack
 
-from kinscore.data.columns import as_kind, as_matrix, commonest_levels, indicators, is_known, kind_of
+from kinscore.data.columns import as_matrix, commonest_levels, find_feature, indicators, is_known, kind_of
 from kinscore.data.design import Design
 from kinscore.errors import DataError
 from kinscore.linalg.threads import parallel_map
@@ -85,16 +85,7 @@ class FeatureEncoding:
         return np.nan_to_num(np.clip(values - self.centre, -self.reach, self.reach) / self.scale, copy=False)
 
     def find(self, columns: dict[str, pa.Array]) -> pa.Array:
-        """Return this feature's column, by name, if it still has the type that the model was fitted on."""
-        if self.name not in columns:
-            raise DataError(f'features: the model was fitted with "{self.name}", which this data lacks. Add it.')
-        column = as_kind(columns[self.name], self.kind)
-        if kind_of(column) != self.kind or (self.kind == "vector" and column.type.list_size != len(self.centre)):
-            raise DataError(
-                f'features: "{self.name}" is now {column.type}, not the {self.kind} that the model was fitted on. '
-                "Cast it in the source query, or fit again."
-            )
-        return column
+        return find_feature(columns, self.name, self.kind, len(self.centre))
 
 
 @stored("encoding")
