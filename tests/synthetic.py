@@ -1,12 +1,15 @@
 """Graphs and targets drawn from known parameters, for tests and benchmarks. Nothing here uses the engine's numerics."""
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 from scipy.spatial import cKDTree
 
-from kinscore.data import Classification, Dataset, Features, Regression
+from kinscore.data import Classification, Dataset, Features, MultiLabel, Regression
+from kinscore.data.hierarchy import Hierarchy
 from kinscore.graph import EdgeList
 
 
@@ -78,6 +81,15 @@ def dataset(relation, target, features=None, classes=None, weight=None):
     return Dataset(
         keys, {"edges": relation}, Features(size, features or {}), task, target, weight, np.isnan(target), rows
     )
+
+
+def multilabel(relation, marks, features=None, parents=None):
+    """Marks are a 0/1 matrix, with NaN in unknown rows. Parents are pairs of its columns: child, parent."""
+    marks = np.array(marks, float)
+    hierarchy = Hierarchy.of(marks.shape[1], *np.array([] if parents is None else parents, int).reshape(-1, 2).T)
+    labels, is_known = pa.array(range(marks.shape[1])), ~np.isnan(marks).any(axis=1)
+    task, target = MultiLabel.of("y", labels, hierarchy, sparse.csr_array(np.nan_to_num(marks)), is_known)
+    return replace(dataset(relation, target, features), task=task)
 
 
 def hide(target, share_labelled, random):

@@ -16,10 +16,13 @@ from tests import synthetic
 
 # The temporal models need periods, so tests/models/temporal holds them to the same.
 CASES = [(name, kind) for name, kinds in MODELS.items() for kind in kinds if not issubclass(kinds[kind], Temporal)]
-CLASSES = {"regression": None, "classification": 3, "positive_only": 2}
+CLASSES = {"regression": None, "classification": 3, "positive_only": 2, "multilabel": 3}
 
 
 def posed(kind, data):
+    if kind == "multilabel":
+        marks = np.where(data.labelled[:, None], data.target[:, None] == [0, 1, 2, 1], np.nan)
+        return synthetic.multilabel(data.graph, marks, data.features.columns, parents=[(1, 0)])
     if kind != "positive_only":
         return data
     target = np.where(data.target == 1, 1, np.nan)

@@ -2,9 +2,20 @@
 
 from kinscore.data.dataset import Dataset
 from kinscore.data.features import Features
+from kinscore.data.multilabel import MultiLabel
 from kinscore.data.positive_only import PositiveOnly
 from kinscore.data.targets import Targets
 from kinscore.data.task import Classification, Regression, Task
 from kinscore.data.timeline import Timeline
 
-__all__ = ["Classification", "Dataset", "Features", "PositiveOnly", "Regression", "Targets", "Task", "Timeline"]
+__all__ = [
+    "Classification",
+    "Dataset",
+    "Features",
+    "MultiLabel",
+    "PositiveOnly",
+    "Regression",
+    "Targets",
+    "Task",
+    "Timeline",
+]

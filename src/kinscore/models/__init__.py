@@ -20,7 +20,7 @@ __all__ = ["MODELS", "Fitted", "Influence", "Model", "Term", "build_model"]
 
 MODELS: dict[str, dict[str, type[Model]]] = {
     "auto": dict.fromkeys(("regression", "classification", "positive_only"), Auto),
-    "constant": {"regression": Constant, "classification": Constant, "positive_only": Constant},
+    "constant": dict.fromkeys(("regression", "classification", "positive_only", "multilabel"), Constant),
     "linear": {"regression": Linear, "classification": Logistic, "positive_only": Logistic},
     "boosting": {"regression": Boosting, "classification": Boosting, "positive_only": Boosting},
     "lag": {"regression": Lag},
