@@ -50,7 +50,7 @@ class Fit:
 
     @property
     def ranking(self) -> pa.Table:
-        """The candidate weights, the chosen one first. It is empty if there were none."""
+        """The candidate weights or options, the chosen one first. It is empty if there were none."""
         return ranking_table(self._fitted)
 
     @property

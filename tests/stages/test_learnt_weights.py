@@ -32,7 +32,7 @@ def test_a_score_run_builds_the_winner_alone_and_sees_no_drift(job):
     job["edges"] |= {"hops": [6, 1], "exactly": True}
     schedule = Schedule(job | {"gate": {"drift": True}})
     run, summaries = schedule.in_tasks("train", 5)
-    assert summaries["fit"]["remarks"][0] == "Of 2 candidate weights, edges (hops: 1) did best. Every other is worse."
+    assert summaries["fit"]["remarks"][0] == "Of 2 candidates, edges (hops: 1) did best. Every other is worse."
     assert query(
         job, "SELECT label, value > 0, lower > 0, note FROM kinscore_metrics WHERE metric = 'excess_loss'"
     ) == [

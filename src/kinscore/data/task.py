@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.sparse import csr_array
 
 from kinscore.data import metrics
 from kinscore.data.calibration import Tempering
@@ -57,6 +58,15 @@ class Task(ABC):
     @abstractmethod
     def as_columns(self, target: np.ndarray) -> np.ndarray:
         """Return known target values as a matrix in the shape of the predictions."""
+
+    def as_sparse(self, target: np.ndarray) -> csr_array:
+        """Return ``as_columns`` without its zeros."""
+        return csr_array(self.as_columns(target))
+
+    @property
+    def importance(self) -> np.ndarray | float:
+        """The weight of each of those columns in a distance between rows."""
+        return 1.0
 
     @abstractmethod
     def constant(self, target: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -100,6 +100,10 @@ class Relation(ABC):
     def to_scipy(self) -> csr_array:
         """Return A with every pair listed. It may share this relation's arrays, so do not change it."""
 
+    def factors(self) -> tuple[csr_array, csr_array, csr_array]:
+        """Return P, L and R such that A = P + LRᵀ, where L and R have a column for each shared entity."""
+        return self.to_scipy(), csr_array((self.size, 0)), csr_array((self.size, 0))
+
     def without_giants(self, limit: float) -> tuple["Relation", csr_array]:
         """Split off the shared entities that have more members than the limit, and return their memberships."""
         return self, csr_array((self.size, 0))
@@ -175,25 +179,23 @@ class Weights:
         """A matrix with the same eigenvalues, which is symmetric if the relation is."""
         if self.relation.directed:
             return self
-        root = np.sqrt(self._side(self.left) * self._side(self.right))
+        root = np.sqrt(self.side(self.left) * self.side(self.right))
         return replace(self, left=root, right=root)
 
     def square_trace(self) -> float:
         """The trace of this matrix squared, or NaN if unknown."""
-        return self.relation.mutual_sum(self._side(self.left) * self._side(self.right))
+        return self.relation.mutual_sum(self.side(self.left) * self.side(self.right))
 
     def column_squares(self, weight: np.ndarray) -> np.ndarray:
         """As a relation's, of this matrix."""
-        return np.asarray(
-            self.relation.column_squares(weight * self._side(self.left) ** 2) * self._side(self.right) ** 2
-        )
+        return np.asarray(self.relation.column_squares(weight * self.side(self.left) ** 2) * self.side(self.right) ** 2)
 
     def to_scipy(self) -> csr_array:
         return csr_array(
-            diags_array(self._side(self.left)) @ self.relation.to_scipy() @ diags_array(self._side(self.right))
+            diags_array(self.side(self.left)) @ self.relation.to_scipy() @ diags_array(self.side(self.right))
         )
 
-    def _side(self, scale: np.ndarray | None) -> np.ndarray:
+    def side(self, scale: np.ndarray | None) -> np.ndarray:
         return np.ones(self.relation.size) if scale is None else scale
 
     def product(

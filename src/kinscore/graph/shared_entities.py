@@ -159,6 +159,9 @@ class SharedEntities(Relation):
         either = self.members if self.dependants is self.members else compact(self.dependants.maximum(self.members))
         return csr_array((self.size, self.size), dtype=np.float32), either
 
+    def factors(self) -> tuple[csr_array, csr_array, csr_array]:
+        return -self.overlap, self.dependants, self.members
+
     def without_giants(self, limit: float) -> tuple[Relation, csr_array]:
         memberships = self.structure()[1]
         is_giant = memberships.sum(axis=0) > limit

@@ -100,6 +100,11 @@ class WeightedSum(Relation):
         scaled = [[weight * each for each in part.structure()] for part, weight in self._terms]
         return reduce(plus, (pairs for pairs, _ in scaled)), hstack([members for _, members in scaled], format="csr")
 
+    def factors(self) -> tuple[csr_array, csr_array, csr_array]:
+        pairs, left, right = zip(*(part.factors() for part in self.parts), strict=True)
+        scaled = [[weight * each for weight, each in zip(self.weights, side, strict=True)] for side in (pairs, left)]
+        return reduce(plus, scaled[0]), hstack(scaled[1], format="csr"), hstack(right, format="csr")
+
     def without_giants(self, limit: float) -> tuple[Relation, csr_array]:
         rest, giants = zip(*(part.without_giants(limit) for part in self.parts), strict=True)
         return WeightedSum(rest, self.weights), hstack(giants, format="csr")

@@ -38,7 +38,7 @@ def listed(value: Any) -> tuple[Any, ...]:
 def check_count(candidates: int) -> None:
     if candidates > MAX_CANDIDATES:
         raise ValueError(
-            f"the lists make {candidates:,} combinations of weights, over the limit of {MAX_CANDIDATES}. Shorten them"
+            f"the lists make {candidates:,} combinations, over the limit of {MAX_CANDIDATES}. Shorten them"
         )
 
 

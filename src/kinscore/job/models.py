@@ -1,11 +1,12 @@
 """The models that a job may name, and their options."""
 
 from collections.abc import Mapping
+from math import prod
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from kinscore.job.candidates import OneOrMore
+from kinscore.job.candidates import OneOrMore, check_count, listed
 from kinscore.job.fields import Integer, Number, Section, Text, is_template
 from kinscore.job.spec import TaskName
 from kinscore.warehouse.names import suggest
@@ -46,6 +47,7 @@ MODELS = {
     "neighbour_vote": ModelKind(None, ("joint",)),
     "markov_network": ModelKind("classification", ("penalty", "joint", "templates")),
     "bayesian_network": ModelKind("classification", ("penalty", "joint")),
+    "clustering_tree": ModelKind(None, ("alpha", "measure", "significance", "min_leaf", "depth")),
 }
 
 
@@ -75,6 +77,11 @@ class ModelSpec(Section):
     effect: Literal["single", "matrix"] | None = None
     inference: Text | None = None
     joint: bool | None = None
+    alpha: OneOrMore[Annotated[Number, Field(ge=0, le=1)]] | None = None
+    measure: OneOrMore[Literal["moran", "geary", "relational", "connectivity"]] | None = None
+    significance: OneOrMore[Annotated[Number, Field(gt=0, le=1)]] | None = None
+    min_leaf: Annotated[Integer, Field(ge=1)] | None = None
+    depth: Annotated[Integer, Field(ge=1, le=100)] | None = None
     templates: Annotated[list[TemplateSpec], Field(min_length=1)] | None = None
 
     @classmethod
@@ -120,6 +127,7 @@ class ModelSpec(Section):
             raise ValueError("gmm takes no penalty. Remove it, or use estimator: ml")
         if self.bias_correction is True and self.estimator == "iv":
             raise ValueError("bias_correction is for least squares, and not for iv. Remove one of them")
+        check_count(prod(len(listed(value)) for value in self.options.values()))
         for option, choices in MODELS[self.name].choices.items():
             if (value := getattr(self, option)) not in (None, *choices) and not is_template(value):
                 raise ValueError(f'{self.name} has no {option} "{value}". Choose from: {", ".join(choices)}')

@@ -15,6 +15,7 @@ from kinscore.models.dependency import DependencyNetwork
 from kinscore.models.ising import Ising, Logistic
 from kinscore.models.linear import Linear
 from kinscore.models.temporal import Arch, ArError, ArLag
+from kinscore.models.trees.clustering import ClusteringTree
 
 __all__ = ["MODELS", "Fitted", "Influence", "Model", "Term", "build_model"]
 
@@ -36,6 +37,7 @@ MODELS: dict[str, dict[str, type[Model]]] = {
     "neighbour_vote": {"regression": NeighbourVote, "classification": NeighbourVote, "positive_only": NeighbourVote},
     "markov_network": {"classification": MarkovNetwork, "positive_only": MarkovNetwork},
     "bayesian_network": {"classification": BayesianNetwork, "positive_only": BayesianNetwork},
+    "clustering_tree": dict.fromkeys(("regression", "classification", "positive_only", "multilabel"), ClusteringTree),
 }
 
 

@@ -1,9 +1,9 @@
 """What a model and its fit must offer. Validation, scoring and storage rest on this alone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -115,6 +115,9 @@ class Fitted(ABC):
 
 class Model(ABC):
     """A frozen dataclass of options."""
+
+    # The values that validation chooses among, for each option that a job leaves out.
+    tries: ClassVar[Mapping[str, tuple[Any, ...]]] = {}
 
     def check(self, data: Dataset) -> None:  # noqa: B027
         """Refuse, without a fit, a dataset that this model cannot be fitted to."""

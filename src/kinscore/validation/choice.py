@@ -28,14 +28,17 @@ from kinscore.validation.settings import BASELINES, Settings
 _INNER_FOLDS, _INNER_LABELS = 3, 3000
 # With fewer labels than this left in a fold, it takes the first candidate.
 _LEAST_LABELS = 10
+# The options of a model that may list candidates.
+_CHOOSABLE = ("normalisation", "alpha", "measure", "significance")
 
 
 def model_for(data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> Model:
-    """Return the model that a job names or, if there are weights to choose among, one that chooses them first."""
-    listed = options.get("normalisation")
-    variants = [{"normalisation": each} for each in listed] if isinstance(listed, tuple | list) else [{}]
+    """Return the model that a job names or, if its weights or options have candidates, one that chooses first."""
+    options = {**build_model(name, data.task).tries, **options}
+    lists = {key: options[key] for key in _CHOOSABLE if isinstance(options.get(key), tuple | list)}
+    variants = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
     models = {
-        "".join(f"{key}: {value}" for key, value in each.items()): build_model(name, data.task, {**options, **each})
+        ", ".join(f"{key}: {value}" for key, value in each.items()): build_model(name, data.task, options | each)
         for each in variants
     }
     first = next(iter(models.values()))
@@ -112,7 +115,7 @@ def _losses(data: Dataset, entries: Mapping[str, _Entry], plan: Plan, seed: int)
     """Each candidate's loss on the same folds, of its predictions as they would be written."""
     # With no row to score, the folds skip what only reasons need.
     data, losses = replace(data, scored=np.zeros(len(data), bool)), {}
-    with counting("Candidate weights", len(entries)) as step:
+    with counting("Candidates", len(entries)) as step:
         for name, entry in entries.items():
             held_out = cross_fit(data.choose(entry.chosen), {name: entry.model}, plan, seed)
             losses[name] = held_out.loss(data, held_out.as_published(data, name))

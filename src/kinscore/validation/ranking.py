@@ -100,7 +100,7 @@ class FittedChoice(Fitted):
         named = "; ".join([*close[:_MAX_NAMED], *["…"] * (len(close) > _MAX_NAMED)])
         rivals = f"{len(close)} cannot be told from it: {named}." if close else "Every other is worse."
         return [
-            f"Of {len(self.ranks)} candidate weights, {self.ranks[0].weights} did best. {rivals}",
+            f"Of {len(self.ranks)} candidates, {self.ranks[0].weights} did best. {rivals}",
             *self.fitted.remarks(),
         ]
 

@@ -1,4 +1,4 @@
-"""The candidate weights, as validation ranked them."""
+"""The candidate weights and options, as validation ranked them."""
 
 from kinscore.report.blocks import Section, Table
 from kinscore.report.facts import Facts, where
@@ -20,9 +20,9 @@ def section(facts: Facts) -> Section | None:
         [row["label"], row["note"], percent(row["value"]), span(row["lower"], row["upper"], percent)] for row in rows
     ]
     columns = [
-        "Weights",
+        "Candidate",
         "Verdict",
         f"More {facts.aggregate('loss') or 'loss'}",
         f"Joint {level(facts.level)} interval",
     ]
-    return Section("Which weights predict best?", text, tables=[Table("Candidates", columns, cells, 2)])
+    return Section("Which candidate predicts best?", text, tables=[Table("Candidates", columns, cells, 2)])

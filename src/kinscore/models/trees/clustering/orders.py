@@ -1,0 +1,93 @@
+"""The orders in which a node's rows can be cut in two."""
+
+from collections.abc import Sequence
+
+import numba
+import numpy as np
+from scipy.sparse import csr_array
+
+from kinscore.linalg.threads import over_rows
+from kinscore.models.trees.clustering.level import Level
+from kinscore.models.trees.columns import Column
+
+_POWER_STEPS = 50
+
+
+class Orders:
+    """A number gives one order with its NULLs last and, if it has any, one with them first. It is sorted only once.
+
+    A category is ordered afresh in each node, by its mean response along the direction in which the means differ most.
+    For a number or two classes, the cut that reduces the variance most is then among the order's.
+
+    :ivar keys: by order and training row. A cut can only fall between different keys.
+    :ivar rows: by order and place.
+    """
+
+    def __init__(self, columns: Sequence[Column], values: np.ndarray) -> None:
+        is_category = np.array([each.is_category for each in columns], bool)
+        is_twice = np.isnan(values).any(axis=1) & ~is_category
+        self.column = np.repeat(np.arange(len(columns)), 1 + is_twice)
+        self.is_category = is_category[self.column]
+        # NULL is the category after the last.
+        self.widths = {at: len(columns[self.column[at]].levels) + 2 for at in np.flatnonzero(self.is_category)}
+        self.keys = values[self.column] if is_twice.any() else values
+        self.codes = {at: np.nan_to_num(self.keys[at], nan=width - 1).astype(int) for at, width in self.widths.items()}
+        self.rows: np.ndarray = np.empty(self.keys.shape, np.int32)
+        ends = np.where(np.diff(self.column, prepend=-1) == 0, -np.inf, np.inf)
+
+        def sort(start: int, stop: int) -> None:
+            keys = self.keys[start:stop]
+            np.copyto(keys, ends[start:stop, None], where=np.isnan(keys))
+            self.rows[start:stop] = np.argsort(keys, axis=1)
+
+        over_rows(sort, len(self), self.keys.size)
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    def arrange(self, level: Level, responses: csr_array) -> np.ndarray:
+        """Order the categories, and return each order's degrees of freedom in each node."""
+        freedom = np.ones((len(self), level.count))
+        for at, width in self.widths.items():
+            groups, group = np.unique(level.node[level.rows] * width + self.codes[at][level.rows], return_inverse=True)
+            nodes = groups // width
+            rank = np.argsort(np.lexsort((_principal_scores(level, responses, group, nodes), nodes)))[group]
+            self.keys[at, level.rows] = rank
+            self.rows[at] = level.rows[np.argsort(rank)]
+            freedom[at] = np.maximum(np.bincount(nodes, minlength=level.count) - 1, 1)
+        return freedom
+
+    def descend(self, level: Level) -> None:
+        """Regroup the rows by the next level's nodes."""
+        rows = np.empty((len(self), len(level.rows)), np.int32)
+        node = level.node.astype(np.int32)
+        over_rows(lambda a, b: _regroup(self.rows[a:b], node, level.bounds, rows[a:b]), len(self), self.rows.size)
+        self.rows = rows
+
+
+def _principal_scores(level: Level, responses: csr_array, group: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """Project the means of groups of rows on their node's first principal axis, found by the power method."""
+    weight = np.bincount(group, level.weight[level.rows])
+    means = csr_array((level.weight[level.rows] / weight[group], (group, np.arange(len(group))))) @ level.apart(
+        responses
+    )
+    scores, node_weight = (
+        np.cos(1.0 + np.arange(len(nodes)) - np.searchsorted(nodes, nodes)),
+        np.bincount(nodes, weight),
+    )
+    for step in range(1 + (_POWER_STEPS if responses.shape[1] > 1 else 1)):
+        scores = means @ ((weight * scores) @ means) if step else scores
+        scores = scores - (np.bincount(nodes, weight * scores) / node_weight)[nodes]
+        scores /= np.sqrt(np.bincount(nodes, scores**2))[nodes] + 1e-150
+    # Equal means must tie, whatever the order of their sums.
+    return np.round(scores, 9)
+
+
+@numba.njit(nogil=True, cache=True)
+def _regroup(orders: np.ndarray, node: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
+    for at in range(len(orders)):
+        filled = bounds.copy()
+        for row in orders[at]:
+            if node[row] >= 0:
+                out[at, filled[node[row]]] = row
+                filled[node[row]] += 1

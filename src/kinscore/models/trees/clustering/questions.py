@@ -1,0 +1,44 @@
+"""From cuts in orders of the training rows to questions that any row can answer."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from kinscore.models.trees.clustering.cuts import Cuts
+from kinscore.models.trees.clustering.level import Level
+from kinscore.models.trees.clustering.orders import Orders
+
+
+def questions(orders: Orders, level: Level, cuts: Cuts) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Return a tree's arrays for a level, and which rows go first. What a node never saw joins its larger child."""
+    nodes = np.flatnonzero(cuts.order >= 0)
+    asks, thresholds = np.full(level.count, -1), np.full(level.count, np.nan)
+    order, place = cuts.order[nodes], cuts.place[nodes]
+    asks[nodes] = orders.column[order]
+    thresholds[nodes] = _between(*(orders.keys[order, orders.rows[order, place + step]] for step in (0, 1)))
+    rows = level.rows[cuts.order[level.node[level.rows]] >= 0]
+    node = level.node[rows]
+    keys = orders.keys[cuts.order[node], rows]
+    is_null = np.isinf(keys)
+    is_first = np.where(np.isinf(thresholds[node]), ~is_null, keys <= thresholds[node])
+    null_first = 2 * (cuts.place + 1 - level.bounds[:-1]) > level.sizes
+    listed = np.zeros((level.count, max(orders.widths.values(), default=1)), bool)
+    for at in np.intersect1d(order, list(orders.widths)):
+        own = np.flatnonzero(cuts.order[node] == at)
+        codes, unnamed = orders.codes[at][rows[own]], orders.widths[at] - 2
+        # Only named categories can be listed, so those too rare for a name go second. Otherwise the larger child does.
+        is_swapped = null_first.copy()
+        is_swapped[node[own][codes == unnamed]] = is_first[own][codes == unnamed]
+        is_first[own] ^= is_swapped[node[own]]
+        listed[node[own], codes] = is_first[own] & (codes < unnamed)
+        is_null[own], null_first[node[own]], thresholds[node[own]] = codes > unnamed, False, np.nan
+    null_first[node[is_null]] = is_first[is_null]
+    goes_first = np.zeros(len(level.node), bool)
+    goes_first[rows] = is_first
+    thresholds[np.isinf(thresholds)] = np.inf
+    return {"asks": asks, "thresholds": thresholds, "null_first": null_first, "listed": csr_array(listed)}, goes_first
+
+
+def _between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Halfway, or the lower of two neighbouring floats. It is infinite if either is."""
+    middle = low / 2 + high / 2
+    return np.where((middle < high) | np.isinf(high), middle, low)

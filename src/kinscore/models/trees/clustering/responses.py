@@ -1,0 +1,100 @@
+"""What a clustering tree explains: a block of columns for each target, in one sparse matrix."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, hstack
+
+from kinscore.data import Dataset, Regression, Task
+from kinscore.models.trees.clustering.level import Level
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One target on the tree's rows: a number, or marks of classes or of labels. An unknown row is empty."""
+
+    task: Task
+    values: csr_array
+    is_known: np.ndarray
+
+    @classmethod
+    def of(cls, task: Task, target: np.ndarray, is_known: np.ndarray) -> "Block":
+        known = task.as_sparse(target[is_known]).astype(float)
+        starts = known.indptr[np.append(0, np.cumsum(is_known))]
+        return cls(task, csr_array((known.data, known.indices, starts), (len(target), known.shape[1])), is_known)
+
+    @property
+    def is_number(self) -> bool:
+        return isinstance(self.task, Regression)
+
+    def totals(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
+        """Return each node's weighted sum of the known values, and their weight."""
+        return (level.sums @ self.values).toarray(), (level.sums @ self.is_known.astype(float))[:, None]
+
+    def filled(self, level: Level) -> csr_array:
+        """Put the node's mean where the target is unknown. A number is then centred, so that squares lose no digits."""
+        if self.is_known.all() and not self.is_number:
+            return self.values
+        sums, weights = self.totals(level)
+        means = np.divide(sums, weights, out=np.zeros_like(sums), where=weights > 0)
+        if self.is_number:
+            values, means = self.values.toarray(), means[level.node]
+            is_off = self.is_known[:, None] & (np.abs(values - means) > 1e-13 * np.abs(means))
+            return csr_array(np.where(is_off, values - means, 0))
+        return csr_array(self.values + diags_array(~self.is_known, dtype=float) @ csr_array(means)[level.node])
+
+    def predictions(self, level: Level, inherited: np.ndarray) -> np.ndarray:
+        """Return each node's mean. For probabilities the parent's count as one more row, so that none is 0 or 1."""
+        sums, weights = self.totals(level)
+        prior = weights == 0 if self.is_number else 1
+        return np.asarray((sums + prior * inherited) / (weights + prior))
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """A job's targets on every row that has any of them, in the order of their names."""
+
+    rows: np.ndarray
+    weight: np.ndarray
+    blocks: tuple[Block, ...]
+    own: Block
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Responses":
+        parts = [(each.task, each.target, each.weight) for each in (data, *data.companions)]  # type: ignore[attr-defined]
+        weights = [np.where(np.isnan(target), 0, weight) for _, target, weight in parts]
+        rows = np.flatnonzero(weight := np.max(weights, axis=0))
+        blocks = [Block.of(task, y[rows], own[rows] > 0) for (task, y, _), own in zip(parts, weights, strict=True)]
+        ordered = tuple(sorted(blocks, key=lambda block: block.task.target))
+        return cls(rows, weight[rows] / weight[rows].mean(), ordered, blocks[0])
+
+    @property
+    def root(self) -> Level:
+        return Level(np.zeros(len(self.rows), np.int64), 1, self.weight)
+
+    @cached_property
+    def block_of(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.blocks)), [block.values.shape[1] for block in self.blocks])
+
+    @cached_property
+    def _scales(self) -> np.ndarray:
+        """Every target has a variance of one, and within it a label counts by its importance."""
+        scales, total = [], self.weight.sum()
+        for block in self.blocks:
+            values, importance = block.filled(self.root), block.task.importance
+            variance = np.sum(
+                importance * (self.weight @ values.power(2) / total - (self.weight @ values / total) ** 2)
+            )
+            scales.append(np.sqrt(importance / (variance if variance > 0 else 1)) * np.ones(values.shape[1]))
+        return np.concatenate(scales)
+
+    def at(self, level: Level) -> csr_array:
+        """Return the matrix whose sum of squares the splits of a level reduce."""
+        matrix = hstack([block.filled(level) for block in self.blocks], format="csr")
+        parts = (
+            matrix.data * self._scales[matrix.indices],
+            matrix.indices.astype(np.int64),
+            matrix.indptr.astype(np.int64),
+        )
+        return csr_array(parts, shape=matrix.shape)
