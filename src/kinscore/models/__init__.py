@@ -14,6 +14,7 @@ from kinscore.models.contract import Fitted, Influence, Model, Term
 from kinscore.models.dependency import DependencyNetwork
 from kinscore.models.ising import Ising, Logistic
 from kinscore.models.linear import Linear
+from kinscore.models.multilabel import LabelBoosting, LabelLinear
 from kinscore.models.temporal import Arch, ArError, ArLag
 from kinscore.models.trees.clustering import ClusteringTree
 
@@ -22,8 +23,9 @@ __all__ = ["MODELS", "Fitted", "Influence", "Model", "Term", "build_model"]
 MODELS: dict[str, dict[str, type[Model]]] = {
     "auto": dict.fromkeys(("regression", "classification", "positive_only"), Auto),
     "constant": dict.fromkeys(("regression", "classification", "positive_only", "multilabel"), Constant),
-    "linear": {"regression": Linear, "classification": Logistic, "positive_only": Logistic},
-    "boosting": {"regression": Boosting, "classification": Boosting, "positive_only": Boosting},
+    "linear": {"regression": Linear, "classification": Logistic, "positive_only": Logistic, "multilabel": LabelLinear},
+    "boosting": dict.fromkeys(("regression", "classification", "positive_only"), Boosting)
+    | {"multilabel": LabelBoosting},
     "lag": {"regression": Lag},
     "error": {"regression": Error},
     "combined": {"regression": Combined},
@@ -34,7 +36,7 @@ MODELS: dict[str, dict[str, type[Model]]] = {
     "arch": {"regression": Arch},
     "ising": {"classification": Ising, "positive_only": Ising},
     "dependency_network": dict.fromkeys(("regression", "classification", "positive_only"), DependencyNetwork),
-    "neighbour_vote": {"regression": NeighbourVote, "classification": NeighbourVote, "positive_only": NeighbourVote},
+    "neighbour_vote": dict.fromkeys(("regression", "classification", "positive_only", "multilabel"), NeighbourVote),
     "markov_network": {"classification": MarkovNetwork, "positive_only": MarkovNetwork},
     "bayesian_network": {"classification": BayesianNetwork, "positive_only": BayesianNetwork},
     "clustering_tree": dict.fromkeys(("regression", "classification", "positive_only", "multilabel"), ClusteringTree),

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, lgmres
 
 from kinscore.data import Dataset
+from kinscore.data.multilabel import MultiLabel
 from kinscore.graph import Relation
 from kinscore.linalg.conjugate_gradients import solve_positive
 from kinscore.models.contract import Fitted, Model
@@ -47,13 +48,16 @@ class FittedVote(Fitted):
     def predict(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         seen, graph = data.observed, data.graph
         # Votes are differences from the prior, so a node that no label reaches keeps the prior.
-        votes = np.where(seen.labelled[:, None], seen.task.as_columns(seen.target) - self.prior, 0)
+        votes = np.zeros((len(data), len(self.prior)))
+        votes[seen.labelled] = seen.task.as_columns(seen.target[seen.labelled]) - self.prior
         if self.joint:
             openness = np.where(data.labelled, 0, np.where(seen.labelled, _PRESUMED, 1))
             votes, totals = _relaxed(graph, votes, openness), graph.degrees[rows]
         else:
             totals = graph.product(seen.labelled.astype(float))[rows]
         found = self.prior + graph.product(votes)[rows] / np.where(totals > 0, totals, np.inf)[:, None]
+        if isinstance(data.task, MultiLabel):
+            return data.task.consistent(np.clip(found, 0, 1))
         if len(self.prior) == 1:
             return found[:, 0]
         found[found < _NEGLIGIBLE] = 0

@@ -1,0 +1,5 @@
+"""The models of a target that is a set of labels. Each shares its work among the labels."""
+
+from kinscore.models.multilabel.baselines import LabelBoosting, LabelLinear
+
+__all__ = ["LabelBoosting", "LabelLinear"]
