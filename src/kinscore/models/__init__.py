@@ -14,14 +14,14 @@ from kinscore.models.contract import Fitted, Influence, Model, Term
 from kinscore.models.dependency import DependencyNetwork
 from kinscore.models.ising import Ising, Logistic
 from kinscore.models.linear import Linear
-from kinscore.models.multilabel import LabelBoosting, LabelLinear
+from kinscore.models.multilabel import LabelAuto, LabelBoosting, LabelLinear
 from kinscore.models.temporal import Arch, ArError, ArLag
 from kinscore.models.trees.clustering import ClusteringTree
 
 __all__ = ["MODELS", "Fitted", "Influence", "Model", "Term", "build_model"]
 
 MODELS: dict[str, dict[str, type[Model]]] = {
-    "auto": dict.fromkeys(("regression", "classification", "positive_only"), Auto),
+    "auto": dict.fromkeys(("regression", "classification", "positive_only"), Auto) | {"multilabel": LabelAuto},
     "constant": dict.fromkeys(("regression", "classification", "positive_only", "multilabel"), Constant),
     "linear": {"regression": Linear, "classification": Logistic, "positive_only": Logistic, "multilabel": LabelLinear},
     "boosting": dict.fromkeys(("regression", "classification", "positive_only"), Boosting)

@@ -7,6 +7,7 @@ import numpy as np
 
 from kinscore.data import Dataset, Timeline
 from kinscore.graph import Relation, Weights
+from kinscore.models.contract import other_relations
 
 # With more relations than this, long walks follow only their sum.
 _WALKED_APART = 4
@@ -39,6 +40,14 @@ class Links:
             name: each.row_standardised if is_panel else each.symmetrised.normalised for name, each in walked.items()
         }
         return cls(directions, walks, data.timeline)
+
+    @classmethod
+    def like(cls, layout: tuple[tuple[str, str], ...], data: Dataset) -> "Links":
+        """Return a later dataset's links, in the order of those that were fitted."""
+        links = cls.of(data, tuple(name for name, _ in layout))
+        if links.layout != layout:
+            raise other_relations((name for name, _ in layout), data)
+        return links
 
     @property
     def layout(self) -> tuple[tuple[str, str], ...]:

@@ -13,13 +13,13 @@ from kinscore.models.auto.coding import Coding
 from kinscore.models.auto.correction import Correction, Questions
 from kinscore.models.auto.evidence import Evidence, Gathering
 from kinscore.models.auto.first_layer import FirstLayer, Predicted, fit_first_layer
-from kinscore.models.auto.gains import Gain, gains_of
+from kinscore.models.auto.gains import Gain, blend_remarks, blend_terms, gains_of
 from kinscore.models.auto.linear_blend import Blending, LinearBlend, credence
 from kinscore.models.auto.links import Links
 from kinscore.models.auto.scaling import Scaling
 from kinscore.models.auto.views import OWN_TREES, Views
 from kinscore.models.boosting import FittedBoosting
-from kinscore.models.contract import Fitted, Model, Term, other_relations
+from kinscore.models.contract import Fitted, Model, Term
 from kinscore.models.learners import Examples
 from kinscore.models.learners.contract import as_predictions
 from kinscore.models.learners.trees import stopping_folds
@@ -29,11 +29,6 @@ from kinscore.stored import stored
 _BATCH_ROWS, _BATCH_CELLS = 200_000, 30_000_000
 # The blend knows what to do without labels in reach once it has seen this many such rows.
 _REMOTE_ROWS = 30
-
-_ANSWERS = ("the linear blend", "trees on its errors", "trees on its sources")
-_GAIN = "the share of the constant's loss that it removes, after the sources before it"
-_SHARE = "its share in the final prediction"
-_WEIGHT = "in the linear blend; sources overlap, so it predicts and does not explain"
 
 
 @dataclass(frozen=True)
@@ -114,10 +109,7 @@ class FittedAuto(Fitted):
         for features, relations, views, predicted in self._last:
             if features is data.features and relations is data.relations:
                 return views, predicted
-        links = Links.of(data, tuple(name for name, _ in self.layout))
-        if links.layout != self.layout:
-            raise other_relations((name for name, _ in self.layout), data)
-        views = Views(data.features.design(self.encoding), self.scaling, links)
+        views = Views(data.features.design(self.encoding), self.scaling, Links.like(self.layout, data))
         predicted = self.first_layer.predict(views, self.gathering.coding)
         self.remember(data, views, predicted)
         return views, predicted
@@ -150,21 +142,10 @@ class FittedAuto(Fitted):
         return without + trust[:, None] * (corrected - without)
 
     def terms(self) -> list[Term]:
-        shares = zip(_ANSWERS, self.correction.shares, strict=True)
-        weights = zip(self.blend.keys, self.blend.parameters[-1], strict=False)
-        return [
-            *(Term(f"gain from {name}", gain, relation=relation, note=_GAIN) for name, relation, gain in self.gains),
-            *(Term(f"share of {name}", float(share), note=_SHARE) for name, share in shares),
-            *(Term(f"weight of {name}", float(each), relation=via, note=_WEIGHT) for (name, via), each in weights),
-        ]
+        return blend_terms(self.gains, self.correction.shares, self.blend.keys, self.blend.parameters[-1])
 
     def remarks(self) -> list[str]:
-        has_several = len({name for name, _ in self.layout}) > 1
-        parts = [
-            f"{name}{f' along {relation}' if relation and has_several else ''} {gain:.0%}"
-            for name, relation, gain in self.gains
-        ]
-        return [f"Loss removed by each source in turn: {', '.join(parts)}."] if parts else []
+        return blend_remarks(self.gains, self.layout)
 
     def baselines(self) -> dict[str, Fitted]:
         trees = self.first_layer.trees.get(OWN_TREES)

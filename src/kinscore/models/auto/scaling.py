@@ -15,7 +15,7 @@ from kinscore.stored import stored
 
 # A design with more columns is wide: it is not copied for each view, and trees see a summary of it.
 _NARROW = 48
-_COMPONENTS = 16
+COMPONENTS = 16
 # With few labels a smooth curve beats trees. It is a Gaussian kernel, by random waves.
 _WAVES, _LABELS_FOR_WAVES = 192, 3000
 
@@ -88,11 +88,11 @@ class Scaling:
 
 def _summary(table: Table, kept: np.ndarray, seed: int) -> np.ndarray:
     """Subspace iteration on the columns that are not kept whole. The first that is kept is the constant."""
-    basis = generator(seed, "components").standard_normal((table.width, _COMPONENTS + 8)).astype(np.float32)
+    basis = generator(seed, "components").standard_normal((table.width, COMPONENTS + 8)).astype(np.float32)
     for _ in range(4):
         basis[kept] = 0
         scores = table.dot(np.linalg.qr(basis)[0])
         basis = table.transposed_dot(scores - scores.mean(axis=0))
     basis[kept] = 0
-    components = np.linalg.svd(basis, full_matrices=False)[0][:, :_COMPONENTS]
+    components = np.linalg.svd(basis, full_matrices=False)[0][:, :COMPONENTS]
     return np.hstack([np.arange(table.width)[:, None] == kept[1:], components], dtype=np.float32)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from kinscore.data.design import Design
 from kinscore.models.auto.links import Links
 from kinscore.models.auto.matrices import Filter, Filtered, Table, Waves
-from kinscore.models.auto.scaling import Scaling
+from kinscore.models.auto.scaling import COMPONENTS, Scaling
 from kinscore.models.learners import Rule
 
 # The weights of a node's own features and of those one to four hops away, when they are smoothed.
@@ -43,13 +43,25 @@ class Views:
         return self.scaling.table(self.design)
 
     @cached_property
+    def condensed(self) -> np.ndarray:
+        """The dense columns, and the sparse ones themselves or, where they are many, their leading components."""
+        table, summary = self._table, self.scaling.summary
+        if summary is None or not self.design.sparse.shape[1]:
+            return np.ascontiguousarray(table.dense[:, 1:])
+        return np.hstack([table.dense[:, 1:], table.dot(summary[:, -COMPONENTS:])], dtype=np.float32)
+
+    @property
+    def smoothing(self) -> Filter:
+        return Filter(self.links.graph, _SMOOTHING)
+
+    @cached_property
     def _apart(self) -> list[Filter]:
         """A node itself, the mean over each kind of its neighbours, and the mean two hops away."""
         means = [Filter(each.row_standardised, (0, 1)) for each in self.links.directions.values()]
         return [Filter(self.links.graph, (1,)), *means, Filter(self.links.graph.relation.row_standardised, (0, 0, 1))]
 
     @cached_property
-    def _sizes(self) -> np.ndarray:
+    def sizes(self) -> np.ndarray:
         """The graph's shape around a node."""
         own = np.nan_to_num(self.links.sizes - self.scaling.usual_sizes).round(5).astype(np.float32)
         if self.links.timeline is None:
@@ -63,20 +75,20 @@ class Views:
         own = np.ascontiguousarray(table.dense[:, 1:]) if summary is None else table.dot(summary)
         filters = [*self._apart, Filter(self.links.graph.relation.row_standardised, (0, 0, 0, 1))] if own.size else []
         width = own.shape[1]
-        columns = np.ones((len(own), 1 + len(filters) * width + self._sizes.shape[1]), np.float32)
+        columns = np.ones((len(own), 1 + len(filters) * width + self.sizes.shape[1]), np.float32)
         for at, apply in enumerate(filters):
             columns[:, 1 + at * width : 1 + (at + 1) * width] = apply(own)
-        columns[:, -self._sizes.shape[1] :] = self._sizes
+        columns[:, -self.sizes.shape[1] :] = self.sizes
         return columns
 
     def shown_to_trees(self, rows: np.ndarray, outputs: int) -> np.ndarray:
         """Trees that several classes share can make nothing of a feature, whose meaning differs by class."""
-        return self._summary[rows, 1:] if outputs == 1 else self._sizes[rows]
+        return self._summary[rows, 1:] if outputs == 1 else self.sizes[rows]
 
     @cached_property
     def matrices(self) -> dict[str, Table | Filtered | Waves]:
         """What each ridge regression is fitted on."""
-        table, smoothing, (own, rare, curve, smoothed, apart) = self._table, Filter(self.links.graph, _SMOOTHING), VIEWS
+        table, smoothing, (own, rare, curve, smoothed, apart) = self._table, self.smoothing, VIEWS
         found: dict[str, Table | Filtered | Waves] = {own: table} if table.width > 1 else {}
         if self.scaling.bags is not None:
             found = {own: self.scaling.table(self.design, by_rarity=False), rare: table}
