@@ -1,6 +1,8 @@
 """The best cut of every node of a level."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,42 +41,47 @@ class Search:
     best: np.ndarray
     least: np.ndarray
 
+    @cached_property
+    def _top(self) -> np.ndarray:
+        return np.asarray(self.best.max(axis=0, initial=1e-300))
+
+    @cached_property
+    def _bonus(self) -> np.ndarray:
+        """The most that autocorrelation can add to a score in each node."""
+        return (1 - self.alpha) * (1 + (self.similarity.is_linked if self.similarity else np.zeros(len(self._top)))) / 2
+
     def cuts(self) -> Cuts:
-        count = self.variance.level.count
-        found, scores = Cuts(np.full(count, -1), np.zeros(count, int), np.zeros(count)), np.zeros(count)
-        top = np.maximum(self.best.max(axis=0, initial=0), 1e-300)
-        ranked = np.argsort(-self.best, axis=0, kind="stable")
-        shares, done = np.take_along_axis(self.best, ranked, axis=0) / top, 0
-        while True:
-            batch = slice(done, done + (self.similarity.batch if done and self.similarity else 1))
-            may_win = (shares[batch] > 0) & (self._ceiling(shares[batch]) >= scores - _TIE)
-            if not may_win.any():
-                return found
-            which = np.where(may_win, ranked[batch], -1)[may_win.any(axis=1)]
-            for score, cuts in self._scan(which, top, scores.copy()):
-                is_first = (score >= scores - _TIE) & (cuts.order < found.order)
-                wins = np.isfinite(score) & ((score > scores + _TIE) | is_first | (found.order < 0))
-                for kept, new in zip((scores, *found), (score, *cuts), strict=True):
-                    kept[wins] = new[wins]
-            done = batch.stop
+        """Each node tries its orders from the best gain down: one, to have a score to beat, and then many at once."""
+        level, ranked = self.variance.level, np.argsort(-self.best, axis=0, kind="stable")
+        found, scores = Cuts(np.full(level.count, -1), np.zeros(level.count, int), np.zeros(level.count)), -np.ones(level.count)
+        size = self.similarity.batch if self.similarity else 1
+        for start in range(0, len(ranked), size):
+            if not len(batch := self._contenders(ranked[start : start + size], scores)):
+                break
+            similarity = self.similarity and self.similarity.of_cuts(self.variance.orders.of_nodes(batch, level))
+            for part in (slice(1), slice(1, None)):
+                which = enumerate(self._contenders(batch[part], scores), part.start or 0)
+                for score, cuts in parallel_map(partial(self._scan, similarity, scores), which):
+                    wins = (score > scores + _TIE) | ((score >= scores - _TIE) & (cuts.order < found.order))
+                    for kept, new in zip((scores, *found), (score, *cuts), strict=True):
+                        kept[wins] = new[wins]
+        return found
 
-    def _ceiling(self, shares: np.ndarray) -> np.ndarray:
-        return self.alpha * shares + 1 - self.alpha
+    def _contenders(self, which: np.ndarray, to_beat: np.ndarray) -> np.ndarray:
+        """Put −1 for an order that cannot win in a node, and drop the last rows if they have no other."""
+        best = np.where(which < 0, 0, np.take_along_axis(self.best, which, axis=0))
+        may_win = (best > 0) & (self.alpha * best / self._top + self._bonus >= to_beat - _TIE)
+        return np.where(may_win, which, -1)[may_win.any(axis=1)]
 
-    def _scan(self, which: np.ndarray, top: np.ndarray, to_beat: np.ndarray) -> list[tuple[np.ndarray, Cuts]]:
-        """Find each node's best cut in each of several orders, if it could beat a score."""
-        level = self.variance.level
-        node, nodes = level.node_at, np.arange(level.count)
-        if self.similarity:
-            similarity = self.similarity.of_cuts(self.variance.orders.rows[which[:, node], np.arange(len(node))])
-
-        def scan(at: int) -> tuple[np.ndarray, Cuts]:
-            gains = self.variance.gains(which[at])
-            scores = self._ceiling(gains / top[node])
-            is_asked = (gains >= self.least[which[at], nodes][node]) & (scores >= to_beat[node] - _TIE)
-            if self.similarity:
-                scores += (1 - self.alpha) * (similarity(at, is_asked) - 1) / 2
-            score, place = level.first_best(np.where(is_asked, scores, -np.inf), _TIE)
-            return score, Cuts(which[at], place, gains[place])
-
-        return parallel_map(scan, range(len(which)))
+    def _scan(
+        self, similarity: Callable[[int, np.ndarray], np.ndarray] | None, to_beat: np.ndarray, job: tuple[int, np.ndarray]
+    ) -> tuple[np.ndarray, Cuts]:
+        """Find each node's best cut in one order of a batch, if it could beat a score."""
+        (at, which), level = job, self.variance.level
+        gains, scores = self.variance.gains(which), np.full(len(level), -np.inf)
+        worthy = (to_beat - _TIE - self._bonus) * self._top / self.alpha if self.alpha else 0
+        is_asked = gains >= np.repeat(np.maximum(self.least[which, np.arange(level.count)], worthy), level.sizes)
+        asked, means = np.flatnonzero(is_asked), similarity(at, is_asked) if similarity else 0
+        scores[asked] = self.alpha * gains[asked] / self._top[level.node[asked]] + (1 - self.alpha) * (1 + means) / 2
+        score, place = level.first_best(scores, _TIE)
+        return score, Cuts(which, place, gains[place])

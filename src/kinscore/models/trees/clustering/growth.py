@@ -53,12 +53,10 @@ class Growth:
         for depth in count():
             matrix, similarity = self.responses.at(level), None
             if links is not None:
-                links = links.within(level) if depth else links
-                order = level.rows[np.argsort(level.node[level.rows], kind="stable")].astype(np.int32)
-                similarity = Similarity(self.measure, links, level, matrix, self.responses.block_of, order)
+                similarity = Similarity(self.measure, links, level, matrix, self.responses.block_of)
             cuts, p_values = self._cuts(level, matrix, similarity if self.alpha < 1 else None, depth)
             arrays, goes_first = questions(self.orders, level, cuts)
-            predictions = self.responses.own.predictions(level, inherited)
+            predictions = self.responses.own.on(level).predictions(level, inherited)
             yield arrays | {
                 "predictions": predictions,
                 "sizes": level.sizes,
@@ -67,10 +65,11 @@ class Growth:
             }
             if not (is_split := cuts.order >= 0).any():
                 return
-            node = np.where((level.node >= 0) & is_split[level.node], 2 * np.cumsum(is_split)[level.node] - 1, -1)
-            level = Level(np.where(node < 0, -1, node - goes_first), 2 * int(is_split.sum()), level.weight)
-            inherited = predictions[is_split].repeat(2, axis=0)
-            self.orders.descend(level)
+            renumbered, inherited = np.full(len(level), -1, np.int32), predictions[is_split].repeat(2, axis=0)
+            level, kept = level.below(is_split, goes_first)
+            renumbered[kept] = np.arange(len(kept))
+            links = links and links.below(level, kept, renumbered)
+            self.orders.descend(level, renumbered)
 
     def _cuts(
         self, level: Level, matrix: csr_array, similarity: Similarity | None, depth: int

@@ -9,48 +9,60 @@ from scipy.sparse import csr_array
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """An *order* lists the rows of the first node, then those of the second, and so on.
+    """The rows that have not reached a leaf, numbered afresh so that each node's lie together, and so in the cache.
 
-    :param node: of each training row; −1 once it has reached a leaf.
-    :param weight: of each training row.
+    An *order* is a permutation of them that keeps every row within its node's places.
+
+    :param rows: their numbers among all the training rows.
     """
 
-    node: np.ndarray
-    count: int
+    rows: np.ndarray
+    sizes: np.ndarray
     weight: np.ndarray
 
-    @cached_property
-    def rows(self) -> np.ndarray:
-        return np.flatnonzero(self.node >= 0)
+    def __len__(self) -> int:
+        return len(self.rows)
 
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        return np.bincount(self.node[self.rows], minlength=self.count)
+    @property
+    def count(self) -> int:
+        return len(self.sizes)
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        """Where each node starts in an order, and where the last one ends."""
+        """Where each node starts, and where the last one ends."""
         return np.append(0, np.cumsum(self.sizes))
 
     @cached_property
-    def node_at(self) -> np.ndarray:
-        """The node at each place in an order."""
-        return np.repeat(np.arange(self.count), self.sizes)
+    def node(self) -> np.ndarray:
+        """Of each row, and of each place in an order."""
+        return np.repeat(np.arange(self.count, dtype=np.int32), self.sizes)
 
     @cached_property
     def sums(self) -> csr_array:
         """The matrix whose product is each node's weighted sum."""
-        rows = self.rows
-        return csr_array((self.weight[rows], (self.node[rows], rows)), shape=(self.count, len(self.node)))
+        return csr_array((self.weight, np.arange(len(self)), self.bounds), shape=(self.count, len(self)))
 
     def apart(self, matrix: csr_array) -> csr_array:
-        """Give each node its own copy of a matrix's columns, and keep the rows that are in one."""
-        kept, width = matrix[self.rows], matrix.shape[1]
-        columns = kept.indices + np.repeat(self.node[self.rows] * width, np.diff(kept.indptr))
-        return csr_array((kept.data, columns, kept.indptr), shape=(len(self.rows), self.count * width))
+        """Give each node its own copy of a matrix's columns."""
+        width = matrix.shape[1]
+        columns = matrix.indices + np.repeat(self.node.astype(np.int64) * width, np.diff(matrix.indptr))
+        return csr_array((matrix.data, columns, matrix.indptr), shape=(len(self), self.count * width))
+
+    def below(self, is_split: np.ndarray, goes_first: np.ndarray) -> tuple["Level", np.ndarray]:
+        """Return the next level, and each of its rows' numbers in this one."""
+        kept = np.flatnonzero(is_split[self.node])
+        child = (2 * np.cumsum(is_split) - 1)[self.node[kept]] - goes_first[kept]
+        kept = kept[np.argsort(child, kind="stable")]
+        return Level(self.rows[kept], np.bincount(child), self.weight[kept]), kept
 
     def first_best(self, scores: np.ndarray, tolerance: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
         """Return each node's highest score along an order, and the first place that comes within a tolerance of it."""
         best = np.maximum.reduceat(scores, self.bounds[:-1])
-        near = np.flatnonzero(scores >= (best - tolerance)[self.node_at])
+        near = np.flatnonzero(scores >= (best - tolerance)[self.node])
         return best, near[np.searchsorted(near, self.bounds[:-1])]
+
+
+def unsigned(matrix: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a matrix's arrays as the kernels take them. With a signed index, numba checks each for a negative one."""
+    starts, columns = (np.asarray(each, np.int32).view(np.uint32) for each in (matrix.indptr, matrix.indices))
+    return starts, columns, matrix.data

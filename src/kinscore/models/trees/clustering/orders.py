@@ -19,8 +19,8 @@ class Orders:
     A category is ordered afresh in each node, by its mean response along the direction in which the means differ most.
     For a number or two classes, the cut that reduces the variance most is then among the order's.
 
-    :ivar keys: by order and training row. A cut can only fall between different keys.
-    :ivar rows: by order and place.
+    :ivar keys: by order and place. A cut can only fall between different keys.
+    :ivar rows: by order and place. Both are rewritten for each level, which fills their first places.
     """
 
     def __init__(self, columns: Sequence[Column], values: np.ndarray) -> None:
@@ -38,7 +38,8 @@ class Orders:
         def sort(start: int, stop: int) -> None:
             keys = self.keys[start:stop]
             np.copyto(keys, ends[start:stop, None], where=np.isnan(keys))
-            self.rows[start:stop] = np.argsort(keys, axis=1)
+            self.rows[start:stop] = rows = np.argsort(keys, axis=1)
+            keys[:] = np.take_along_axis(keys, rows, axis=1)
 
         over_rows(sort, len(self), self.keys.size)
 
@@ -49,26 +50,33 @@ class Orders:
         """Order the categories, and return each order's degrees of freedom in each node."""
         freedom = np.ones((len(self), level.count))
         for at, width in self.widths.items():
-            groups, group = np.unique(level.node[level.rows] * width + self.codes[at][level.rows], return_inverse=True)
+            groups, group = np.unique(level.node.astype(np.int64) * width + self.codes[at][level.rows], return_inverse=True)
             nodes = groups // width
             rank = np.argsort(np.lexsort((_principal_scores(level, responses, group, nodes), nodes)))[group]
-            self.keys[at, level.rows] = rank
-            self.rows[at] = level.rows[np.argsort(rank)]
+            self.rows[at, : len(level)] = order = np.argsort(rank)
+            self.keys[at, : len(level)] = rank[order]
             freedom[at] = np.maximum(np.bincount(nodes, minlength=level.count) - 1, 1)
         return freedom
 
-    def descend(self, level: Level) -> None:
-        """Regroup the rows by the next level's nodes."""
-        rows = np.empty((len(self), len(level.rows)), np.int32)
-        node = level.node.astype(np.int32)
-        over_rows(lambda a, b: _regroup(self.rows[a:b], node, level.bounds, rows[a:b]), len(self), self.rows.size)
-        self.rows = rows
+    def of_nodes(self, which: np.ndarray, level: Level) -> np.ndarray:
+        """Return the rows of the orders in which each node takes the one that ``which`` names for it."""
+        places = np.repeat(which % len(self) * self.rows.shape[1], level.sizes, axis=-1) + np.arange(len(level))
+        return self.rows.take(places)
+
+    def descend(self, level: Level, renumbered: np.ndarray) -> None:
+        """Regroup by the next level's nodes, given each row's number there or −1."""
+
+        def regroup(start: int, stop: int) -> None:
+            for at in range(start, stop):
+                _regroup(self.rows[at], self.keys[at], renumbered, level.node, level.bounds)
+
+        over_rows(regroup, len(self), len(self) * len(renumbered))
 
 
 def _principal_scores(level: Level, responses: csr_array, group: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     """Project the means of groups of rows on their node's first principal axis, found by the power method."""
-    weight = np.bincount(group, level.weight[level.rows])
-    means = csr_array((level.weight[level.rows] / weight[group], (group, np.arange(len(group))))) @ level.apart(
+    weight = np.bincount(group, level.weight)
+    means = csr_array((level.weight / weight[group], (group, np.arange(len(group))))) @ level.apart(
         responses
     )
     scores, node_weight = (
@@ -84,10 +92,12 @@ def _principal_scores(level: Level, responses: csr_array, group: np.ndarray, nod
 
 
 @numba.njit(nogil=True, cache=True)
-def _regroup(orders: np.ndarray, node: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
-    for at in range(len(orders)):
-        filled = bounds.copy()
-        for row in orders[at]:
-            if node[row] >= 0:
-                out[at, filled[node[row]]] = row
-                filled[node[row]] += 1
+def _regroup(order: np.ndarray, keys: np.ndarray, renumbered: np.ndarray, node: np.ndarray, bounds: np.ndarray) -> None:
+    old_order, old_keys, filled = order[: len(renumbered)].copy(), keys[: len(renumbered)].copy(), bounds.copy()
+    for place in range(len(renumbered)):
+        row = renumbered[np.uint32(old_order[place])]
+        if row >= 0:
+            child = np.uint32(node[row])
+            new = np.uint64(filled[child])
+            order[new], keys[new] = row, old_keys[place]
+            filled[child] += 1

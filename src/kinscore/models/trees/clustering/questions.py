@@ -14,17 +14,16 @@ def questions(orders: Orders, level: Level, cuts: Cuts) -> tuple[dict[str, np.nd
     asks, thresholds = np.full(level.count, -1), np.full(level.count, np.nan)
     order, place = cuts.order[nodes], cuts.place[nodes]
     asks[nodes] = orders.column[order]
-    thresholds[nodes] = _between(*(orders.keys[order, orders.rows[order, place + step]] for step in (0, 1)))
-    rows = level.rows[cuts.order[level.node[level.rows]] >= 0]
-    node = level.node[rows]
-    keys = orders.keys[cuts.order[node], rows]
-    is_null = np.isinf(keys)
-    is_first = np.where(np.isinf(thresholds[node]), ~is_null, keys <= thresholds[node])
+    thresholds[nodes] = _between(orders.keys[order, place], orders.keys[order, place + 1])
+    places = np.flatnonzero(cuts.order[level.node] >= 0)
+    node = level.node[places]
+    rows, is_null = orders.rows[cuts.order[node], places], np.isinf(orders.keys[cuts.order[node], places])
+    is_first = np.where(np.isinf(thresholds[node]), ~is_null, places <= cuts.place[node])
     null_first = 2 * (cuts.place + 1 - level.bounds[:-1]) > level.sizes
     listed = np.zeros((level.count, max(orders.widths.values(), default=1)), bool)
     for at in np.intersect1d(order, list(orders.widths)):
         own = np.flatnonzero(cuts.order[node] == at)
-        codes, unnamed = orders.codes[at][rows[own]], orders.widths[at] - 2
+        codes, unnamed = orders.codes[at][level.rows[rows[own]]], orders.widths[at] - 2
         # Only named categories can be listed, so those too rare for a name go second. Otherwise the larger child does.
         is_swapped = null_first.copy()
         is_swapped[node[own][codes == unnamed]] = is_first[own][codes == unnamed]
@@ -32,7 +31,7 @@ def questions(orders: Orders, level: Level, cuts: Cuts) -> tuple[dict[str, np.nd
         listed[node[own], codes] = is_first[own] & (codes < unnamed)
         is_null[own], null_first[node[own]], thresholds[node[own]] = codes > unnamed, False, np.nan
     null_first[node[is_null]] = is_first[is_null]
-    goes_first = np.zeros(len(level.node), bool)
+    goes_first = np.zeros(len(level), bool)
     goes_first[rows] = is_first
     thresholds[np.isinf(thresholds)] = np.inf
     return {"asks": asks, "thresholds": thresholds, "null_first": null_first, "listed": csr_array(listed)}, goes_first

@@ -28,6 +28,9 @@ class Block:
     def is_number(self) -> bool:
         return isinstance(self.task, Regression)
 
+    def on(self, level: Level) -> "Block":
+        return Block(self.task, self.values[level.rows], self.is_known[level.rows])
+
     def totals(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
         """Return each node's weighted sum of the known values, and their weight."""
         return (level.sums @ self.values).toarray(), (level.sums @ self.is_known.astype(float))[:, None]
@@ -71,7 +74,7 @@ class Responses:
 
     @property
     def root(self) -> Level:
-        return Level(np.zeros(len(self.rows), np.int64), 1, self.weight)
+        return Level(np.arange(len(self.rows)), np.array([len(self.rows)]), self.weight)
 
     @cached_property
     def block_of(self) -> np.ndarray:
@@ -91,10 +94,6 @@ class Responses:
 
     def at(self, level: Level) -> csr_array:
         """Return the matrix whose sum of squares the splits of a level reduce."""
-        matrix = hstack([block.filled(level) for block in self.blocks], format="csr")
-        parts = (
-            matrix.data * self._scales[matrix.indices],
-            matrix.indices.astype(np.int64),
-            matrix.indptr.astype(np.int64),
-        )
-        return csr_array(parts, shape=matrix.shape)
+        matrix = hstack([block.on(level).filled(level) for block in self.blocks], format="csr")
+        matrix.data = matrix.data * self._scales[matrix.indices]
+        return matrix

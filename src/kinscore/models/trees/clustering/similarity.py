@@ -17,30 +17,30 @@ import numba
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from kinscore.models.trees.clustering.level import Level
-from kinscore.models.trees.clustering.links import Links
+from kinscore.models.trees.clustering.level import Level, unsigned
+from kinscore.models.trees.clustering.links import Links, at_entries
 
 MEASURES = ("moran", "geary", "relational", "connectivity")
 _MORAN, _GEARY, _RELATIONAL, _CONNECTIVITY = range(4)
 # Up to this many columns, it is quicker to sum them all than to find which ones a row's neighbours have.
 _FEW_COLUMNS = 8
 # The sums that are held at a time.
-_CELLS, _MAX_ORDERS = 1 << 24, 32
+_CELLS, _MAX_ORDERS = 1 << 24, 24
 
 
 class Similarity:
     """Sums over neighbours are taken of these columns: a one, the responses, and each target's |y|² if needed.
 
     :param block_of: the target of each column of the responses.
-    :param order: any order of the level.
+    :ivar is_linked: marks the nodes that have a link within them.
     :ivar of_nodes: each node's own similarity, or NaN.
     """
 
     def __init__(
-        self, measure: str, links: Links, level: Level, responses: csr_array, block_of: np.ndarray, order: np.ndarray
+        self, measure: str, links: Links, level: Level, responses: csr_array, block_of: np.ndarray
     ) -> None:
         self._measure, self._links, self._level = MEASURES.index(measure), links, level
-        size, targets = len(level.node), block_of.max() + 1
+        size, targets = len(level), block_of.max() + 1
         parts, self._roles = [csr_array(np.ones((size, 1))), responses], np.append(0, block_of)
         if self._measure in (_GEARY, _RELATIONAL):
             parts.append(responses.power(2) @ csr_array(block_of[:, None] == np.arange(targets)))
@@ -48,14 +48,12 @@ class Similarity:
         self._block = block = hstack(parts, format="csr")
         is_narrow = block.shape[1] <= _FEW_COLUMNS
         self._reach = reach = csr_array(np.ones(block.shape, bool)) if is_narrow else links.reach(block)
-        rows = np.repeat(np.arange(size), np.diff(reach.indptr))
-        self._own = block.toarray().ravel() if is_narrow else block[rows, reach.indices]
-        backwards = order[(level.bounds[:-1] + level.bounds[1:] - 1)[level.node_at] - np.arange(len(order))]
-        earlier, later = links.earlier_sums(block, reach, np.stack([order, backwards]), level)
-        self._totals = earlier + later
-        is_last = np.zeros(len(order), bool)
+        self._own, self._totals = at_entries(block, reach), links.sums(block, reach, level)
+        self.is_linked = np.add.reduceat(self._totals[reach.indptr[:-1]], level.bounds[:-1]) > 0
+        is_last, unknown = np.zeros(size, bool), np.full(level.count, np.nan)
         is_last[level.bounds[1:] - 1] = True
-        self.of_nodes = self._sweep(order, earlier, is_last, 1, np.full(level.count, np.nan), np.inf)[is_last]
+        # Over a whole node it is all one which end counts a link, so each counts half.
+        self.of_nodes = self._sweep(np.arange(size, dtype=np.int32), self._totals / 2, is_last, 1, unknown, np.inf)[is_last]
 
     @property
     def batch(self) -> int:
@@ -69,13 +67,14 @@ class Similarity:
         making a child pure is neither rewarded nor punished.
         """
         level, inherited = self._level, np.nan_to_num(self.of_nodes)
-        earlier = self._links.earlier_sums(self._block, self._reach, orders, level)
-        shares = (np.arange(orders.shape[1]) + 1 - level.bounds[level.node_at]) / level.sizes[level.node_at]
+        earlier_sums = self._links.earlier_sums(self._block, self._reach, orders, level)
+        shares = (np.arange(orders.shape[1]) + 1 - level.bounds[level.node]) / level.sizes[level.node]
 
         def mean(at: int, is_asked: np.ndarray) -> np.ndarray:
-            first = self._sweep(orders[at], earlier[at], is_asked, 1, inherited, 1.0)
-            second = self._sweep(orders[at], self._totals - earlier[at], is_asked, -1, inherited, 1.0)
-            return np.asarray(shares * np.nan_to_num(first) + (1 - shares) * np.nan_to_num(second))
+            asked, earlier = np.flatnonzero(is_asked), earlier_sums(at)
+            first = self._sweep(orders[at], earlier, is_asked, 1, inherited, 1.0)
+            second = self._sweep(orders[at], earlier, is_asked, -1, inherited, 1.0)
+            return np.asarray(np.nan_to_num(first[asked]) * shares[asked] + np.nan_to_num(second[asked]) * (1 - shares[asked]))
 
         return mean
 
@@ -83,17 +82,15 @@ class Similarity:
         self, order: np.ndarray, sums: np.ndarray, is_asked: np.ndarray, step: int, inherited: np.ndarray, cap: float
     ) -> np.ndarray:
         level, out = self._level, np.zeros(len(order))
-        reach = np.asarray(self._reach.indptr, np.int64), np.asarray(self._reach.indices, np.int32)
-        nodes = np.flatnonzero(np.logical_or.reduceat(is_asked, level.bounds[:-1]))
-        places = order, level.bounds, nodes, is_asked, step
-        _sweep(*places, *reach, self._own, sums, self._roles, level.weight, self._measure, inherited, cap, out)
+        places, reach = (order, level.bounds, is_asked, step), (*unsigned(self._reach)[:2], self._own)
+        _sweep(*places, *reach, sums, self._totals, self._roles, level.weight, self._measure, inherited, cap, out)
         return out
 
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")
 def _sweep(
-    order: np.ndarray, bounds: np.ndarray, nodes: np.ndarray, is_asked: np.ndarray, step: int,
-    starts: Any, columns: Any, own: np.ndarray, linked: np.ndarray, roles: np.ndarray, weight: np.ndarray,
+    order: np.ndarray, bounds: np.ndarray, is_asked: np.ndarray, step: int, starts: Any, columns: Any,
+    own: np.ndarray, earlier: np.ndarray, totals: np.ndarray, roles: np.ndarray, weight: np.ndarray,
     measure: int, inherited: np.ndarray, cap: float, out: np.ndarray,
 ) -> None:  # fmt: skip
     """Add each node's rows to a child, from its front or its back, with their links to the rows that are in it.
@@ -102,26 +99,34 @@ def _sweep(
     |s|², Σ u_i |y_i|² and Σ w_ij (|y_i|² + |y_j|²).
     """
     s, t, sums = np.zeros(len(roles)), np.zeros(len(roles)), np.zeros((roles.max() + 1, 5))
-    for node in nodes:
+    for node in range(len(bounds) - 1):
+        first, last = bounds[node], bounds[node + 1] - 1
+        # It need go no further than the last cut that is asked about.
+        while step > 0 and last >= first and not is_asked[last]:
+            last -= 1
+        while step < 0 and first <= last and not is_asked[first]:
+            first += 1
         s[:], t[:], sums[:] = 0, 0, 0
         links, mass = 0.0, 0.0
-        for count in range(1, bounds[node + 1] - bounds[node] + (step > 0)):
-            place = bounds[node] + count - 1 if step > 0 else bounds[node + 1] - count
-            row = order[place]
-            degree = linked[starts[row]]
+        for count in range(1, last - first + 1 + (step > 0)):
+            place = first + count - 1 if step > 0 else last + 1 - count
+            row = np.uint32(order[np.uint64(place)])
+            start = starts[row]
+            degree = earlier[start] if step > 0 else totals[start] - earlier[start]
             links, mass = links + 2 * degree, mass + weight[row]
-            for entry in range(starts[row] + 1, starts[row + 1]):
-                column, role = columns[entry], roles[columns[entry]]
-                ds, dt = weight[row] * own[entry], 2 * (degree * own[entry] + linked[entry])
-                if role < 0:
-                    sums[-1 - role, 4] += dt
+            for entry in range(start + np.uint32(1), starts[row + 1]):
+                column, linked = columns[entry], earlier[entry] if step > 0 else totals[entry] - earlier[entry]
+                ds, dt = weight[row] * own[entry], 2 * (degree * own[entry] + linked)
+                if roles[column] < 0:
+                    sums[-1 - roles[column], 4] += dt
                     continue
-                sums[role, 0] += 2 * own[entry] * linked[entry]
-                sums[role, 1] += ds * (t[column] + dt) + s[column] * dt
-                sums[role, 2] += ds * (2 * s[column] + ds)
-                sums[role, 3] += ds * own[entry]
+                target = np.uint64(roles[column])
+                sums[target, 0] += 2 * own[entry] * linked
+                sums[target, 1] += ds * (t[column] + dt) + s[column] * dt
+                sums[target, 2] += ds * (2 * s[column] + ds)
+                sums[target, 3] += ds * own[entry]
                 s[column], t[column] = s[column] + ds, t[column] + dt
-            cut = place - (step < 0)
+            cut = np.uint64(place - (step < 0))
             if is_asked[cut]:
                 out[cut] = _similarity(measure, sums, count, mass, links, inherited[node], cap)
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import betaincc, betainccinv
 
 from kinscore.linalg.threads import over_rows
-from kinscore.models.trees.clustering.level import Level
+from kinscore.models.trees.clustering.level import Level, unsigned
 from kinscore.models.trees.clustering.orders import Orders
 
 
@@ -48,7 +48,7 @@ class Variance:
         if width == 1:
             return np.ones(level.count)
         apart, means = level.apart(self.responses), self._totals / self._weights[:, None]
-        gram = csr_array(apart.T @ csr_array(apart.multiply(level.weight[level.rows, None])))
+        gram = csr_array(apart.T @ csr_array(apart.multiply(level.weight[:, None])))
         parts = gram.power(2).sum(axis=1) - 2 * self._totals.ravel() * (gram @ means.ravel())
         square = parts.reshape(-1, width).sum(axis=1) + np.sum(self._totals * means, axis=1) ** 2
         return np.clip(self.squares**2 / np.maximum(square, 1e-150), 1, width)
@@ -74,8 +74,8 @@ class Variance:
 
         It is zero where there can be no cut, and in a node with −1.
         """
-        level, matrix, out = self.level, self.responses, np.zeros(len(self.level.rows))
-        arrays = matrix.indptr, matrix.indices, matrix.data, level.weight, self._totals, self._weights
+        level, matrix, out = self.level, self.responses, np.zeros(len(self.level))
+        arrays = *unsigned(matrix), level.weight, self._totals, self._weights
         _gains(self.orders.rows, self.orders.keys, which, level.bounds, *arrays, self.min_leaf, out)
         return out
 
@@ -87,7 +87,7 @@ class Variance:
             for at in range(start, stop):
                 best[at] = np.maximum.reduceat(self.gains(np.where(is_open, at, -1)), starts)
 
-        over_rows(scan, len(best), self.orders.rows.size)
+        over_rows(scan, len(best), len(best) * len(self.level))
         return best
 
 
@@ -111,21 +111,20 @@ def _gains(
     for node in range(len(which)):
         if which[node] < 0:
             continue
-        order, key, total, whole = orders[which[node]], keys[which[node]], totals[node], weights[node]
+        span = slice(bounds[node], bounds[node + 1])
+        order, key, gains = orders[which[node], span], keys[which[node], span], out[span]
+        total, whole = totals[node], weights[node]
         sums[:] = 0
         mass, square, inner, total_square = 0.0, 0.0, 0.0, np.sum(total * total)
-        for place in range(bounds[node], bounds[node + 1] - min_leaf):
-            row = order[place]
-            mass += weight[row]
+        for place in range(len(order) - min_leaf):
+            row = np.uint32(order[place])
+            own = weight[row]
+            mass += own
             for entry in range(starts[row], starts[row + 1]):
-                step = weight[row] * values[entry]
-                square += step * (2 * sums[columns[entry]] + step)
-                inner += step * total[columns[entry]]
-                sums[columns[entry]] += step
-            if (
-                place - bounds[node] + 1 >= min_leaf
-                and key[row] < key[order[place + 1]]
-                and whole - mass > 1e-9 * whole
-            ):
-                share = mass / whole
-                out[place] = (square - share * (2 * inner - share * total_square)) / (share * (whole - mass))
+                column, step = columns[entry], own * values[entry]
+                square += step * (2 * sums[column] + step)
+                inner += step * total[column]
+                sums[column] += step
+            if place + 1 >= min_leaf and key[place] < key[place + 1] and whole - mass > 1e-9 * whole:
+                spread = whole * (whole * square - 2 * mass * inner) + mass * mass * total_square
+                gains[place] = spread / (whole * mass * (whole - mass))
