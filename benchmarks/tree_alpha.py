@@ -23,9 +23,16 @@ def cases():
     yield "house, a bisquare kernel", load("house", None, relations={"nearby": nearby}, **house)
     yield "us_county_2016", load("us_county_2016", target="gop_margin", features=COUNTY)
     for name in ("yeast_eisen_funcat", "yeast_eisen_go"):
-        features = [each for each in pq.read_schema(DATA / name / "nodes.parquet").names if each not in ("id", "functions", "split")]
+        features = [
+            each
+            for each in pq.read_schema(DATA / name / "nodes.parquet").names
+            if each not in ("id", "functions", "split")
+        ]
         for edges in ("edges", "edges_krogan", "edges_von_mering"):
-            yield f"{name}, {edges}", load(name, edges, target="functions", hierarchy=DATA / name / "hierarchy.parquet", features=features)
+            yield (
+                f"{name}, {edges}",
+                load(name, edges, target="functions", hierarchy=DATA / name / "hierarchy.parquet", features=features),
+            )
 
 
 def measured(data, hidden, alpha):
@@ -43,7 +50,9 @@ def run(sizes):
         return
     for name, data in cases():
         draws = [np.random.default_rng(seed).random(len(data)) < 1 / 3 for seed in range(DRAWS)]
-        found = np.array([[measured(data, np.flatnonzero(data.labelled & each), alpha) for alpha in (1, 0.5)] for each in draws])
+        found = np.array(
+            [[measured(data, np.flatnonzero(data.labelled & each), alpha) for alpha in (1, 0.5)] for each in draws]
+        )
         for at, figure in enumerate((data.task.loss_name, "residual Moran")):
             yield Figure(f"{name}: {figure} at α = 1", found[:, 0, at].mean())
             yield Figure("at α = 0.5", found[:, 1, at].mean())

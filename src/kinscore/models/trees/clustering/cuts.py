@@ -53,7 +53,10 @@ class Search:
     def cuts(self) -> Cuts:
         """Each node tries its orders from the best gain down: one, to have a score to beat, and then many at once."""
         level, ranked = self.variance.level, np.argsort(-self.best, axis=0, kind="stable")
-        found, scores = Cuts(np.full(level.count, -1), np.zeros(level.count, int), np.zeros(level.count)), -np.ones(level.count)
+        found, scores = (
+            Cuts(np.full(level.count, -1), np.zeros(level.count, int), np.zeros(level.count)),
+            -np.ones(level.count),
+        )
         size = self.similarity.batch if self.similarity else 1
         for start in range(0, len(ranked), size):
             if not len(batch := self._contenders(ranked[start : start + size], scores)):
@@ -74,7 +77,10 @@ class Search:
         return np.where(may_win, which, -1)[may_win.any(axis=1)]
 
     def _scan(
-        self, similarity: Callable[[int, np.ndarray], np.ndarray] | None, to_beat: np.ndarray, job: tuple[int, np.ndarray]
+        self,
+        similarity: Callable[[int, np.ndarray], np.ndarray] | None,
+        to_beat: np.ndarray,
+        job: tuple[int, np.ndarray],
     ) -> tuple[np.ndarray, Cuts]:
         """Find each node's best cut in one order of a batch, if it could beat a score."""
         (at, which), level = job, self.variance.level

@@ -84,7 +84,9 @@ class Links:
 def at_entries(matrix: csr_array, reach: csr_array) -> np.ndarray:
     if reach.nnz == reach.shape[0] * reach.shape[1]:
         return np.asarray(matrix.toarray().ravel())
-    return np.asarray(matrix.sorted_indices()[np.repeat(np.arange(reach.shape[0]), np.diff(reach.indptr)), reach.indices])
+    return np.asarray(
+        matrix.sorted_indices()[np.repeat(np.arange(reach.shape[0]), np.diff(reach.indptr)), reach.indices]
+    )
 
 
 @numba.njit(nogil=True, cache=True)

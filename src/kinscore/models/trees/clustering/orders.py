@@ -50,7 +50,9 @@ class Orders:
         """Order the categories, and return each order's degrees of freedom in each node."""
         freedom = np.ones((len(self), level.count))
         for at, width in self.widths.items():
-            groups, group = np.unique(level.node.astype(np.int64) * width + self.codes[at][level.rows], return_inverse=True)
+            groups, group = np.unique(
+                level.node.astype(np.int64) * width + self.codes[at][level.rows], return_inverse=True
+            )
             nodes = groups // width
             rank = np.argsort(np.lexsort((_principal_scores(level, responses, group, nodes), nodes)))[group]
             self.rows[at, : len(level)] = order = np.argsort(rank)
@@ -76,9 +78,7 @@ class Orders:
 def _principal_scores(level: Level, responses: csr_array, group: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     """Project the means of groups of rows on their node's first principal axis, found by the power method."""
     weight = np.bincount(group, level.weight)
-    means = csr_array((level.weight / weight[group], (group, np.arange(len(group))))) @ level.apart(
-        responses
-    )
+    means = csr_array((level.weight / weight[group], (group, np.arange(len(group))))) @ level.apart(responses)
     scores, node_weight = (
         np.cos(1.0 + np.arange(len(nodes)) - np.searchsorted(nodes, nodes)),
         np.bincount(nodes, weight),

@@ -36,9 +36,7 @@ class Similarity:
     :ivar of_nodes: each node's own similarity, or NaN.
     """
 
-    def __init__(
-        self, measure: str, links: Links, level: Level, responses: csr_array, block_of: np.ndarray
-    ) -> None:
+    def __init__(self, measure: str, links: Links, level: Level, responses: csr_array, block_of: np.ndarray) -> None:
         self._measure, self._links, self._level = MEASURES.index(measure), links, level
         size, targets = len(level), block_of.max() + 1
         parts, self._roles = [csr_array(np.ones((size, 1))), responses], np.append(0, block_of)
@@ -53,7 +51,9 @@ class Similarity:
         is_last, unknown = np.zeros(size, bool), np.full(level.count, np.nan)
         is_last[level.bounds[1:] - 1] = True
         # Over a whole node it is all one which end counts a link, so each counts half.
-        self.of_nodes = self._sweep(np.arange(size, dtype=np.int32), self._totals / 2, is_last, 1, unknown, np.inf)[is_last]
+        self.of_nodes = self._sweep(np.arange(size, dtype=np.int32), self._totals / 2, is_last, 1, unknown, np.inf)[
+            is_last
+        ]
 
     @property
     def batch(self) -> int:
@@ -74,7 +74,9 @@ class Similarity:
             asked, earlier = np.flatnonzero(is_asked), earlier_sums(at)
             first = self._sweep(orders[at], earlier, is_asked, 1, inherited, 1.0)
             second = self._sweep(orders[at], earlier, is_asked, -1, inherited, 1.0)
-            return np.asarray(np.nan_to_num(first[asked]) * shares[asked] + np.nan_to_num(second[asked]) * (1 - shares[asked]))
+            return np.asarray(
+                np.nan_to_num(first[asked]) * shares[asked] + np.nan_to_num(second[asked]) * (1 - shares[asked])
+            )
 
         return mean
 
