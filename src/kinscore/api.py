@@ -1,5 +1,6 @@
 """The library: the same steps that a job runs, on a dataset in memory."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
@@ -14,6 +15,7 @@ from kinscore.errors import DataError
 from kinscore.job import parse_model, parse_select, parse_validation
 from kinscore.reason_limits import NEIGHBOURS
 from kinscore.resampling import Bootstrap
+from kinscore.rules import ReadsTree, one_tree
 from kinscore.validation import Assessment, Scorer, Settings, Trainer
 from kinscore.validation.assessment import metric_table
 from kinscore.validation.coefficients import coefficient_table
@@ -23,7 +25,7 @@ from kinscore.validation.scorers import Scorers, ScoresTargets, Scorings, check_
 from kinscore.validation.training import published
 
 
-class Fit:
+class Fit(ReadsTree):
     """A fitted model. The cross-fit and the bootstrap run when something first needs them."""
 
     def __init__(self, trainer: Trainer) -> None:
@@ -97,6 +99,11 @@ class Fit:
         """Split each score into what own features and links add, and name the neighbours that weighed most."""
         return self._scoring(data).reasons(neighbours)
 
+    def _tree_scorer(self) -> Scorer:
+        # Any other model is refused before its folds run.
+        one_tree(self.model, self._fitted)
+        return self._trainer.scorer
+
     def _scoring(self, data: Dataset) -> Scoring:
         return self._trainer.scorer.scoring(data, self._trainer.out_of_fold if data is self._trainer.data else ())
 
@@ -126,7 +133,25 @@ class ByTarget(Generic[_Result]):
         return stacked({name: each.metrics for name, each in self._results.items()})
 
 
-class Fits(ByTarget[Fit], ScoresTargets):
+class ReadsTrees(ABC):
+    """The trees of several targets. Each target's own model has all that ``ReadsTree`` offers."""
+
+    @abstractmethod
+    def _by_target(self) -> Mapping[str, ReadsTree]: ...
+
+    @property
+    def rules(self) -> pa.Table:
+        return stacked({name: each.rules for name, each in self._by_target().items()})
+
+    def sql(self, dialect: str = "duckdb", column: str | None = None, **options: Any) -> dict[str, str]:
+        """Return an expression for each target."""
+        return {name: each.sql(dialect, column, **options) for name, each in self._by_target().items()}
+
+
+class Fits(ByTarget[Fit], ScoresTargets, ReadsTrees):
+    def _by_target(self) -> Mapping[str, ReadsTree]:
+        return self._results
+
     def scoring(self, data: Targets) -> Scorings:
         check_targets(data, list(self._results))
         return Scorings({name: each._scoring(data[name]) for name, each in self._results.items()})
@@ -170,9 +195,24 @@ def validate(
     return Assessment(fitted.metrics, fitted.coefficients)
 
 
-def load_model(folder: str | PathLike[str]) -> Scorer | Scorers:
+class SavedModel(Scorer, ReadsTree):
+    def _tree_scorer(self) -> Scorer:
+        return self
+
+
+class SavedModels(Scorers, ReadsTrees):
+    """``model["price"]`` is the model of one target."""
+
+    def __getitem__(self, target: str) -> SavedModel:
+        return SavedModel(**vars(self.scorers[target]))
+
+    def _by_target(self) -> Mapping[str, ReadsTree]:
+        return {name: self[name] for name in self.scorers}
+
+
+def load_model(folder: str | PathLike[str]) -> SavedModel | SavedModels:
     """Open a model that ``Fit.save`` or a job's fit stage wrote. Its ``score`` takes a dataset."""
     model = artifacts.restore(folder)
     if not isinstance(model, Scorer | Scorers):
         raise DataError(f"{folder} holds a {type(model).__name__}, not a model. Give the folder of a saved model.")
-    return model
+    return SavedModel(**vars(model)) if isinstance(model, Scorer) else SavedModels(model.scorers)

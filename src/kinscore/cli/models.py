@@ -4,6 +4,7 @@ import argparse
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from kinscore.cli import trees
 from kinscore.cli.arguments import Commands, add_job_command, read_job
 
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def add_commands(commands: Commands) -> None:
-    summary = "list a job's models, or change the one that scores"
+    summary = "list a job's models, change the one that scores, or read a tree"
     actions = commands.add_parser("models", help=summary, description=summary).add_subparsers(
         required=True, metavar="ACTION"
     )
@@ -27,6 +28,7 @@ def add_commands(commands: Commands) -> None:
             metavar="TIME",
             help="the first as_of that it holds for (default: the latest scored)",
         )
+    trees.add_actions(actions)
     erase = add_job_command(commands, "erase", _erase, "remove an id from a job's result tables and files")
     erase.add_argument("id", metavar="ID")
 

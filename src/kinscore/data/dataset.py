@@ -45,6 +45,7 @@ class Dataset:
     :param objection: why its labels support no fit, if they do not. It can still be scored.
     :param notes: sentences on the values that loading took for possible placeholders.
     :param candidates: by relation, the forms that validation chooses among. ``relations`` holds the first.
+    :param sources: for each feature that is a column of the nodes, that column's name and its type in DuckDB.
     """
 
     keys: pa.Table
@@ -65,6 +66,7 @@ class Dataset:
     objection: Objection | None = None
     notes: tuple[str, ...] = ()
     candidates: dict[str, tuple[Candidate, ...]] = field(default_factory=dict)
+    sources: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.features.basis is None:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from kinscore.data.columns import kind_of
 from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
 from kinscore.stored import stored
@@ -33,6 +34,14 @@ class Features:
         """The encoding that suits these columns, and its result. It reads no label, so folds share it."""
         encoding = Encoding.fit(self.columns, self.basis if self.basis is not None and self.basis.any() else None)
         return encoding, encoding.apply(self.columns, self.size)
+
+    @property
+    def complete(self) -> tuple[str, ...]:
+        """The names of the columns with no NULL, nor any inside a vector."""
+        cells = {name: each.values if kind_of(each) == "vector" else each for name, each in self.columns.items()}
+        return tuple(
+            sorted(name for name, each in cells.items() if not each.null_count + self.columns[name].null_count)
+        )
 
     def design(self, encoding: Encoding) -> Design:
         """Encode the columns as a fitted model expects them."""

@@ -31,6 +31,7 @@ from kinscore.loading.times import microseconds
 from kinscore.loading.uses import node_uses
 from kinscore.loading.weights import check_weights
 from kinscore.warehouse import Connections
+from kinscore.warehouse.source import Column
 
 log = logging.getLogger(__name__)
 
@@ -185,6 +186,7 @@ def _assemble(spec: DataSpec, nodes: NodeRows, links: Links, objections: Objecti
         strengths={name: relation.strength for name, (_, relation) in spec.all_relations().items()},
         timeline=timeline,
         reserved=reserved,
+        sources={name: (column.name, column.type) for name, column in _feature_columns(spec, nodes).items()},
     )
 
 
@@ -232,14 +234,17 @@ def _with_features(data: Dataset, made: dict[str, pa.Array]) -> Dataset:
     return replace(data, features=Features(len(data), data.features.columns | made))
 
 
+def _feature_columns(spec: DataSpec, nodes: NodeRows) -> dict[str, Column]:
+    return {feature.name: nodes.columns[f"feature {index}"] for index, feature in enumerate(spec.features)}
+
+
 def _features(spec: DataSpec, nodes: NodeRows) -> tuple[Features, int]:
     columns, total = {}, 0
-    for index, feature in enumerate(spec.features):
-        column = nodes.columns[f"feature {index}"]
+    for index, (name, column) in enumerate(_feature_columns(spec, nodes).items()):
         values, nans = clean_feature(column, nodes.values[f"feature {index}"], nodes.ids)
         if values.null_count == len(values):
             log.warning("%s is NULL in every row.", column)
-        columns[feature.name], total = values, total + nans
+        columns[name], total = values, total + nans
     return Features(len(nodes.ids), columns), total
 
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from kinscore.errors import DataError
 from kinscore.job import Feature
 from kinscore.loading.ids import Ids
-from kinscore.warehouse.column_types import NUMBERS, element_of, kind_of
+from kinscore.warehouse.column_types import NUMBERS, element_of, in_microseconds, kind_of
 from kinscore.warehouse.source import Column
 
 # The models work in single precision.
@@ -33,7 +33,9 @@ def select_feature(column: Column, feature: Feature) -> str:
     elif kind in _NUMERIC:
         return f"{value}::DOUBLE"
     elif kind == "date":
-        return f"CASE WHEN {value} IN ('infinity', '-infinity') THEN 'infinity'::DOUBLE ELSE epoch({value}) / 86400 END"
+        # From microseconds, since epoch() rounds in another way where there is a time zone.
+        days = f"epoch_us({in_microseconds(value, column.type)}) / 1e6 / 86400"
+        return f"CASE WHEN {value} IN ('infinity', '-infinity') THEN 'infinity'::DOUBLE ELSE {days} END"
     raise DataError(
         f"{column} is {column.type}, but a feature is a number, a boolean, text, a date, or a list of numbers "
         "or of text. Convert it in the source query."

@@ -42,7 +42,10 @@ class Figure(NamedTuple):
 
 
 class Section(NamedTuple):
-    """:param details: tables that stay folded until they are asked for."""
+    """:param details: tables that stay folded until they are asked for.
+    :param tree: the root's box, as ``kinscore.report.tree`` makes it.
+    :param listings: code by its title, also folded.
+    """
 
     title: str
     text: Sequence[str] = ()
@@ -50,6 +53,8 @@ class Section(NamedTuple):
     tables: Sequence[Table] = ()
     details: Sequence[Table] = ()
     warnings: Sequence[str] = ()
+    tree: Mapping[str, object] | None = None
+    listings: Mapping[str, str] = {}
 
 
 class Verdict(NamedTuple):

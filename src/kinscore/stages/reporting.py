@@ -17,9 +17,12 @@ from kinscore.report.formats import moment
 from kinscore.report.sections import sections
 from kinscore.report.sections.trend import METRICS_READ
 from kinscore.report.stamp import FILE, stamp
+from kinscore.report.tree import of_tree
 from kinscore.report.verdict import verdict
+from kinscore.rules import ReadableTree
 from kinscore.stages.run import Run
 from kinscore.validation import Assessment
+from kinscore.validation.ranking import find_tree
 from kinscore.warehouse import RunRecord
 from kinscore.warehouse.sink import Sink, Written
 
@@ -44,6 +47,10 @@ def gather_predictions(run: Run, assessments: Mapping[str, Assessment]) -> None:
         assert each.held_out is not None
         model, levels = trainings[name].scorer.name, (job.validation.level, job.output.interval)
         found[name] = aggregates.of_predictions(datasets[name], each.held_out, model, *levels)
+        if find_tree(trainings[name].scorer.fitted):
+            found[name]["tree"] = of_tree(
+                ReadableTree(trainings[name].scorer, job.output.interval, job.output.threshold)
+            )
     run.put("aggregates/predictions", found)
 
 

@@ -36,13 +36,18 @@ class Batch:
         return data.hide(self.hidden).labelled
 
 
+def hidden_together(data: Dataset, rows: np.ndarray) -> list[np.ndarray]:
+    """Neighbouring ids are often linked, so labelled ones go to different groups."""
+    labelled = rows[data.labelled[rows]]
+    groups = [rows[~data.labelled[rows]], *(labelled[start::FOLDS] for start in range(FOLDS))]
+    return [group for group in groups if len(group)]
+
+
 def predict_batches(fitted: Fitted, data: Dataset, rows: np.ndarray) -> list[Batch]:
-    labelled, batches = rows[data.labelled[rows]], []
-    # Neighbouring ids are often linked, so they go to different groups.
-    for group in [rows[~data.labelled[rows]], *(labelled[start::FOLDS] for start in range(FOLDS))]:
-        if len(group):
-            seen = data.hide(group)
-            batches.append(Batch(group, fitted.predict(seen, group), fitted.evidence(seen, group), group))
+    batches = []
+    for group in hidden_together(data, rows):
+        seen = data.hide(group)
+        batches.append(Batch(group, fitted.predict(seen, group), fitted.evidence(seen, group), group))
     return batches
 
 

@@ -10,6 +10,7 @@ from kinscore.data import Dataset
 from kinscore.data.candidates import Chosen
 from kinscore.data.metrics import Metric, share_removed
 from kinscore.models import Fitted, Influence, Term
+from kinscore.models.trees import FittedTree
 from kinscore.records import to_table
 from kinscore.resampling import Sample
 from kinscore.stored import stored
@@ -78,6 +79,9 @@ class FittedChoice(Fitted):
     def predict_own(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         return self.fitted.predict_own(self.view(data), rows)
 
+    def evidence(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        return self.fitted.evidence(self.view(data), rows)
+
     def baselines(self) -> dict[str, Fitted]:
         return self.fitted.baselines()
 
@@ -103,6 +107,12 @@ class FittedChoice(Fitted):
             f"Of {len(self.ranks)} candidates, {self.ranks[0].weights} did best. {rivals}",
             *self.fitted.remarks(),
         ]
+
+
+def find_tree(fitted: Fitted) -> FittedTree | None:
+    """Return the fit, or the one on the chosen weights, if it is one tree."""
+    inner = fitted.fitted if isinstance(fitted, FittedChoice) else fitted
+    return inner if isinstance(inner, FittedTree) else None
 
 
 def ranking_table(fitted: Fitted) -> pa.Table:

@@ -1,7 +1,7 @@
 """A fitted model with all that it needs to turn a dataset into a table of scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -35,10 +35,18 @@ def class_schema(data: Dataset, task: Task | None = None) -> pa.Schema:
 @stored("scorer")
 @dataclass(frozen=True, eq=False)
 class Scorer:
+    """Only a tree, for the sake of its rules and its SQL, keeps the last two.
+
+    :param sources: those of the dataset that it was fitted on.
+    :param complete: the features that had no NULL there.
+    """
+
     name: str
     task: Task
     fitted: Fitted
     calibration: Calibration
+    sources: dict[str, tuple[str, str]] = field(default_factory=dict)
+    complete: tuple[str, ...] = ()
 
     def score(self, data: Dataset, interval: float = 0.9, threshold: float = 0.5) -> pa.Table:
         """Score the rows that the dataset marks. A labelled row is scored with its own label hidden."""

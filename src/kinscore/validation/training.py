@@ -19,6 +19,7 @@ from kinscore.validation.cross_fit import CrossFit, cross_fit
 from kinscore.validation.current import Current, read_current
 from kinscore.validation.folds import Plan, Scheme, plan_folds
 from kinscore.validation.gaps import warn_of_gaps
+from kinscore.validation.ranking import find_tree
 from kinscore.validation.scorer import Scorer
 from kinscore.validation.settings import BASELINES, Settings
 
@@ -106,8 +107,10 @@ class Trainer:
         data, held_out = self.data, self.held_out.held_out(self.data, self.name)
         warn_of_gaps(data)
         unlabelled = partial(self.fitted.predict, data, np.flatnonzero(~data.labelled & (data.weight > 0)))
-        return Scorer(
-            self.name, data.task, self.fitted, data.task.calibrate(held_out, len(data.training_rows), unlabelled)
+        calibration = data.task.calibrate(held_out, len(data.training_rows), unlabelled)
+        scorer = Scorer(self.name, data.task, self.fitted, calibration)
+        return (
+            replace(scorer, sources=data.sources, complete=data.features.complete) if find_tree(self.fitted) else scorer
         )
 
     @cached_property

@@ -34,6 +34,11 @@ def element_of(list_type: str) -> str:
     return _LIST.sub(r"\1", list_type)
 
 
+def in_microseconds(value: str, column_type: str) -> str:
+    """Return the SQL that rounds a column of nanoseconds, which few of DuckDB's functions take. Others stay."""
+    return f"CAST({value} AS {column_type.removesuffix('_NS')})" if column_type.endswith("_NS") else value
+
+
 def decimal_digits(column_type: str) -> tuple[int, int] | None:
     """Return a decimal's precision and scale."""
     found = re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", column_type)

@@ -103,3 +103,7 @@ class FittedTree(Fitted):
 
     def predict(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         return np.asarray(self.tree.predictions[self.tree.leaves(self.inputs(data), rows)], float)
+
+    def evidence(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        """It is the same for every row, so that what is published depends on the leaf alone, as its rules say."""
+        return np.ones(len(rows), np.int64)

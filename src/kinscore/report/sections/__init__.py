@@ -12,6 +12,7 @@ from kinscore.report.sections import (
     lift,
     loading,
     provenance,
+    tree,
     trend,
     weights,
 )
@@ -21,6 +22,7 @@ OF_EACH_TARGET: list[Callable[[Facts], Section | None]] = [
     dependence.section,
     lift.section,
     weights.section,
+    tree.section,
     calibration.section,
     coefficients.section,
     trend.section,
