@@ -52,7 +52,7 @@ class Search:
 
     def cuts(self) -> Cuts:
         """Each node tries its orders from the best gain down: one, to have a score to beat, and then many at once."""
-        level, ranked = self.variance.level, np.argsort(-self.best, axis=0, kind="stable")
+        level, orders, ranked = self.variance.level, self.variance.orders, np.argsort(-self.best, axis=0, kind="stable")
         found, scores = (
             Cuts(np.full(level.count, -1), np.zeros(level.count, int), np.zeros(level.count)),
             -np.ones(level.count),
@@ -61,7 +61,7 @@ class Search:
         for start in range(0, len(ranked), size):
             if not len(batch := self._contenders(ranked[start : start + size], scores)):
                 break
-            similarity = self.similarity and self.similarity.of_cuts(self.variance.orders.of_nodes(batch, level))
+            similarity = self.similarity.of_cuts(orders.of_nodes(batch, level)) if self.similarity else None
             for part in (slice(1), slice(1, None)):
                 which = enumerate(self._contenders(batch[part], scores), part.start or 0)
                 for score, cuts in parallel_map(partial(self._scan, similarity, scores), which):
