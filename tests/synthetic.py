@@ -163,3 +163,18 @@ def panel(size, periods, contagion, random):
         "features": ["x"],
         "as_of": str(months[-2]),
     }
+
+
+def tags(size, labels, random, pull=3.5, opposed=False):
+    """Return links within communities, or between pairs of them, and features and 0/1 marks that depend on both.
+
+    A community raises the log-odds of an eighth of the labels by ``pull``.
+    """
+    count = 2 * min(30, size // 100)
+    community, features = np.arange(size) % count, random.standard_normal((size, 10))
+    slopes = 0.8 * random.standard_normal((10, labels)) * (random.random((10, labels)) < 0.3)
+    margins = random.normal(-2.5, 0.7, labels) + features @ slopes
+    margins += pull * (random.random((count, labels)) < 1 / 8)[community]
+    src = random.integers(size, size=4 * size)
+    dst = random.integers(size // count, size=len(src)) * count + (community[src] ^ opposed)
+    return EdgeList.from_pairs(size, src, dst), features, (random.logistic(size=margins.shape) < margins).astype(float)

@@ -63,6 +63,16 @@ class Links:
         """Each node's number of neighbours."""
         return {key: each.count_neighbours(np.ones(each.size, bool)) for key, each in self.directions.items()}
 
+    def known_means(self, block: np.ndarray) -> list[np.ndarray]:
+        """For each direction, the mean over the neighbours whose values are known, with one more of value zero.
+
+        :param block: the values, zero where unknown, and then a column that is 1 where they are known.
+        """
+        sums = {key: each.row_standardised @ block for key, each in self.directions.items()}
+        return [
+            each[:, :-1] / (each[:, -1:] + 1 / np.maximum(self.counts[key], 1)[:, None]) for key, each in sums.items()
+        ]
+
     @cached_property
     def sizes(self) -> np.ndarray:
         """For each direction, the logarithms of a node's number of neighbours and of their mean weight, or NaN."""

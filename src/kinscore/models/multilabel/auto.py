@@ -29,6 +29,7 @@ from kinscore.stored import stored
 _FOLDS, _HELD_OUT = 5, 5000
 # The stacker learns from samples of about this many labels and pairs, weighted to stand for all.
 _LABELS, _PAIRS = 300, 120_000
+_BATCH_PAIRS = 500_000
 
 
 class _Sample(NamedTuple):
@@ -116,7 +117,7 @@ class _Fitting:
             asked = self.marks.take(np.flatnonzero((self._halves == half) & self._is_asked))
             designs, random = self.prepared.designs | {OTHER_LABELS: design}, generator(self.seed, "pairs", int(half))
             for labels, evidence in own.gather(seen, self.prepared.links, designs, asked.rows, self._labels):
-                # With one fold, its halves are the stacker's folds.
+                # With few folds, their halves are the stacker's folds.
                 sample = self._sample(evidence, asked, labels, fold if len(self.folds) > 2 else int(half), random)
                 parts.append((evidence.keys, sample, evidence.amounts.sum(axis=1)))
         return parts
@@ -185,14 +186,22 @@ class FittedLabelAuto(Fitted):
         designs = prepared.designs | {OTHER_LABELS: around(data, prepared.links, self.axes, prior)}
         found = np.empty((len(rows), len(prior)))
         for labels, evidence in self.sources.gather(data, prepared.links, designs, rows, np.arange(len(prior))):
-            pairs = prepared.pairs(evidence, rows, labels, np.arange(len(rows) * len(labels)))
-            margins = self.stacker.linear(pairs, OWN_STAGE if own_only else FEATURES_STAGE)
-            if not own_only:
-                amounts = evidence.amounts.sum(axis=1).repeat(len(labels))
-                trust = np.minimum(1, amounts / self.least) if self.least else 1
-                margins += trust * (self.stacker.log_odds(pairs) - margins)
-            found[:, labels] = chances(margins).reshape(len(rows), len(labels))
+            cells, amounts = np.arange(len(rows) * len(labels)), evidence.amounts.sum(axis=1).repeat(len(labels))
+            margins = [
+                self._log_odds(prepared.pairs(evidence, rows, labels, batch), amounts[batch], own_only)
+                for batch in np.array_split(cells, 1 + len(cells) // _BATCH_PAIRS)
+            ]
+            found[:, labels] = chances(np.concatenate(margins)).reshape(len(rows), len(labels))
         return task_of(data).consistent(found)
+
+    def _log_odds(self, pairs: Pairs, amounts: np.ndarray, own_only: bool) -> np.ndarray:
+        if own_only:
+            return self.stacker.linear(pairs, OWN_STAGE)
+        without, trust = (
+            self.stacker.linear(pairs, FEATURES_STAGE),
+            np.minimum(1, amounts / self.least) if self.least else 1,
+        )
+        return without + trust * (self.stacker.log_odds(pairs) - without)
 
     def terms(self) -> list[Term]:
         stacker = self.stacker

@@ -44,11 +44,8 @@ def known_marks(data: Dataset) -> csc_array:
 def around(data: Dataset, links: Links, axes: csr_array, prior: np.ndarray) -> Design:
     """Return the components of each node's neighbours' labels, along each direction. Its own are no part of them."""
     known = np.column_stack([(known_marks(data) @ axes).toarray() - prior @ axes, np.ones(len(data))])
-    known, columns = (known * data.labelled[:, None]).astype(np.float32), []
-    for key, relation in links.directions.items():
-        sums = relation.row_standardised @ known
-        columns.append(sums[:, :-1] / (sums[:, -1:] + 1 / np.maximum(links.counts[key], 1)[:, None]))
-    return as_design(np.hstack(columns, dtype=np.float32))
+    means = links.known_means((known * data.labelled[:, None]).astype(np.float32))
+    return as_design(np.hstack(means, dtype=np.float32))
 
 
 @stored("label_sources")

@@ -91,18 +91,20 @@ def _stages(
     """Return each stage's parameters and held-out margins. A stage is averaged with the one before it."""
     whole = Blend(examples, pairs.sources[:, None], _START)
     parts = [whole.take(np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
-    only_prior = np.eye(len(keys) + 1)[0]
-    stages = [(only_prior, pairs.margins(only_prior))]
     own, features = (np.array([True, *(name in names for name, _ in keys[1:])]) for names in (OWN, FEATURES))
+    # With few rows no fitted blend beats one learner's word as it is.
+    units = np.eye(len(keys) + 1)
+    fits = [(each, pairs.margins(each)) for each in np.maximum(units[0], units[np.flatnonzero(own)])]
+    stages = []
     for used, priors in ((own, _PRIORS[1:2]), (features, _PRIORS[1:2]), (np.ones_like(own), _PRIORS)):
-        fits = [stages[-1]]
         for penalty, is_signed in priors:
             penalties = np.array([1e-3, *[penalty] * (len(keys) - 1), 1.0])
             fits.append(cross_fit_weights(parts, Prior(used, penalties, is_signed), fits[-1][0]))
         parameters, margins = zip(*fits, strict=True)
         shares = credence([_by_row(examples, each) for each in margins])
         stages.append((shares @ np.array(parameters), np.tensordot(shares, margins, 1)))
-    return stages[1:]
+        fits = [stages[-1]]
+    return stages
 
 
 def _by_row(examples: Examples, margins: np.ndarray) -> np.ndarray:
