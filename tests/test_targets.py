@@ -10,9 +10,11 @@ import pytest
 import yaml
 
 import kinscore
+from kinscore import artifacts
 from kinscore.cli import main
 from kinscore.errors import DataError, GateRefusedError, JobError
 from kinscore.job import parse_job
+from kinscore.models.auto import Auto
 from kinscore.models.dependency import DependencyNetwork
 from kinscore.stages import STAGES, describe
 from kinscore.validation import Settings, train
@@ -161,17 +163,21 @@ def test_known_at_blanks_every_target():
     assert [data.counts[f"targets.{name}.labels"] for name in ("is_business", "spend")] == [30, 30]
 
 
-@pytest.mark.parametrize("inference", ["iterative", "gibbs"])
-def test_joint_targets_beat_the_same_targets_fitted_apart(inference):
+@pytest.mark.parametrize(
+    ("model", "ratio"),
+    [(DependencyNetwork(), 0.85), (DependencyNetwork(inference="gibbs"), 0.85), (Auto(), 0.9)],
+    ids=["iterative", "gibbs", "auto"],
+)
+def test_joint_targets_beat_the_same_targets_fitted_apart(model, ratio):
     truth, nodes, edges = customers(1500)
-    joint, model = loaded(nodes, edges), DependencyNetwork(inference=inference)
+    joint = loaded(nodes, edges)
     for name in "is_business", "spend":
         rows = np.flatnonzero(joint[name].scored)
         together, apart = (
             data.task.loss(truth[name][rows].astype(float), model.fit(data).predict(data, rows)).value
             for data in (joint[name], loaded(nodes, edges, name))
         )
-        assert together < 0.85 * apart
+        assert together < ratio * apart
 
 
 @pytest.mark.parametrize(
@@ -192,16 +198,29 @@ def test_validation_finds_the_loss_of_the_rows_to_score(missing, together):
     assert held_out == pytest.approx(scored, rel=0.2)
 
 
-def test_a_held_out_rows_hidden_targets_never_reach_its_prediction():
+def test_auto_does_not_lean_on_a_target_that_the_rows_to_score_lack(tmp_path):
+    truth, nodes, edges = customers(600, together=True)
+    joint, alone = loaded(nodes, edges)["spend"], loaded(nodes, edges, "spend")
+    rows, fitted = np.flatnonzero(joint.scored), Auto().fit(joint)
+    artifacts.save(fitted, tmp_path / "model")
+    found = artifacts.restore(tmp_path / "model").predict(joint, rows), Auto().fit(alone).predict(alone, rows)
+    together, apart = (joint.task.loss(truth["spend"][rows], each).value for each in found)
+    assert together < 1.03 * apart
+    with pytest.raises(DataError, match='also reads "is_business"'):
+        fitted.predict(alone, rows)
+
+
+@pytest.mark.parametrize("model", ["dependency_network", "auto"])
+def test_a_held_out_rows_hidden_targets_never_reach_its_prediction(model):
     _, nodes, edges = customers(300, together=True)
 
     def held_out(table):
-        return train(loaded(table, edges)["spend"], "dependency_network", {}, Settings(folds=3)).cross_fit
+        return train(loaded(table, edges)["spend"], model, {}, Settings(folds=3)).cross_fit
 
     before = held_out(nodes)
     in_fold = np.isin(np.arange(len(nodes)), before.rows[before.folds == 0])
     for name, changed in ("spend", pc.negate(nodes["spend"])), ("is_business", pc.invert(nodes["is_business"])):
         nodes = nodes.set_column(nodes.column_names.index(name), name, pc.if_else(in_fold, changed, nodes[name]))
-    first, second = (each.predictions["dependency_network"] for each in (before, held_out(nodes)))
+    first, second = (each.predictions[model] for each in (before, held_out(nodes)))
     assert np.array_equal(first[before.folds == 0], second[before.folds == 0])
     assert not np.allclose(first, second)

@@ -19,17 +19,19 @@ _PRIOR_LABELS = 10
 class Evidence:
     """:param sources: rows × outputs × keys, on the scale of margins.
     :param amounts: how many labels each row has within each range.
+    :param others: the job's other targets at each row and around it, if it has any.
     """
 
     keys: tuple[Key, ...]
     sources: np.ndarray
     amounts: np.ndarray
+    others: np.ndarray | None = None
 
     @classmethod
     def join(cls, parts: list["Evidence"]) -> "Evidence":
-        return cls(
-            parts[0].keys, np.vstack([each.sources for each in parts]), np.vstack([each.amounts for each in parts])
-        )
+        sources, amounts = np.vstack([each.sources for each in parts]), np.vstack([each.amounts for each in parts])
+        others = [each.others for each in parts if each.others is not None]
+        return cls(parts[0].keys, sources, amounts, np.vstack(others) if others else None)
 
 
 @stored("gathering")

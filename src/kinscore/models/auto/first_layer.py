@@ -14,7 +14,9 @@ from kinscore.models.auto.views import NEIGHBOURS_TREES, OWN_TREES, OWN_VIEWS, V
 from kinscore.models.learners import Average, BoostedTrees, Examples
 from kinscore.stored import stored
 
-OWN, FEATURES = (*OWN_VIEWS, OWN_TREES), (*VIEWS, OWN_TREES, NEIGHBOURS_TREES)
+# A row's values of the job's other targets count among its own features.
+OWN_TARGETS = "own other targets"
+OWN, FEATURES = (*OWN_VIEWS, OWN_TREES, OWN_TARGETS), (*VIEWS, OWN_TREES, NEIGHBOURS_TREES, OWN_TARGETS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,13 +60,11 @@ class Blending:
         upper: np.ndarray,
     ) -> None:
         self.keys, self.sources, self.examples, self._between = evidence.keys, evidence.sources, examples, None
-        starts = ("beliefs one", "beliefs two", "labels one", "ridge on neighbours", "trees")
-        self._telling = np.flatnonzero([name.startswith(starts) for name, _ in self.keys])
+        self._telling = telling_sources(self.keys)
         if coding.outputs > 1:
             scale = np.tile(_scales(self.sources)[self._telling], coding.outputs)
-            inputs = self.sources[:, :, self._telling].reshape(len(folds), -1) / scale
-            coefficients, held_out = ridge_by_fold(Table(inputs), target, examples.weight, folds)
-            self._between = coefficients.mean(axis=0) / scale[:, None]
+            inputs = self.sources[:, :, self._telling].reshape(len(folds), -1)
+            self._between, held_out = regress_on(inputs, scale, target, examples.weight, folds)
             self.keys, self.sources = (*self.keys, OTHER_CLASSES), np.dstack([self.sources, coding.linear(held_out)])
         whole = Blend(examples, self.sources, coding.start)
         self._parts = [whole.take(np.flatnonzero(upper == fold)) for fold in range(upper.max() + 1)]
@@ -96,6 +94,20 @@ class Blending:
         parameters, margins = zip(*fits, strict=True)
         shares = credence([self.examples.losses(each) for each in margins])
         return shares @ np.array(parameters), np.tensordot(shares, margins, 1)
+
+
+def telling_sources(keys: tuple[Key, ...]) -> np.ndarray:
+    """Return the positions of a few sources that say most of what all of them do."""
+    starts = ("beliefs one", "beliefs two", "labels one", "ridge on neighbours", "trees")
+    return np.flatnonzero([name.startswith(starts) for name, _ in keys])
+
+
+def regress_on(
+    inputs: np.ndarray, scale: np.ndarray, target: np.ndarray, weight: np.ndarray, folds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a ridge regression's coefficients, penalised on this scale, and its held-out predictions."""
+    coefficients, held_out = ridge_by_fold(Table(inputs / scale), target, weight, folds)
+    return coefficients.mean(axis=0) / scale[:, None], held_out
 
 
 def credence(losses: list[np.ndarray]) -> np.ndarray:

@@ -16,6 +16,7 @@ from kinscore.models.auto.first_layer import FirstLayer, Predicted, fit_first_la
 from kinscore.models.auto.gains import Gain, blend_remarks, blend_terms, gains_of
 from kinscore.models.auto.linear_blend import Blending, LinearBlend, credence
 from kinscore.models.auto.links import Links
+from kinscore.models.auto.other_targets import OtherTargets
 from kinscore.models.auto.scaling import Scaling
 from kinscore.models.auto.views import OWN_TREES, Views
 from kinscore.models.boosting import FittedBoosting
@@ -42,35 +43,45 @@ class Auto(Model):
         target = coding.values(observed)[rows]
         first_layer, layers = fit_first_layer(views, coding, examples, rows, target, folds, seed)
         predicted = first_layer.predict(views, coding)
-        gathering = Gathering.fit(coding, observed, predicted)
+        gathering, others = Gathering.fit(coding, observed, predicted), OtherTargets.of(data)
 
         def held_out(item: tuple[int, FirstLayer]) -> Evidence:
             hidden = rows[folds == item[0]]
             # In a panel a label reaches only later rows, so none can come back to its own.
             seen = observed if data.timeline is not None else data.hide(hidden).observed
-            return gathering.gather(seen, links, item[1].predict(views, coding), hidden)
+            found = gathering.gather(seen, links, item[1].predict(views, coding), hidden)
+            return others.show(found, seen, links, hidden) if others else found
 
         evidence = Evidence.join(parallel_map(held_out, enumerate(layers)))
         order = np.argsort(folds, kind="stable")[np.sum(folds < 0) :]
         examples = examples.take(order)
         if not examples.classes:
             examples = replace(examples, target=target[order, 0].astype(float))
+        if others:
+            others, evidence = others.fit(evidence, coding, examples, target[order], folds[order])
         # The upper layers see only the held-out rows, and need two folds of them even where the trees ran one.
         upper = folds[order] // 2 if folds.max() > 1 else folds[order]
         blending = Blending(evidence, coding, examples, target[order], folds[order], upper)
         blend, margins = blending.fit()
-        summary = views.shown_to_trees(rows[order], coding.outputs)
+        summary = _summary(views, evidence, rows[order])
         asked = Questions.of(margins[-1], blend.for_trees(blending.sources), evidence.amounts, summary)
         correction, corrected = Correction.fit(asked, examples, upper, seed)
         fitted = FittedAuto(
             *(encoding, links.layout, views.scaling, first_layer, gathering, blend, correction),
             reach=_reach(examples, evidence.amounts.sum(axis=1), margins[1], corrected),
             gains=gains_of(blending, coding, [*margins, corrected]) if final else (),
+            others=others,
         )
         # A large graph's views would stay in memory all through validation, and are quick to make again.
         if len(data) <= _BATCH_ROWS:
             fitted.remember(data, views, predicted)
         return fitted
+
+
+def _summary(views: Views, evidence: Evidence, rows: np.ndarray) -> np.ndarray:
+    outputs = evidence.sources.shape[1]
+    summary = views.shown_to_trees(rows, outputs)
+    return summary if evidence.others is None or outputs > 1 else np.hstack([summary, evidence.others])
 
 
 def _reach(
@@ -99,6 +110,7 @@ class FittedAuto(Fitted):
     correction: Correction
     reach: tuple[float, float]
     gains: tuple[Gain, ...]
+    others: OtherTargets | None = None
     _last: list[Any] = field(default_factory=list, init=False, repr=False)
 
     def remember(self, data: Dataset, views: Views, predicted: Predicted) -> None:
@@ -125,6 +137,8 @@ class FittedAuto(Fitted):
         most = min(_BATCH_ROWS, 1 + _BATCH_CELLS // (coding.outputs * len(self.blend.keys)))
         for batch in np.array_split(rows, 1 + len(rows) // most):
             evidence = self.gathering.gather(data.observed, views.links, predicted, batch)
+            if self.others:
+                evidence = self.others.added_to(self.others.show(evidence, data, views.links, batch), coding)
             sources = self.blend.sources(evidence, coding)
             margins.append(
                 self.blend.margins(sources, coding, 0) if own_only else self._margins(views, evidence, sources, batch)
@@ -134,7 +148,7 @@ class FittedAuto(Fitted):
     def _margins(self, views: Views, evidence: Evidence, sources: np.ndarray, rows: np.ndarray) -> np.ndarray:
         coding, (least, at_zero), amounts = self.gathering.coding, self.reach, evidence.amounts.sum(axis=1)
         without, linear = (self.blend.margins(sources, coding, stage) for stage in (1, 2))
-        summary = views.shown_to_trees(rows, coding.outputs)
+        summary = _summary(views, evidence, rows)
         corrected = self.correction.apply(
             Questions.of(linear, self.blend.for_trees(sources), evidence.amounts, summary)
         )

@@ -11,10 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from kinscore.data import Classification, Dataset, PositiveOnly, Task
-from kinscore.data.companions import Companion
+from kinscore.data.companions import Companion, targets_under
 from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
-from kinscore.errors import DataError
 from kinscore.graph import Relation, Weights
 from kinscore.models.contract import other_relations
 from kinscore.models.dependency.blurring import PROBES, deviations
@@ -92,11 +91,7 @@ class Network:
 
     @cached_property
     def targets(self) -> list[np.ndarray]:
-        found, others = {each.task.target: each for each in self.data.companions}, self.inputs.tasks[1:]
-        if missing := [task.target for task in others if task.target not in found]:
-            raise DataError(f'target: the model also reads "{missing[0]}". Load this data with the same targets.')
-        translated = (task.translate(found[task.target].target, found[task.target].task) for task in others)
-        return [self.data.target, *translated]
+        return [self.data.target, *targets_under(self.inputs.tasks[1:], self.data.companions)]
 
     @cached_property
     def couplings(self) -> list[list[Weights]]:
