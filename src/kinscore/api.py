@@ -87,9 +87,11 @@ class Fit(ReadsTree):
         held_out = published(trainer.data, trainer.cross_fit)
         return metric_table(trainer.data, held_out, trainer.name, self._fitted, self._bootstrap, trainer.settings)
 
-    def score(self, data: Dataset, interval: float = 0.9, threshold: float = 0.5) -> pa.Table:
+    def score(
+        self, data: Dataset, interval: float = 0.9, threshold: float = 0.5, min_probability: float = 0
+    ) -> pa.Table:
         """Score this or any other dataset with the same features."""
-        return self._scoring(data).scores(interval, threshold)
+        return self._scoring(data).scores(interval, threshold, min_probability)
 
     def classes(self, data: Dataset) -> pa.Table:
         """Return every class's probability for the rows that ``score`` scores."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kinscore
-from kinscore.data.task import Regression
+from kinscore.data import Regression
 from kinscore.graph import SharedEntities
 from kinscore.report.aggregates import of_links, of_predictions
 from kinscore.validation.cross_fit import CrossFit

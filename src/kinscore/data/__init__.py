@@ -3,9 +3,10 @@
 from kinscore.data.dataset import Dataset
 from kinscore.data.features import Features
 from kinscore.data.multilabel import MultiLabel
+from kinscore.data.plain_tasks import Classification, Regression
 from kinscore.data.positive_only import PositiveOnly
 from kinscore.data.targets import Targets
-from kinscore.data.task import Classification, Regression, Task
+from kinscore.data.task import Task
 from kinscore.data.timeline import Timeline
 
 __all__ = [

@@ -80,12 +80,16 @@ def _normalised(logs: np.ndarray) -> np.ndarray:
 
 
 def _correction(classes: np.ndarray, logs: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Return the power and then the shifts, of no change, a power alone, or both: whichever the labels support."""
-    best = np.append(1.0, np.zeros(len(logs)))
     if not len(classes):
-        return best
+        return np.append(1.0, np.zeros(len(logs)))
     # Unequal weights carry less information than as many equal ones.
-    likelihood = _Likelihood(classes, logs, weight * weight.sum() / (weight @ weight))
+    return supported_correction(Likelihood(classes, logs, weight * weight.sum() / (weight @ weight)))
+
+
+def supported_correction(likelihood: "Likelihood") -> np.ndarray:
+    """Return the power and then the shifts, of no change, a power alone, or both: whichever the labels support."""
+    logs = likelihood.logs
+    best = np.append(1.0, np.zeros(len(logs)))
     plain = likelihood.value(best)
     powered = likelihood.maximise(best, 1)
     shifted = likelihood.maximise(powered, len(best)) if len(logs) <= _MAX_SHIFTS else powered
@@ -97,7 +101,7 @@ def _correction(classes: np.ndarray, logs: np.ndarray, weight: np.ndarray) -> np
 
 
 @dataclass(frozen=True, eq=False)
-class _Likelihood:
+class Likelihood:
     """Of the power and the shifts, with their prior. It is concave."""
 
     classes: np.ndarray

@@ -33,7 +33,7 @@ class Dataset:
 
     :param keys: the columns that identify a row, under their own names and types: the id, and a panel's time.
     :param relations: the links, by name.
-    :param target: float64 on the task's scale (transformed numbers, or class codes); NaN where unknown.
+    :param target: float64 on the task's scale (transformed numbers, or codes of classes or of sets); NaN where unknown.
     :param weight: float64 training weight; zero for a row that is evidence only.
     :param scored: marks the rows that get a score.
     :param origin: each row's number in the dataset that was loaded.
@@ -136,6 +136,7 @@ class Dataset:
 
     def side_schema(self, name: str, fields: list[pa.Field]) -> pa.Schema:
         """Return the keys and then the fields of the table that a job's ``output.<name>`` asks for."""
+        self.task.check_takes(f"output.{name}")
         for key in self.keys.column_names:
             if key.lower() in (each.name for each in fields):
                 raise JobError(f'output.{name}: that table has its own column "{key}". Rename the key in the source.')
@@ -148,7 +149,7 @@ class Dataset:
         if self.timeline is not None and name in features.columns and task is not self.task:
             past = task.as_feature(task.translate(self.task.from_feature(features.columns[name]), self.task))
             features = replace(features, columns=features.columns | {name: past})
-        return replace(self, task=task, target=target, features=features)
+        return replace(self, task=task.over(self.task), target=target, features=features)
 
     def choose(self, chosen: Chosen) -> "Dataset":
         """Return this dataset with one candidate for each relation. A relation that has none stays as it is."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 # The least probability that log loss will take, so that one sure mistake cannot make it infinite.
-_FLOOR = 1e-12
+FLOOR = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def root_of(metric: Metric) -> Metric:
 
 
 def log_loss(classes: np.ndarray, probabilities: np.ndarray) -> Metric:
-    return mean_of(-np.log(np.maximum(probabilities[np.arange(len(classes)), classes], _FLOOR)))
+    return mean_of(-np.log(np.maximum(probabilities[np.arange(len(classes)), classes], FLOOR)))
 
 
 def auc(is_positive: np.ndarray, scores: np.ndarray, folds: np.ndarray) -> Metric:

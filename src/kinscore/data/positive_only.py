@@ -13,7 +13,8 @@ from scipy.special import logit
 
 from kinscore.data import metrics
 from kinscore.data.metrics import Metric
-from kinscore.data.task import Calibration, Classification, HeldOut
+from kinscore.data.plain_tasks import Classification
+from kinscore.data.task import Calibration, HeldOut
 from kinscore.data.top_k import Pool
 from kinscore.errors import DataError
 from kinscore.stored import stored

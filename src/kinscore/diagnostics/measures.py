@@ -69,12 +69,17 @@ class Measures:
         relational, getis_ord = observed.on_links(target.values, permutations, self.seed)
         yield row(name, "relational_autocorrelation", relational, *notes, target.note)
         if target.groups is None:
-            yield row(name, "getis_ord", getis_ord, *notes)
+            if target.values.shape[1] == 1:
+                yield row(name, "getis_ord", getis_ord, *notes)
             return
         joins = count_joins(observed.plain, target.groups, classes, permutations, self.seed)
         yield row(name, "contingency", joins.contingency, *notes)
         yield row(name, "joins_between", joins.between, *notes)
         yield from (row(f"{name}={label}", "joins_within", found, *notes) for label, found in joins.within.items())
+
+    def of_label(self, label: Variable) -> Row:
+        moran = self._observed(label.is_known).measure(label.values, 0, self.seed)[0]
+        return row(label.name, "moran", moran, APPROXIMATE)
 
     def by_hop(self, variables: Sequence[Variable]) -> list[Row]:
         """The correlogram beyond one hop, for variables that are known on the same nodes."""

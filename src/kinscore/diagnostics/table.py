@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Classification, Dataset
+from kinscore.data import Classification, Dataset, Regression
 from kinscore.data.targets import Targets, check_labels, per_target
 from kinscore.diagnostics import likelihood, panel, verdict
 from kinscore.diagnostics.autocorrelation import Observed
@@ -17,10 +17,10 @@ from kinscore.diagnostics.regression import LAGRANGE, LeastSquares
 from kinscore.diagnostics.resampled import resampled_rows
 from kinscore.diagnostics.serial import serial_tests
 from kinscore.diagnostics.summary import summarise
-from kinscore.diagnostics.variables import features, outcomes
+from kinscore.diagnostics.variables import features, labels, outcomes
 from kinscore.diagnostics.verdict import Row
 from kinscore.linalg.threads import own_threads
-from kinscore.models import build_model
+from kinscore.models import MODELS, build_model
 from kinscore.models.linear import FittedLinear
 from kinscore.records import to_table
 from kinscore.validation.settings import LINEAR
@@ -78,10 +78,10 @@ class _Diagnosis:
         *screening, size = resampled_rows(data, self._target, self._seed, self._thorough)
         if data.timeline is not None:
             choice = self._along_time()
-        elif self._target.groups is None:
+        elif isinstance(data.task, Regression):
             choice = self._for_numbers()
         else:
-            choice = self._by_residual("ising", [])
+            choice = self._by_residual("ising" if data.task.kind in MODELS["ising"] else "auto", [])
         target, residual = self._strongest("target"), self._strongest("residual")
         note = verdict.sentence(name, target, residual, size, choice.model)
         if data.timeline is not None and self._target.groups is None:
@@ -109,7 +109,11 @@ class _Diagnosis:
         classes = data.task.classes.to_pylist() if isinstance(data.task, Classification) else []
         for name, graph in relations.items():
             measures = Measures(graph, self._permutations, self._seed)
-            own = [*measures.of_any(target), *measures.of_target(target, classes)]
+            own = [
+                *measures.of_any(target),
+                *measures.of_target(target, classes),
+                *map(measures.of_label, labels(data)),
+            ]
             left, further = list(measures.of_any(residual, self._fit)), measures.by_hop([target, residual])
             if data.timeline is None:
                 self._evidence["target"] += own[0], further[0]

@@ -45,13 +45,21 @@ def outcomes(data: Dataset, fitted: Fitted) -> tuple[Variable, Variable]:
     rows = np.flatnonzero(data.labelled)
     target = data.task.as_columns(data.target[rows])
     predictions, groups = fitted.predict(data, rows).reshape(target.shape), data.task.groups(data.target[rows])
-    residual, variances = target - predictions, None if groups is None else 1 - np.sum(predictions**2, axis=1)
+    residual, variances = target - predictions, data.task.variances(predictions)
     # What a perfect fit leaves is rounding, which has no autocorrelation to speak of.
     is_exact = not np.ptp(target) or np.abs(residual).max() <= 1e-10 * np.ptp(target)
     return (
         _pooled(data.task.target, data.labelled, target, groups),
         replace(_pooled("residual", data.labelled, residual * (not is_exact)), variances=variances),
     )
+
+
+def labels(data: Dataset) -> Iterator[Variable]:
+    """Yield the labels that vary most, if a row can have several."""
+    if data.task.line_keys:
+        columns, names = data.task.named_columns(data.target[data.labelled], _MAX_COLUMNS)
+        for name, column in zip(names, columns.T, strict=True):
+            yield _pooled(f"{data.task.target}={name}", data.labelled, column[:, None])
 
 
 def features(columns: Features) -> Iterator[Variable]:

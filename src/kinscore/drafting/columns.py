@@ -31,8 +31,10 @@ def describe_target(target: Profile) -> list[tuple[str, str, str]]:
     """Return the keys that go with a target, each with its value and a comment. One that starts with # is a hint."""
     if target.doubt:
         raise DataError(target.doubt)
+    if target.kind == "list":
+        return [("task", "multilabel", "a row may have any number of labels")]
     if target.kind not in _TARGETS:
-        raise JobError(f'--target: "{target.name}" is not a number, a boolean or text. Name another column.')
+        raise JobError(f'--target: "{target.name}" is not a number, a boolean, text or a list. Name another column.')
     tally = pc.value_counts(pc.utf8_lower(target.labels.drop_null())).to_pylist()
     classes = [each["values"] for each in sorted(tally, key=lambda each: (each["counts"], each["values"]))]
     if len(classes) == 1:

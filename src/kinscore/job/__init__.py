@@ -1,6 +1,6 @@
 """The job: one typed description, shared by the YAML file, the operators' arguments and the library's keywords."""
 
-from kinscore.job.data import Feature, Nodes, Source
+from kinscore.job.data import Feature, HierarchySpec, Nodes, Source
 from kinscore.job.file import read_job_file
 from kinscore.job.gate import Gate, Requirement
 from kinscore.job.job import Job
@@ -27,6 +27,7 @@ __all__ = [
     "Feature",
     "Folds",
     "Gate",
+    "HierarchySpec",
     "Job",
     "ModelSpec",
     "Nearby",

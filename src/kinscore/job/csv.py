@@ -24,6 +24,7 @@ class Csv(Section):
     dates: Text | None = None
     missing: tuple[Text, ...] = ()
     types: dict[Text, DeclaredType] = Field(default_factory=dict)
+    list_separator: Annotated[str, Field(min_length=1)] | None = None
     footer: Annotated[Integer, Field(ge=0, le=1000)] | None = None
     ragged: bool = False
     encoding: Text = "utf-8"

@@ -97,6 +97,19 @@ class Nodes(Source):
     known_at: Text | None = None
 
 
+class HierarchySpec(Source):
+    """A row for each label and each of its parents."""
+
+    label: Text = "label"
+    parent: Text = "parent"
+
+    @model_validator(mode="after")
+    def _two_columns(self) -> Self:
+        if self.label.lower() == self.parent.lower():
+            raise ValueError("label and parent must be different columns")
+        return self
+
+
 class Feature(Section):
     """A column, written ``area``, or ``{zip: category}`` to read its values as labels whatever their type."""
 

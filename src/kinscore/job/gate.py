@@ -11,7 +11,16 @@ from kinscore.warehouse.names import suggest
 Action: TypeAlias = Literal["fail", "skip"]
 
 LOSSES = ("rmse", "mae", "log_loss")
-GAINS = ("r2", "accuracy", "auc", "average_precision", "precision_at_k", "recall_at_k", "loss_reduction")
+GAINS: tuple[str, ...] = (
+    "r2",
+    "accuracy",
+    "auc",
+    "average_precision",
+    "precision_at_k",
+    "recall_at_k",
+    "loss_reduction",
+)
+GAINS += ("macro_average_precision", "precision", "recall", "f1")
 
 _Limit: TypeAlias = Annotated[Number, Field(ge=0)]
 

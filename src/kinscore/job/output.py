@@ -4,7 +4,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from kinscore.job.fields import DatabaseFile, Duration, Location, Section, Share, Text, check_lake_path, is_template
+from kinscore.job.fields import (
+    DatabaseFile,
+    Duration,
+    Location,
+    Number,
+    Section,
+    Share,
+    Text,
+    check_lake_path,
+    is_template,
+)
 from kinscore.reason_limits import MAX_NEIGHBOURS, NEIGHBOURS
 from kinscore.warehouse.locations import is_s3, is_url, redact
 from kinscore.warehouse.names import RECORD_PREFIX, split_table_name
@@ -29,6 +39,7 @@ class Output(Section):
     retention: Duration | None = None
     interval: Share = 0.9
     threshold: Share = 0.5
+    min_probability: Annotated[Number, Field(ge=0, le=1)] = 0
     local: bool = False
     classes: bool = False
     reasons: Annotated[

@@ -13,12 +13,12 @@ from pydantic import (
 )
 
 from kinscore.job.candidates import check_count
-from kinscore.job.data import Feature, Nodes, Source
+from kinscore.job.data import Feature, HierarchySpec, Nodes, Source
 from kinscore.job.fields import Duration, Section, Share, Text, as_text, first_repeat
 from kinscore.job.relations import AnyRelation, Edges, Nearby, Previous, RelationSpec, Same, Through
 from kinscore.job.tables import Table
 
-TaskName: TypeAlias = Literal["classification", "regression"]
+TaskName: TypeAlias = Literal["classification", "regression", "multilabel"]
 
 UNDATED_OUTCOME = (
     "nodes.time: a panel must say when an outcome is known. Give exactly one of horizon, such as "
@@ -78,6 +78,7 @@ class DataSpec(Section):
     relations: dict[Text, AnyRelation] | None = None
     tables: dict[Text, Table] = Field(default_factory=dict)
     target: _Targets
+    hierarchy: HierarchySpec | None = None
     horizon: Duration | None = None
     ahead: Duration | None = None
     labels: Literal["positive_only"] | None = None
@@ -125,7 +126,17 @@ class DataSpec(Section):
             claims["positive"] = "classification"
         if self.labels:
             claims[f"labels: {self.labels}"] = "classification"
+        if self.hierarchy:
+            claims["hierarchy"] = "multilabel"
         return claims
+
+    def why_not_multilabel(self) -> str | None:
+        """Return the reason, if there is one, why a target cannot be a list of labels."""
+        if len(self.target_names) > 1:
+            return "target: a list of labels must be a job's only target. Write a job for it alone"
+        if self.nodes.time:
+            return "nodes.time: a panel's target cannot be a list of labels. Select one period in the source query"
+        return None
 
     def all_relations(self) -> dict[str, tuple[str, RelationSpec]]:
         """Return each relation by name, with the key that describes it."""
@@ -143,6 +154,8 @@ class DataSpec(Section):
     def _sources(self) -> Iterator[tuple[str, Source, str | None]]:
         """Yield each source with its key and the column that dates it."""
         yield "nodes", self.nodes, self.nodes.time or self.nodes.known_at
+        if self.hierarchy:
+            yield "hierarchy", self.hierarchy, None
         for key, spec in self.all_relations().values():
             if isinstance(spec, Edges):
                 yield key, spec, spec.time
@@ -176,6 +189,8 @@ class DataSpec(Section):
                 uses = "; ".join(f"{key} is for {task}" for key, task in claims.items())
                 subject = "" if each is self else f' for the target "{each.target}"'
                 raise ValueError(f"these keys do not go together{subject}: {uses}")
+            if each.settled_task == "multilabel" and (reason := self.why_not_multilabel()):
+                raise ValueError(reason)
         return self
 
     @model_validator(mode="after")

@@ -20,13 +20,14 @@ from kinscore.job.fields import first_repeat
 from kinscore.loading.features import clean_feature
 from kinscore.loading.graphs import tabulated
 from kinscore.loading.ids import count
+from kinscore.loading.labels import is_multilabel, label_counts, read_hierarchy
 from kinscore.loading.nodes import NodeRows, read_nodes
 from kinscore.loading.objections import Objections
 from kinscore.loading.places import open_source
 from kinscore.loading.relations import Links, Wanted, read_relations
 from kinscore.loading.reserved import check_reserved
 from kinscore.loading.tables import aggregate
-from kinscore.loading.target import confirmed_cases, encode_cases, encode_target, known_values
+from kinscore.loading.target import confirmed_cases, encode_cases, encode_sets, encode_target, known_values
 from kinscore.loading.times import microseconds
 from kinscore.loading.uses import node_uses
 from kinscore.loading.weights import check_weights
@@ -100,9 +101,10 @@ def _load(
     with open_("nodes", spec.nodes, node_uses(spec, keep, reserved.values())) as reader:
         nodes = read_nodes(reader, spec, keep, reserved, microseconds(as_of))
         specs = {name: (key, tabulated(key, each, reader, nodes)) for name, (key, each) in spec.all_relations().items()}
+    hierarchy = read_hierarchy(spec.hierarchy, open_)
     nodes, links = read_relations(specs, nodes, open_, only)
     first, *others = spec.by_target()
-    data = _assemble(first, nodes, links, objections)
+    data = _assemble(first, replace(nodes, hierarchy=hierarchy), links, objections)
     for name, table in spec.tables.items():
         for target in spec.target_names:
             if first_repeat([target, *(feature.name for feature in table.features)]):
@@ -152,6 +154,7 @@ def _target_fields(spec: DataSpec, nodes: NodeRows, objections: Objections) -> t
         "training_rows": int(np.count_nonzero(weight if spec.labels else weight[labelled])),
         "rows_to_score": int(scored.sum()),
         "nan_targets": values.null_count - nodes.values["target"].null_count,
+        **label_counts(nodes.columns["target"], task, int(np.sum(labelled | scored))),
     }
     return {"task": task, "target": target, "weight": weight, "scored": scored}, counts
 
@@ -209,7 +212,10 @@ def _outcomes(
         return *encode_cases(column, cases, weight > 0, spec, objections), weight
     labelled = values.is_valid().to_numpy(zero_copy_only=False)
     weight = _training_weight(nodes, chosen, chosen & labelled)
-    return *encode_target(column, values, labelled & (weight > 0), nodes.ids, spec, objections), weight
+    training = labelled & (weight > 0)
+    if is_multilabel(column, spec):
+        return *encode_sets(column, values, training, nodes.ids, nodes.hierarchy, spec, objections), weight
+    return *encode_target(column, values, training, nodes.ids, spec, objections), weight
 
 
 def _volumes(data: Dataset) -> dict[str, int]:

@@ -11,6 +11,7 @@ from kinscore.errors import DataError
 from kinscore.job import DataSpec, Nearby, Previous, Same, Where
 from kinscore.loading.features import select_feature
 from kinscore.loading.ids import MAX_ROWS, Ids, check_size, select_id, sorted_ids
+from kinscore.loading.labels import is_multilabel, select_labels
 from kinscore.loading.periods import Periods, checked_periods
 from kinscore.loading.reads import note_read
 from kinscore.loading.reserved import select_reserved
@@ -37,6 +38,8 @@ class NodeRows:
     periods: Periods
     values: dict[str, pa.Array]
     columns: dict[str, Column]
+    # The labels' parents, where the target is a list of labels and the job names them.
+    hierarchy: pa.Table | None = None
 
     def flag(self, role: str) -> np.ndarray:
         """Return a condition's value in each row. One that the job leaves out holds for every listed row."""
@@ -122,7 +125,9 @@ def _selection(reader: Reader, spec: DataSpec, keep: Sequence[str]) -> tuple[dic
     selected = {"id": select_id(columns["id"]), "listed": "true"}
     for index, own in enumerate(spec.by_target()):
         column = columns[_target_role(index)] = reader.column("target", spec.target_names[index])
-        selected[_target_role(index)] = select_target(column, own)
+        selected[_target_role(index)] = (
+            select_labels(column, own, spec) if is_multilabel(column, own) else select_target(column, own)
+        )
     for index, feature in enumerate(spec.features):
         column = columns[f"feature {index}"] = reader.column("features", feature.name)
         selected[f"feature {index}"] = select_feature(column, feature)

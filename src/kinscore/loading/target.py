@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import nullcontext
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -10,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinscore.data import Classification, PositiveOnly, Regression, Task
-from kinscore.data.task import TRANSFORMS
+from kinscore.data.plain_tasks import TRANSFORMS
 from kinscore.errors import DataError, JobError
 from kinscore.job import DataSpec
 from kinscore.loading.features import FLOAT32
 from kinscore.loading.ids import Ids, count, shown
+from kinscore.loading.labels import encode_labels
 from kinscore.loading.objections import Objections
 from kinscore.warehouse.column_types import NUMBERS
 from kinscore.warehouse.source import Column
@@ -47,8 +49,26 @@ def select_target(column: Column, spec: DataSpec) -> str:
         # A sum of integers is a HUGEINT, which Arrow cannot compute with.
         return f"{column.sql}::BIGINT" if column.type.endswith("HUGEINT") else column.sql
     raise DataError(
-        f"{column} is {column.type}, but a target is a number, a boolean or text. Convert it in the source."
+        f"{column} is {column.type}, but a target is a number, a boolean, text or a list. Convert it in the source."
     )
+
+
+def encode_sets(
+    column: Column,
+    values: pa.Array,
+    training: np.ndarray,
+    ids: Ids,
+    links: pa.Table | None,
+    spec: DataSpec,
+    objections: Objections,
+) -> tuple[Task, np.ndarray]:
+    """As ``encode_target``, for lists of labels. ``links`` is their hierarchy."""
+    task, target = encode_labels(column, values, links, ids, objections)
+    with objections.noted():
+        _check_enough(column, len(values) - values.null_count, int(training.sum()), spec)
+        if np.ptp(target[training]) == 0:
+            raise DataError(f"{column} has the same labels in every row to fit on, so there is nothing to learn.")
+    return replace(task, target=spec.target_names[0]), target
 
 
 def known_values(values: pa.Array) -> pa.Array:

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable
 
-from kinscore.job import DataSpec, Edges, Feature, Nearby, Previous, Same, Table, Then, Through, Where
+from kinscore.job import DataSpec, Edges, Feature, HierarchySpec, Nearby, Previous, Same, Table, Then, Through, Where
 from kinscore.job.tables import Bridge
 from kinscore.loading.ids import Ids
 from kinscore.warehouse.csv.options import Use
 from kinscore.warehouse.csv.reader import Uses
 
 _Named = tuple[str | None, Use]
-_OF_TASK: dict[str | None, Use] = {"regression": "number", "classification": "class", None: "target"}
+_OF_TASK: dict[str | None, Use] = {
+    "regression": "number",
+    "classification": "class",
+    "multilabel": "labels",
+    None: "target",
+}
 
 
 def node_uses(spec: DataSpec, keep: Iterable[str], reserved: Iterable[str]) -> Uses:
@@ -25,6 +30,10 @@ def node_uses(spec: DataSpec, keep: Iterable[str], reserved: Iterable[str]) -> U
     named += [(name, "copy") for name in keep]
     conditions = [spec.train.where, spec.score.where if isinstance(spec.score, Where) else None]
     return _uses(*named, conditions=list(filter(None, conditions)))
+
+
+def hierarchy_uses(spec: HierarchySpec) -> Uses:
+    return _uses((spec.label, "link"), (spec.parent, "link"))
 
 
 def edge_uses(spec: Edges, ids: Ids) -> Uses:

@@ -2,7 +2,7 @@
 
 from kinscore.monitoring.challenge import Contest, Standing, challenge
 from kinscore.monitoring.drift import Profile, drift_table, emptied_features
-from kinscore.monitoring.live import live_metrics, published_columns, runs_to_judge
+from kinscore.monitoring.live import live_metrics, published_columns, rows_scored, runs_to_judge
 
 __all__ = [
     "Contest",
@@ -13,5 +13,6 @@ __all__ = [
     "emptied_features",
     "live_metrics",
     "published_columns",
+    "rows_scored",
     "runs_to_judge",
 ]

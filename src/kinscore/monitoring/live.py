@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kinscore.data import Dataset
+from kinscore.data import Dataset, MultiLabel
 from kinscore.data.metrics import Metric, mean_of
 from kinscore.data.top_k import Pool
 from kinscore.errors import DataError
+from kinscore.monitoring.live_labels import label_lines
 from kinscore.records import to_table
 from kinscore.resampling import Bootstrap
 from kinscore.validation import Settings
@@ -48,8 +49,13 @@ def runs_to_judge(runs: pa.Table, job: Mapping[str, Any], as_of: datetime) -> di
 
 def published_columns(data: Dataset) -> list[str]:
     """Return the columns of the scores that ``live_metrics`` reads."""
-    wanted = [field.name for field in data.task.fields if field.name != "confidence"]
+    wanted = [field.name for field in (*data.task.line_keys, *data.task.fields) if field.name != "confidence"]
     return [*data.keys.column_names, "is_labelled", *wanted]
+
+
+def rows_scored(data: Dataset, scores: pa.Table) -> int:
+    """Count the rows that some published scores are for, each of which may have several lines."""
+    return len(pc.unique(_plain(scores[data.keys.column_names[0]]))) if data.task.line_keys else len(scores)
 
 
 def live_metrics(
@@ -57,7 +63,8 @@ def live_metrics(
 ) -> pa.Table:
     """Measure one run's scores on the rows that had no label then and have one now."""
     scores = scores.select(published_columns(data)).filter(pc.invert(scores["is_labelled"]))
-    positions, rows = _now_labelled(data, scores)
+    positions, rows_by_line = _now_labelled(data, scores)
+    rows, places = np.unique(rows_by_line, return_inverse=True)
     if len(rows) < _LEAST_LABELS:
         return LIVE_METRICS.empty_table()
     shared = {"model": LIVE, "scored_as_of": as_of}
@@ -65,11 +72,14 @@ def live_metrics(
         # Targets of different types share a column of text.
         prediction = scores["prediction"].cast(data.task.fields[0].type)
         scores = scores.drop_columns("prediction").append_column("prediction", prediction)
-        found = _measured(data, scores, positions, rows, settings.k)
+        if isinstance(data.task, MultiLabel):
+            found = label_lines(data.task, data.target[rows], scores.take(positions), places)
+        else:
+            found = _measured(data, scores, positions, rows, settings.k)
     except (DataError, pa.ArrowInvalid) as error:
         return to_table([shared | {"note": f"These scores do not fit today's target. {error}"}], LIVE_METRICS)
     bounds = metric_bounds(list(found.values()), bootstrap().on(rows), settings.level)
-    among = f"On the {len(rows):,} of {len(scores):,} rows whose labels have arrived."
+    among = f"On the {len(rows):,} of {rows_scored(data, scores):,} rows whose labels have arrived."
     return to_table(
         [
             shared | interval | {"metric": name, "value": each.value, "note": _joined(among, interval.get("note"))}

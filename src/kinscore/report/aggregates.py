@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kinscore.data import Classification, Dataset, PositiveOnly, Regression, Task
+from kinscore.data import Classification, Dataset, MultiLabel, PositiveOnly, Regression, Task
 from kinscore.data.intervals import fit_profile
 from kinscore.data.metrics import share_removed
 from kinscore.data.task import HeldOut
@@ -91,16 +91,30 @@ def _class_mixing(task: Classification, data: Dataset, graph: Relation) -> Aggre
         names = [*(names[code] for code in shown), f"{len(names) - len(shown)} others"]
     block = np.zeros((len(data), len(names)), np.float32)
     block[data.labelled, column[codes]] = 1
-    sums = graph.product(block)
-    totals = sums @ np.ones(len(names), np.float32)
+    return {"mixing": found} if (found := _mixing(block, names, data, graph)) else {}
+
+
+@_likeness.register
+def _label_mixing(task: MultiLabel, data: Dataset, graph: Relation) -> Aggregate:
+    """The same for the labels that vary most, of which a row may have several or none."""
+    columns, names = task.named_columns(data.target[data.labelled], _MAX_CLASSES)
+    block = np.zeros((len(data), len(names)), np.float32)
+    block[data.labelled] = columns
+    return {"label_mixing": found} if (found := _mixing(block, names, data, graph)) else {}
+
+
+def _mixing(block: np.ndarray, names: Sequence[str | None], data: Dataset, graph: Relation) -> Aggregate:
+    sums = graph.product(np.column_stack([block, data.labelled]))
+    sums, totals = sums[:, :-1], sums[:, -1]
     is_linked = _is_linked(data, graph, totals)
-    if not is_linked.any():
+    sizes = np.count_nonzero(block[is_linked], axis=0)
+    if not sizes.any():
         return {}
-    sizes = np.bincount(column[codes[is_linked[data.labelled]]], minlength=len(names))
     sums *= np.divide(1, totals, out=np.zeros_like(totals), where=is_linked)[:, None]
     shares = np.maximum(block.T @ sums, 0).astype(float)
-    means, overall = shares / np.maximum(sizes, 1)[:, None], shares.sum(axis=0) / sizes.sum()
-    return {"mixing": {"classes": names, "rows": sizes.tolist(), "shares": means.tolist(), "all": overall.tolist()}}
+    means, overall = shares / np.maximum(sizes, 1)[:, None], np.maximum(sums[is_linked].mean(axis=0, dtype=float), 0)
+    found = {"classes": names, "rows": sizes.tolist(), "shares": means.tolist()}
+    return found | {"all": overall.tolist(), "all_rows": int(is_linked.sum())}
 
 
 def _class_names(task: Classification) -> list[str]:
@@ -143,6 +157,14 @@ def _of_classes(task: Classification, held_out: HeldOut, halves: Sequence[np.nda
 
 
 @_calibration.register
+def _of_labels(task: MultiLabel, held_out: HeldOut, halves: Sequence[np.ndarray], interval: float) -> Aggregate:
+    """Of every pair of a row and a label, by tenths, as bins of equal size would nearly all lie at zero."""
+    chance, truth = held_out.predictions.ravel(), task.as_columns(held_out.truth).ravel()
+    tenths, weight = np.minimum(chance * _MAX_BINS, _MAX_BINS - 1).astype(int), held_out.weight.repeat(len(task.labels))
+    return {"labels": {"bins": _means(tenths, weight, {"predicted": chance, "observed": truth})}}
+
+
+@_calibration.register
 def _of_ranks(task: PositiveOnly, held_out: HeldOut, halves: Sequence[np.ndarray], interval: float) -> Aggregate:
     """The share of the hidden cases that rank within each top share of the unlabelled rows."""
     above = held_out.predictions[:, 1]
@@ -153,7 +175,10 @@ def _binned(key: np.ndarray, weight: np.ndarray, columns: dict[str, np.ndarray])
     """Return the ``rows`` and the columns' means in bins of about equal size. Equal keys share a bin."""
     count = int(np.clip(len(key) // _ROWS_PER_BIN, 1, _MAX_BINS))
     edges = np.quantile(key[:: -(-len(key) // 50_000)], np.arange(1, count) / count)
-    bins = np.searchsorted(edges, key)
+    return _means(np.searchsorted(edges, key), weight, columns)
+
+
+def _means(bins: np.ndarray, weight: np.ndarray, columns: dict[str, np.ndarray]) -> list[Aggregate]:
     sizes, totals = np.bincount(bins), np.bincount(bins, weight)
     sums = {name: np.bincount(bins, weight * values) for name, values in columns.items()}
     return [

@@ -27,6 +27,7 @@ from kinscore.screening.terms import Terms
 from kinscore.seeds import generator
 
 _GROUPS = 64
+_MOST_LABELS = 64
 # By chance about a 25th of pairs share a community.
 _MOST_SHARED_WITHIN = 0.25
 _LOCAL = "undefined: each of its many values lies in a community or two, so its effect cannot be told from theirs"
@@ -51,8 +52,9 @@ def screen(data: Dataset, *, seed: int = 0, bootstrap: CommunityBootstrap | None
     data, names = data.observed, list(data.features.columns)
     if not names or len(data.training_rows) < 3:
         return to_table([{"feature": name, "note": "undefined: there are too few labels"} for name in names], SCREENING)
-    (encoding, design), rows, classes = data.features.encoded, data.training_rows, _class_names(data)
-    terms = Terms.of(design.take(rows), data.task.as_columns(data.target[rows])[:, -len(classes) :])
+    (encoding, design), rows = data.features.encoded, data.training_rows
+    target, classes = data.task.named_columns(data.target[rows], _MOST_LABELS)
+    terms = Terms.of(design.take(rows), target)
     bootstrap, columns = bootstrap or community_bootstrap(data, seed), _columns_by_feature(encoding)
     sample = (TimeBootstrap(data, seed) if suits_time_blocks(data) else bootstrap).on(rows)
     found, groups = _by_term(terms, columns, sample), bootstrap.communities[bootstrap.units[rows]] % _GROUPS
@@ -104,13 +106,6 @@ def select_features(data: Dataset, level: float | None, seed: int) -> Dataset:
     dropped = {row["feature"] for row in screen(data, seed=seed).to_pylist() if (row["p_value"] or 0) > level}
     columns = {name: column for name, column in data.features.columns.items() if name not in dropped}
     return replace(data, features=Features(len(data), columns, data.features.basis)) if dropped else data
-
-
-def _class_names(data: Dataset) -> list[str | None]:
-    """The target's columns that are tested. Of two classes, the second says it all."""
-    classes = getattr(data.task, "classes", None)
-    names = [None] if classes is None else classes.cast("string").to_pylist()
-    return names[1:] if len(names) == 2 else names
 
 
 def _columns_by_feature(encoding: Encoding) -> dict[str, np.ndarray]:

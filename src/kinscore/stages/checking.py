@@ -30,6 +30,8 @@ def check(run: Run, show: Callable[[list[str]], None] | None = None) -> Dataset 
     output = open_output(run.job, run.connections)
     refuse_undated(run, output)
     data = _to_score(run) if run.mode == "score" else _to_fit(run)
+    for each in each_target(data).values() if run.job.output.min_probability else ():
+        each.task.check_takes("output.min_probability")
     side = {name: _side_schema(name, data) for name in _SIDE_SCHEMAS if getattr(run.job.output, name)}
     scores = per_target(data, lambda each: validation.score_schema(each).empty_table()).schema
     if show and (statements := output.definitions(scores, side)):

@@ -83,7 +83,7 @@ def _profiles(run: Run, datasets: Mapping[str, Dataset]) -> dict[str, Profile]:
     profiles = {name: _profile(run, name, each) for name, each in datasets.items()}
     for name, training in run.get("training").items() if run.mode == "train" else ():
         scoring = training.scorer.scoring(datasets[name], training.out_of_fold)
-        profiles[name] = profiles[name].with_scores(score_sample(scoring.predictions))
+        profiles[name] = profiles[name].with_scores(score_sample(scoring.watched))
     return profiles
 
 
@@ -120,7 +120,8 @@ def _live(run: Run, datasets: Mapping[str, Dataset], bootstraps: Mapping[str, Bo
 
     for as_of, least in earlier.items():
         scores = output.scores(run.job.name, [as_of], [*columns, *(["target"] if several else [])], key)
-        for name, data in datasets.items() if scores and len(scores) >= least else ():
+        is_whole = scores and monitoring.rows_scored(next(iter(datasets.values())), scores) >= least
+        for name, data in datasets.items() if is_whole else ():
             own = _of_target(scores, name, len(datasets))
             found[name].append(monitoring.live_metrics(data, own, as_of, partial(bootstrap, name), settings))
     return {name: pa.concat_tables(tables) for name, tables in found.items()}

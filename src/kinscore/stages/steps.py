@@ -144,12 +144,12 @@ def score(run: Run) -> Summary:
         trainings = run.get("training")
         scorings = {name: each.scorer.scoring(datasets[name], each.out_of_fold) for name, each in trainings.items()}
     scoring = Scorings({name: scorings[name] for name in datasets})
-    table = scoring.scores(output.interval, output.threshold)
+    table = scoring.scores(output.interval, output.threshold, output.min_probability)
     if output.classes:
         run.put("classes", scoring.classes())
     if output.reasons:
         run.put("reasons", scoring.reasons(output.reasons))
-    samples = {name: score_sample(each.predictions) for name, each in scorings.items()}
+    samples = {name: score_sample(each.watched) for name, each in scorings.items()}
     identity = _identity(run)
     run.put("scores", {"model_id": identity["model_id"], "table": table, "samples": samples})
     return {"rows": table.num_rows} | (identity if run.mode == "score" else {})

@@ -9,6 +9,7 @@ _STATISTICS = {
     "space_time": ("Space-time autocorrelation", "rows follow their neighbours", "rows go against their neighbours"),
     "durbin_watson": ("Durbin-Watson", "errors alternate", "errors last from one period to the next"),
 }
+_LABELS = {"positive_only": "confirmed cases", "multilabel": "rows labelled from {distinct_labels:,} labels"}
 _GATE = {
     "off": "The gate is off.",
     "passed": "The gate passed.",
@@ -39,7 +40,7 @@ def _load(summary: Summary) -> list[str]:
     parts = [
         f"{counts['nodes']:,} {'rows (one per id and period)' if summary['is_panel'] else 'nodes'}",
         f"{counts['links']:,} links" + (f" ({', '.join(relations)})" if len(relations) > 1 else ""),
-        f"{counts['labels']:,} {'confirmed cases' if summary.get('task') == 'positive_only' else 'labels'}",
+        f"{counts['labels']:,} {_LABELS.get(summary.get('task', ''), 'labels').format_map(counts)}",
         f"{counts['rows_to_score']:,} rows to score",
     ]
     return [", ".join(parts) + (f", over the targets {', '.join(summary['targets'])}" if "targets" in summary else "")]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinscore.data import Classification, Dataset, PositiveOnly, Regression, Task
-from kinscore.data.task import TRANSFORMS
+from kinscore.data.plain_tasks import TRANSFORMS
 from kinscore.errors import DataError, JobError
 from kinscore.validation.reserved import reserved_column
 
@@ -43,6 +43,7 @@ class Current:
 
 def read_current(data: Dataset, setting: Mapping[str, Any]) -> Current:
     """Check the column that a job's ``validation.current`` names, and put it on the task's scale."""
+    data.task.check_takes(_KEY)
     name = setting["column"]
     column, subject = reserved_column(data, _KEY, name), f'{_KEY}: column "{name}"'
     if column.take(data.training_rows).null_count == len(data.training_rows):

@@ -25,10 +25,11 @@ def _model_refusals(data: Dataset, metrics: pa.Table) -> list[str]:
 
 
 def input_refusals(data: Dataset, trusted: Sequence[str]) -> list[str]:
+    leaks = leaking_features(data.observed, [*trusted, past_feature(data.task.target)])
     return [
         f'Feature "{name}" alone gives the target away: it explains {np.floor(explained * 1000) / 10}% of '
-        f'"{data.task.target}". Remove it or, if it is really known before the outcome, list it in gate.trusted.'
-        for name, explained in leaking_features(data.observed, [*trusted, past_feature(data.task.target)]).items()
+        f"{outcome}. Remove it or, if it is really known before the outcome, list it in gate.trusted."
+        for name, (explained, outcome) in leaks.items()
     ]
 
 

@@ -17,31 +17,36 @@ _MIN_USES = 5
 _MAX_ROWS = 20_000
 
 
-def leaking_features(data: Dataset, trusted: Sequence[str]) -> dict[str, float]:
-    """Return the features that alone explain at least 99% of the target's variance, with that share."""
+def leaking_features(data: Dataset, trusted: Sequence[str]) -> dict[str, tuple[float, str]]:
+    """Return the features that alone explain 99% of the variance of an outcome, with that share and the outcome."""
     rows = generator(0, "leaks").permutation(data.training_rows)[:_MAX_ROWS]
     if len(rows) < _MIN_ROWS:
         return {}
-    target = data.task.as_columns(data.target[rows])
-    target = target - target.mean(axis=0)
-    if not target.any():
+    outcomes, names = data.task.outcomes(data.target[rows])
+    outcomes = outcomes - outcomes.mean(axis=0)
+    if not outcomes.any():
         return {}
     untrusted = {name: column for name, column in data.features.columns.items() if name not in trusted}
-    shares = {name: _explained_where_known(column.take(rows), target) for name, column in untrusted.items()}
-    return {name: share for name, share in shares.items() if share >= _LEAK}
+    shares = {name: _explained_where_known(column.take(rows), outcomes) for name, column in untrusted.items()}
+    return {name: (float(own.max()), names[own.argmax()]) for name, own in shares.items() if own.max() >= _LEAK}
 
 
-def _explained_where_known(column: pa.Array, target: np.ndarray) -> float:
+def _squares(outcomes: np.ndarray) -> np.ndarray:
+    """Here and below, a share or a sum is for each outcome, of an array that is rows × outcomes × columns."""
+    return np.asarray(np.einsum("ijk,ijk->j", outcomes, outcomes))
+
+
+def _explained_where_known(column: pa.Array, target: np.ndarray) -> np.ndarray:
     """A copy of the target with gaps in it still gives it away, if it covers most of the variance."""
-    shares, known = [_explained(column, target)], target[is_known(column)]
-    if column.null_count and len(known) >= _MIN_ROWS:
+    shares = _explained(column, target)
+    if column.null_count and len(known := target[is_known(column)]) >= _MIN_ROWS:
         known -= known.mean(axis=0)
-        if np.sum(known**2) >= np.sum(target**2) / 2:
-            shares.append(_explained(column.drop_null(), known))
-    return max(shares)
+        if (covers := _squares(known) >= _squares(target) / 2).any():
+            shares[covers] = np.maximum(shares[covers], _explained(column.drop_null(), known[:, covers]))
+    return shares
 
 
-def _explained(column: pa.Array, target: np.ndarray) -> float:
+def _explained(column: pa.Array, target: np.ndarray) -> np.ndarray:
     kind = kind_of(column)
     if kind == "number":
         # NULL is a value like any other: a date of cancellation gives churn away by being there.
@@ -58,26 +63,30 @@ def _explained(column: pa.Array, target: np.ndarray) -> float:
     # One extreme target beside a rare value is chance, not a leak.
     rarer = np.minimum(used := (cells != 0).sum(axis=0), len(target) - used)
     varies = (spread > 1e-6 * squares) & ((rarer == 0) | (rarer >= _MIN_USES))
-    by_cell = np.sum((cells.T @ target) ** 2, axis=1)[varies] / spread[varies]
-    return float(by_cell.max(initial=0) / np.sum(target**2))
+    products = (cells.T @ target.reshape(len(target), -1)).reshape(len(spread), *target.shape[1:])
+    by_cell = np.sum(products[varies] ** 2, axis=2) / spread[varies, None]
+    return np.asarray(by_cell.max(axis=0, initial=0) / _squares(target))
 
 
-def _by_neighbours(values: np.ndarray, target: np.ndarray, ordered: bool) -> float:
+def _by_neighbours(values: np.ndarray, target: np.ndarray, ordered: bool) -> np.ndarray:
     """Predict each row by the next in the feature's order, which finds any function of it, monotone or not."""
-    if target.shape[1] == 1:
+    if target[0].size == 1:
         # Ranks keep a few extreme values from deciding the matter.
-        ranked = np.sort(target[:, 0])
+        ranked = np.sort(target.ravel())
         target = (np.searchsorted(ranked, target, "left") + np.searchsorted(ranked, target, "right") - len(target)) / 2
     order = np.argsort(values, kind="stable")
     values, target = values[order], target[order]
-    jumps, total = np.sum(np.diff(target, axis=0) ** 2, axis=1) / 2, np.sum(target**2)
-    is_tied, shares = values[1:] == values[:-1], [0.0]
+    steps, total = np.diff(target, axis=0), _squares(target)
+    jumps = np.einsum("ijk,ijk->ij", steps, steps) / 2
+    is_tied, shares = values[1:] == values[:-1], np.zeros(len(total))
     if ordered:
         # Even a perfect feature jumps once between one class and the next.
-        allowed = np.sort(jumps[~is_tied])[-max(1, target.shape[1] - 1) :]
-        shares.append(1 - (jumps.sum() - allowed.sum()) / total)
+        between, count = jumps[~is_tied], target.shape[2] - 1
+        allowed = np.sort(between, axis=0)[-count:].sum(axis=0) if count > 1 else between.max(axis=0, initial=0)
+        shares = np.maximum(shares, 1 - (jumps.sum(axis=0) - allowed) / total)
     # Rows with equal values can be compared among themselves, if they hold most of the target's variance.
-    among_tied = np.sum(target[1:][is_tied] ** 2)
-    if is_tied.sum() >= _MIN_ROWS and among_tied >= total / 2:
-        shares.append(1 - jumps[is_tied].sum() / among_tied)
-    return float(max(shares))
+    among_tied = _squares(target[1:][is_tied])
+    if is_tied.sum() >= _MIN_ROWS:
+        covers = among_tied >= total / 2
+        shares[covers] = np.maximum(shares[covers], 1 - jumps[is_tied].sum(axis=0)[covers] / among_tied[covers])
+    return shares

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from kinscore.data import Classification, Dataset, Task
 from kinscore.data.targets import one_target
-from kinscore.data.task import Calibration
+from kinscore.data.task import Calibration, Lines
 from kinscore.errors import DataError, JobError
 from kinscore.linalg.threads import own_threads
 from kinscore.models import Fitted
@@ -20,13 +20,19 @@ from kinscore.validation.reasons import reason_schema, reason_table
 
 
 def score_schema(data: Dataset, task: Task | None = None) -> pa.Schema:
-    prediction, *others = (task or data.task).fields
+    task = task or data.task
+    (prediction, *others), kept = task.fields, data.kept.schema if data.kept else []
+    own = [each.name for each in task.line_keys]
+    if name := next((each.name for each in (*data.keys.schema, *kept) if each.name.lower() in own), None):
+        key = "nodes.id" if name in data.keys.column_names else "output.keep"
+        raise JobError(f'{key}: the scores have their own column "{name}". Rename it in the source.')
     evidence = [pa.field("is_labelled", pa.bool_()), pa.field("labelled_neighbours", pa.int64())]
-    return pa.schema([*data.keys.schema, prediction, *evidence, *others, *(data.kept.schema if data.kept else [])])
+    return pa.schema([*data.keys.schema, *task.line_keys, prediction, *evidence, *others, *kept])
 
 
 def class_schema(data: Dataset, task: Task | None = None) -> pa.Schema:
     task = task or data.task
+    task.check_takes("output.classes")
     if not isinstance(task, Classification):
         raise JobError(f'output.classes: "{task.target}" is a number, so it has no classes. Remove the key.')
     return data.side_schema("classes", [pa.field("label", task.classes.type), pa.field("probability", pa.float64())])
@@ -48,9 +54,11 @@ class Scorer:
     sources: dict[str, tuple[str, str]] = field(default_factory=dict)
     complete: tuple[str, ...] = ()
 
-    def score(self, data: Dataset, interval: float = 0.9, threshold: float = 0.5) -> pa.Table:
+    def score(
+        self, data: Dataset, interval: float = 0.9, threshold: float = 0.5, min_probability: float = 0
+    ) -> pa.Table:
         """Score the rows that the dataset marks. A labelled row is scored with its own label hidden."""
-        return self.scoring(data).scores(interval, threshold)
+        return self.scoring(data).scores(interval, threshold, min_probability)
 
     def classes(self, data: Dataset) -> pa.Table:
         """Return every class's probability for the rows that ``score`` scores."""
@@ -101,19 +109,31 @@ class Scoring:
         """Those of the rows to score, on the task's scale and before calibration."""
         return self._predicted[0] if len(self._rows) else np.zeros(0)
 
-    def scores(self, interval: float, threshold: float) -> pa.Table:
-        data, rows, task = self.data, self._rows, self.scorer.task
-        schema = score_schema(data, task)
-        if not len(rows):
+    @property
+    def watched(self) -> np.ndarray:
+        """The predictions as drift is measured on them."""
+        return self.scorer.task.watched(self.predictions) if len(self._rows) else self.predictions
+
+    def scores(self, interval: float, threshold: float, min_probability: float = 0) -> pa.Table:
+        task = self.scorer.task
+        if min_probability:
+            task.check_takes("output.min_probability")
+        if not 0 <= min_probability <= 1:
+            raise JobError(f"min_probability: expected a number from 0 to 1, not {min_probability!r}.")
+        schema = score_schema(self.data, task)
+        if not len(self._rows):
             return schema.empty_table()
+        parts = task.lines(*self._predicted, self.scorer.calibration, interval, threshold, min_probability)
         with np.errstate(over="ignore"):
-            prediction, *others = task.columns(*self._predicted, self.scorer.calibration, interval, threshold)
-        _check_finite(prediction, *others)
+            return pa.concat_tables(self._table(lines, schema) for lines in parts)
+
+    def _table(self, lines: Lines, schema: pa.Schema) -> pa.Table:
+        data, rows, through_prediction = self.data, self._rows[lines.rows], len(self.scorer.task.line_keys) + 1
+        _check_finite(*lines.columns)
+        first, others = lines.columns[:through_prediction], lines.columns[through_prediction:]
         evidence = data.labelled[rows], data.labelled_neighbours[rows]
         kept = data.kept.take(rows).columns if data.kept else []
-        return pa.Table.from_arrays(
-            [*data.keys.take(rows).columns, prediction, *evidence, *others, *kept], schema=schema
-        )
+        return pa.Table.from_arrays([*data.keys.take(rows).columns, *first, *evidence, *others, *kept], schema=schema)
 
     def classes(self) -> pa.Table:
         task, rows = self.scorer.task, self._rows

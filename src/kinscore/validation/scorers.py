@@ -22,8 +22,10 @@ class Scorings:
 
     scorings: dict[str, Scoring]
 
-    def scores(self, interval: float, threshold: float) -> pa.Table:
-        return stacked({name: each.scores(interval, threshold) for name, each in self.scorings.items()})
+    def scores(self, interval: float, threshold: float, min_probability: float = 0) -> pa.Table:
+        return stacked(
+            {name: each.scores(interval, threshold, min_probability) for name, each in self.scorings.items()}
+        )
 
     def classes(self) -> pa.Table:
         among = targets_with_classes({name: each.scorer.task for name, each in self.scorings.items()})

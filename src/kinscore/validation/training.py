@@ -108,7 +108,7 @@ class Trainer:
         warn_of_gaps(data)
         unlabelled = partial(self.fitted.predict, data, np.flatnonzero(~data.labelled & (data.weight > 0)))
         calibration = data.task.calibrate(held_out, len(data.training_rows), unlabelled)
-        scorer = Scorer(self.name, data.task, self.fitted, calibration)
+        scorer = Scorer(self.name, data.task.without_rows(), self.fitted, calibration)
         return (
             replace(scorer, sources=data.sources, complete=data.features.complete) if find_tree(self.fitted) else scorer
         )

@@ -22,6 +22,7 @@ from kinscore.warehouse.store import Change, Condition, Removal, Tables
 
 # An attempt with such an outcome gives way only to another with the same.
 _LASTING = ("published", "promoted", "shadow")
+_PIECE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ class Plan:
             columns = [
                 rows[field.name].cast(field.type)
                 if field.name in rows.column_names
-                else pa.repeat(pa.scalar(constants.get(field.name), field.type), len(rows))
+                else _repeated(pa.scalar(constants.get(field.name), field.type), len(rows))
                 for field in schema
             ]
         except pa.ArrowException as error:
@@ -142,6 +143,12 @@ class Plan:
     @cached_property
     def _now(self) -> datetime:
         return datetime.now(UTC)
+
+
+def _repeated(value: pa.Scalar, count: int) -> pa.ChunkedArray:
+    """The pieces share their memory. In one array, a long run_id on many rows would pass the limit of 2^31 bytes."""
+    piece = pa.repeat(value, min(count, _PIECE))
+    return pa.chunked_array([piece[: count - start] for start in range(0, max(count, 1), _PIECE)])
 
 
 def _without(rows: pa.Table, keys: pa.Table | None) -> pa.Table:

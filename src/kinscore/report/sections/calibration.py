@@ -9,7 +9,7 @@ from kinscore.report.formats import level, number, percent
 
 
 def section(facts: Facts) -> Section | None:
-    kinds = {"numbers": _of_numbers, "probabilities": _of_probabilities, "gains": _of_ranks}
+    kinds = {"numbers": _of_numbers, "probabilities": _of_probabilities, "labels": _of_labels, "gains": _of_ranks}
     figures = [figure for kind, draw in kinds.items() if (found := facts.aggregate(kind)) for figure in draw(found)]
     return Section("Do the scores mean what they say?", figures=figures) if figures else None
 
@@ -42,12 +42,18 @@ def _of_probabilities(found: Row) -> Iterator[Figure]:
         yield _against_truth(found["bins"], "confidence in the predicted class", "share that were right", is_share=True)
 
 
-def _against_truth(bins: Sequence[Row], across: str, up: str, is_share: bool) -> Figure:
+def _of_labels(found: Row) -> Iterator[Figure]:
+    point = "the pairs of a hidden row and a label in one tenth of the scale"
+    yield _against_truth(found["bins"], "probability of a label", "share that had it", is_share=True, each_is=point)
+
+
+def _against_truth(bins: Sequence[Row], across: str, up: str, is_share: bool, each_is: str = "") -> Figure:
     points, form = [(each["predicted"], each["observed"]) for each in bins], percent if is_share else number
     x, y = (Axis.covering(title, [value for point in points for value in point], is_share) for title in (across, up))
     series = [Series("perfect", "guide", [(x.low, y.low), (x.high, y.high)]), Series("observed", "first", points)]
     size = sum(each["rows"] for each in bins) / len(bins)
-    caption = f"Each point is about {size:,.0f} hidden labels of like score. Above the line, they were under-predicted."
+    each_is = each_is or f"about {size:,.0f} hidden labels of like score"
+    caption = f"Each point is {each_is}. Above the line, they were under-predicted."
     cells = [[f"{each['rows']:,}", form(each["predicted"]), form(each["observed"])] for each in bins]
     numbers = Table("Calibration", ["Rows", "Predicted", "Observed"], cells, 0)
     return Figure("Calibration", plot(x, y, series), caption, numbers)

@@ -35,7 +35,11 @@ def _figures(facts: Facts) -> Iterator[Figure]:
         if found := likeness.get(name, {}).get("scatter"):
             yield _scatter(found, along[name], is_panel)
         if found := likeness.get(name, {}).get("mixing"):
-            yield _mixing(found, along[name], is_panel)
+            caption = "Each line is the rows of one class, and how their labelled neighbours divide among the classes."
+            yield _mixing(found, "Class", caption, along[name], is_panel)
+        if found := likeness.get(name, {}).get("label_mixing"):
+            caption = "Each line is the rows with one label, and the share of their labelled neighbours that have each."
+            yield _mixing(found, "Label", f"These labels vary most. {caption}", along[name], is_panel)
     for name in along:
         yield from _correlogram(where(morans, relation=name), facts.target, along[name], is_panel)
 
@@ -57,17 +61,16 @@ def _scatter(found: Row, along: str, is_panel: bool) -> Figure:
     return Figure(f"Moran scatter{along}", plot(x, y, series, found["density"]), caption, numbers)
 
 
-def _mixing(found: Row, along: str, is_panel: bool) -> Figure:
+def _mixing(found: Row, noun: str, caption: str, along: str, is_panel: bool) -> Figure:
     names = found["classes"]
     rows = [(name, shares) for name, shares, size in zip(names, found["shares"], found["rows"], strict=True) if size]
-    caption = "Each line is the rows of one class, and how their labelled neighbours divide among the classes. "
-    caption += "If links said nothing, every line would be like the last."
+    caption += " If links said nothing, every line would be like the last."
     caption += " A neighbour's class is its latest known one." * is_panel
-    sizes = [*filter(None, found["rows"]), sum(found["rows"])]
+    sizes = [*filter(None, found["rows"]), found["all_rows"]]
     lines = zip([*rows, ("all rows", found["all"])], sizes, strict=True)
     cells = [[name, f"{size:,}", *map(percent, shares)] for (name, shares), size in lines]
-    chart = grid("the neighbours' class", names, rows, found["all"])
-    return Figure(f"Class mixing{along}", chart, caption, Table("Class mixing", ["Class", "Rows", *names], cells))
+    chart = grid(f"the neighbours' {noun.lower()}", names, rows, found["all"])
+    return Figure(f"{noun} mixing{along}", chart, caption, Table(f"{noun} mixing", [noun, "Rows", *names], cells))
 
 
 def _correlogram(morans: Sequence[Row], target: str, along: str, is_panel: bool) -> Iterator[Figure]:

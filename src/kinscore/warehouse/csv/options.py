@@ -6,7 +6,9 @@ from typing import Literal, TypeAlias
 
 # id: a node's own. link: refers to ids, or is shared. reference: the same, where those ids are known to be text.
 # target: of a task that its type decides. value: any type that its cells agree on. copy: the same, or else text.
-Use: TypeAlias = Literal["id", "link", "reference", "time", "number", "class", "target", "category", "value", "copy"]
+Use: TypeAlias = Literal[
+    "id", "link", "reference", "time", "number", "class", "labels", "target", "category", "value", "copy"
+]
 DeclaredType: TypeAlias = Literal["text", "caseless", "number", "date"]
 
 KEYS: tuple[Use, ...] = ("id", "link", "reference")
@@ -24,6 +26,7 @@ class CsvFormat:
     dates: str | None = None
     missing: tuple[str, ...] = ()
     types: Mapping[str, DeclaredType] = field(default_factory=dict)
+    list_separator: str | None = None
     footer: int | None = None
     ragged: bool = False
     encoding: str = "utf-8"

@@ -6,12 +6,12 @@ from dataclasses import replace
 from kinscore.errors import DataError
 from kinscore.warehouse.csv.column import TextColumn
 from kinscore.warehouse.csv.dates import DATE, dates_sql
+from kinscore.warehouse.csv.lists import LIST, list_sql
 from kinscore.warehouse.csv.numbers import NUMBER, Numbers
 from kinscore.warehouse.csv.words import BOOLEAN, boolean_sql, category_sql, key_sql
 
 # A number with a currency, a unit or brackets, or in the digits of another script.
 _AMOUNT = r"[-+(]?(?:[$€£¥₹]|[A-Z]{3} |[<>~] ?)? ?[-+]?\d[\d.,' \u00a0]*(?:[%$€£¥₹°)]|(?:[^\W\d]|[/²³°]){1,8}\.?)?"
-_LIST = r"\[.*\]"
 _LONG = "[0-9]{19,}"
 
 
@@ -39,6 +39,8 @@ class Typist:
             return column.sql
         if kind == "key":
             return key_sql(column)
+        if kind == "list":
+            return list_sql(column)
         if kind == "null":
             return "NULL"
         if kind == "number":
@@ -62,12 +64,16 @@ def _declared(column: TextColumn) -> str | None:
 def _kind(column: TextColumn) -> str:
     """The first cells propose a kind, and all the others are then held to it."""
     use = column.use
+    if use == "labels":
+        return "list"
     if declared := _declared(column):
         return "words" if declared == "caseless" else declared
     if use in ("id", "link", "reference"):
         return "text" if use == "reference" else "key"
     if use == "time":
         return "date"
+    if use == "target" and (column.format.list_separator or column.mostly(LIST)):
+        return "list"
     if column.mostly(BOOLEAN):
         return "boolean"
     if use == "category" or column.mostly(_LONG):
@@ -81,8 +87,11 @@ def _kind(column: TextColumn) -> str:
 
 def _refuse_disguised(column: TextColumn) -> None:
     """As a category, each amount or list would be a label of its own."""
-    if cell := column.mostly(_LIST):
-        raise column.error(cell, f"but CSV has no lists. Use Parquet or, if it is a label, {column.declare('text')}")
+    if cell := column.mostly(LIST):
+        raise column.error(
+            cell,
+            f"but only a target may be a list in CSV. Use Parquet or, if it is a label, {column.declare('text')}",
+        )
     if column.mostly(_AMOUNT) and not column.mostly(_LONG):
         is_bare = column.matches(NUMBER)
         raise column.error(
