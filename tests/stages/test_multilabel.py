@@ -36,10 +36,10 @@ def closed(topics):
 
 def test_a_stored_model_scores_later_data_is_measured_live_and_is_challenged(job, tmp_path):
     del job["output"]["min_probability"]
-    schedule = Schedule(job)
+    schedule = Schedule(job | {"score": "all"})
     first = schedule.train(1)
     assert schedule.run("score", 2) == 0
-    published = query(job, "SELECT id, list(probability ORDER BY label) FROM article_topics GROUP BY id ORDER BY id")
+    published = query(job, "SELECT id, list(probability ORDER BY label) FROM article_topics WHERE NOT is_labelled GROUP BY id ORDER BY id")
     assert [id for id, _ in published] == np.flatnonzero(DRAWS >= 0.5).tolist()
 
     write_articles(tmp_path, 0.8)
@@ -88,7 +88,7 @@ def test_a_stored_model_does_not_grow_with_the_rows(tmp_path):
         *(({key: True}, {}, f'output.{key}: "topics" is a list') for key in ("reasons", "classes", "local")),
         ({}, {"features": [], "validation": {"current": "length"}}, 'validation.current: "topics" is a list'),
         ({}, {"hierarchy": None, "model": "ising"}, "model: ising is for classification"),
-        ({}, {"hierarchy": None, "features": [], "target": "length"}, "output.min_probability"),
+        ({}, {"hierarchy": None, "features": [], "target": "length", "gate": False}, "output.min_probability"),
     ],
 )
 def test_what_does_not_apply_is_refused_before_any_fit(job, output, keys, message):
@@ -99,10 +99,11 @@ def test_what_does_not_apply_is_refused_before_any_fit(job, output, keys, messag
 
 def test_a_draft_takes_a_list_as_its_target(job):
     assert (
-        main(["init", "job.yaml", "--nodes", "articles.parquet", "--edges", "citations.parquet", "--target", "topics"])
+        main(["init", "articles.parquet", "citations.parquet", "--target", "topics"])
         == 0
     )
-    assert yaml.safe_load(Path("job.yaml").read_text())["task"] == "multilabel"
+    (draft,) = Path().glob("*.yaml")
+    assert yaml.safe_load(draft.read_text())["task"] == "multilabel"
 
 
 @pytest.mark.parametrize("store", STORES)

@@ -17,7 +17,7 @@ _MAX_MARGIN = 0.25
 
 
 @stored("label_curve")
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class LabelCurve:
     """Log odds x become a·x + b. The slope a is 1 and the shift b is 0 unless the labels clearly ask for others.
 
