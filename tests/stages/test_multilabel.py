@@ -39,7 +39,10 @@ def test_a_stored_model_scores_later_data_is_measured_live_and_is_challenged(job
     schedule = Schedule(job | {"score": "all"})
     first = schedule.train(1)
     assert schedule.run("score", 2) == 0
-    published = query(job, "SELECT id, list(probability ORDER BY label) FROM article_topics WHERE NOT is_labelled GROUP BY id ORDER BY id")
+    published = query(
+        job,
+        "SELECT id, list(probability ORDER BY label) FROM article_topics WHERE NOT is_labelled GROUP BY id ORDER BY id",
+    )
     assert [id for id, _ in published] == np.flatnonzero(DRAWS >= 0.5).tolist()
 
     write_articles(tmp_path, 0.8)
@@ -98,10 +101,7 @@ def test_what_does_not_apply_is_refused_before_any_fit(job, output, keys, messag
 
 
 def test_a_draft_takes_a_list_as_its_target(job):
-    assert (
-        main(["init", "articles.parquet", "citations.parquet", "--target", "topics"])
-        == 0
-    )
+    assert main(["init", "articles.parquet", "citations.parquet", "--target", "topics"]) == 0
     (draft,) = Path().glob("*.yaml")
     assert yaml.safe_load(draft.read_text())["task"] == "multilabel"
 
