@@ -60,6 +60,12 @@ def test_a_csv_holds_lists_in_brackets_or_with_a_separator(tmp_path):
             load(nodes=file)
 
 
+def test_a_csv_hierarchy_merges_spellings_and_keeps_a_last_root_that_looks_like_a_note(tmp_path):
+    (tmp_path / "h.csv").write_text("label;parent\narts;NULL\njazz;arts\nJAZZ;cafe\u0301\ncafe\u0301;\nlocal news;\n")
+    data = load([["jazz"], ["local news"], []], hierarchy=tmp_path / "h.csv")
+    assert sets(data) == [["arts", "caf\u00e9", "jazz"], ["local news"], []]
+
+
 @pytest.mark.parametrize(
     ("keywords", "error", "message"),
     [

@@ -33,7 +33,7 @@ def node_uses(spec: DataSpec, keep: Iterable[str], reserved: Iterable[str]) -> U
 
 
 def hierarchy_uses(spec: HierarchySpec) -> Uses:
-    return _uses((spec.label, "link"), (spec.parent, "link"))
+    return _uses((spec.label, "term"), (spec.parent, "category"))
 
 
 def edge_uses(spec: Edges, ids: Ids) -> Uses:

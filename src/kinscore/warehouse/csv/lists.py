@@ -20,4 +20,4 @@ def list_sql(column: TextColumn) -> str:
     if cell := column.cells.first(f"{text} IS NOT NULL AND ({is_bad})", column.sql):
         bare = option('list_separator: "|"')
         raise column.error(cell, f'which is not a list. Write ["a", "b"], with commas, or [] for none. For a|b, {bare}')
-    return lists
+    return f"list_transform({lists}, lambda each: nfc_normalize(each))"

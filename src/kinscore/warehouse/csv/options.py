@@ -6,12 +6,13 @@ from typing import Literal, TypeAlias
 
 # id: a node's own. link: refers to ids, or is shared. reference: the same, where those ids are known to be text.
 # target: of a task that its type decides. value: any type that its cells agree on. copy: the same, or else text.
+# labels: a list of them. term: a category that every row of data has.
 Use: TypeAlias = Literal[
-    "id", "link", "reference", "time", "number", "class", "labels", "target", "category", "value", "copy"
+    "id", "link", "reference", "time", "number", "class", "labels", "target", "category", "term", "value", "copy"
 ]
 DeclaredType: TypeAlias = Literal["text", "caseless", "number", "date"]
 
-KEYS: tuple[Use, ...] = ("id", "link", "reference")
+KEYS: tuple[Use, ...] = ("id", "link", "reference", "term")
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt")
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}

@@ -50,7 +50,7 @@ class Typist:
             return dates_sql(column)
         if kind == "boolean":
             return boolean_sql(column)
-        if not declared and column.use not in ("category", "class"):
+        if not declared and column.use not in ("category", "class", "term"):
             _refuse_disguised(column)
         if column.use == "copy":
             return key_sql(replace(column, use="link"))
@@ -76,7 +76,7 @@ def _kind(column: TextColumn) -> str:
         return "list"
     if column.mostly(BOOLEAN):
         return "boolean"
-    if use == "category" or column.mostly(_LONG):
+    if use in ("category", "term") or column.mostly(_LONG):
         return "number" if use == "number" else "words"
     if not column.sample:
         return "null"
