@@ -21,6 +21,7 @@ NAMES = [
     "csv_speed",
     "lakes",
     "joint_inference",
+    *("tree_bias", "bagging"),
     *("parsing", "stopping"),
 ]
 

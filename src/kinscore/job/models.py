@@ -41,13 +41,16 @@ MODELS = {
     "ar_lag": ModelKind("regression", ("estimator", "bias_correction"), {"estimator": ("ols", "iv")}, is_temporal=True),
     "arch": ModelKind("regression", ("order", "lagged_response"), is_temporal=True),
     "ising": ModelKind(
-        "classification", ("penalty", "learner", "effect", "inference"), {"inference": ("mean_field", "gibbs")}
+        "classification",
+        ("penalty", "learner", "effect", "inference"),
+        {"inference": ("mean_field", "gibbs"), "learner": ("linear", "boosting", "network")},
     ),
     "dependency_network": ModelKind(None, ("learner", "inference", "joint"), {"inference": ("iterative", "gibbs")}),
     "neighbour_vote": ModelKind(None, ("joint",)),
     "markov_network": ModelKind("classification", ("penalty", "joint", "templates")),
     "bayesian_network": ModelKind("classification", ("penalty", "joint")),
     "clustering_tree": ModelKind(None, ("alpha", "measure", "significance", "min_leaf", "depth")),
+    "probability_tree": ModelKind(None, ("correction", "neighbour_labels", "significance", "min_leaf", "depth")),
 }
 
 
@@ -62,6 +65,17 @@ class TemplateSpec(Section):
         return value if isinstance(value, Mapping) else {"relation": value}
 
 
+class BaggingSpec(Section):
+    """The pseudosamples that a model is fitted to, written ``subgraph`` or ``{method: iid, members: 25}``."""
+
+    method: Literal["subgraph", "iid"] = "subgraph"
+    members: Annotated[Integer, Field(ge=1, le=1000)] = 25
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping) else {} if value is True else {"method": value}
+
+
 class ModelSpec(Section):
     """A model's name and options, written ``lag`` or ``{name: lag, penalty: 0}``."""
 
@@ -73,7 +87,7 @@ class ModelSpec(Section):
     bias_correction: bool | None = None
     order: Annotated[Integer, Field(ge=1, le=50)] | None = None
     lagged_response: bool | None = None
-    learner: Literal["linear", "boosting", "network"] | None = None
+    learner: Literal["linear", "boosting", "network", "probability_tree"] | None = None
     effect: Literal["single", "matrix"] | None = None
     inference: Text | None = None
     joint: bool | None = None
@@ -82,11 +96,20 @@ class ModelSpec(Section):
     significance: OneOrMore[Annotated[Number, Field(gt=0, le=1)]] | None = None
     min_leaf: Annotated[Integer, Field(ge=1)] | None = None
     depth: Annotated[Integer, Field(ge=1, le=100)] | None = None
+    correction: bool | None = None
+    neighbour_labels: bool | None = None
+    bagging: BaggingSpec | None = None
     templates: Annotated[list[TemplateSpec], Field(min_length=1)] | None = None
 
     @classmethod
     def expand(cls, value: Any) -> Any:
-        return value if isinstance(value, Mapping) else {"name": value}
+        keys = dict(value) if isinstance(value, Mapping) else {"name": value}
+        if keys.get("name") == "bagging":
+            if "model" not in keys:
+                raise ValueError("bagging needs a model to bag, as in {name: probability_tree, bagging: subgraph}")
+            del keys["name"]
+            return {**cls.expand(keys.pop("model")), "bagging": keys}
+        return keys | {"bagging": None} if keys.get("bagging") is False else keys
 
     @property
     def options(self) -> dict[str, Any]:
@@ -117,8 +140,10 @@ class ModelSpec(Section):
 
     @model_validator(mode="after")
     def _own_options(self) -> Self:
+        if self.bagging and self.is_temporal:
+            raise ValueError(f"{self.name} cannot be bagged, as its intervals rest on one fit's errors. Remove bagging")
         for option in self.options:
-            if option not in MODELS[self.name].options:
+            if option not in (*MODELS[self.name].options, "bagging"):
                 owners = ", ".join(name for name, kind in MODELS.items() if option in kind.options)
                 raise ValueError(f'{self.name} has no option "{option}", which is for: {owners}')
         if self.penalty is not None and self.learner not in (None, "linear"):

@@ -17,6 +17,7 @@ from kinscore.models.linear import Linear
 from kinscore.models.multilabel import LabelAuto, LabelBoosting, LabelLinear
 from kinscore.models.temporal import Arch, ArError, ArLag
 from kinscore.models.trees.clustering import ClusteringTree
+from kinscore.models.trees.probability import ProbabilityTree
 
 __all__ = ["MODELS", "Fitted", "Influence", "Model", "Term", "build_model"]
 
@@ -40,6 +41,7 @@ MODELS: dict[str, dict[str, type[Model]]] = {
     "markov_network": {"classification": MarkovNetwork, "positive_only": MarkovNetwork},
     "bayesian_network": {"classification": BayesianNetwork, "positive_only": BayesianNetwork},
     "clustering_tree": dict.fromkeys(("regression", "classification", "positive_only", "multilabel"), ClusteringTree),
+    "probability_tree": dict.fromkeys(("regression", "classification", "positive_only"), ProbabilityTree),
 }
 
 

@@ -9,6 +9,17 @@ import numpy as np
 
 from kinscore.data import Dataset
 from kinscore.errors import DataError
+from kinscore.graph import Relation
+
+
+def directions(data: Dataset) -> dict[tuple[str, bool], Relation]:
+    """Return the relations by name, and by whether they are followed backwards. In a panel that is into the future."""
+    found = {}
+    for name, relation in data.relations.items():
+        found[name, False] = relation
+        if relation.directed and data.timeline is None:
+            found[name, True] = relation.transposed
+    return found
 
 
 def other_relations(fitted_on: Iterable[str], data: Dataset) -> DataError:

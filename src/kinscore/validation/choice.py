@@ -18,6 +18,7 @@ from kinscore.models import Model, build_model
 from kinscore.models.temporal import Temporal
 from kinscore.progress import counting
 from kinscore.resampling import Sample
+from kinscore.validation.bagging import Bagging
 from kinscore.validation.cross_fit import cross_fit
 from kinscore.validation.folds import Plan, Scheme, plan_folds
 from kinscore.validation.folds.forward import forward_plan
@@ -35,6 +36,7 @@ _CHOOSABLE = ("normalisation", "alpha", "measure", "significance")
 def model_for(data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> Model:
     """Return the model that a job names or, if its weights or options have candidates, one that chooses first."""
     options = {**build_model(name, data.task).tries, **options}
+    bagging = options.pop("bagging", None)
     lists = {key: options[key] for key in _CHOOSABLE if isinstance(options.get(key), tuple | list)}
     variants = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
     models = {
@@ -43,8 +45,10 @@ def model_for(data: Dataset, name: str, options: Mapping[str, Any], settings: Se
     }
     first = next(iter(models.values()))
     is_blind = name in BASELINES or isinstance(first, Temporal)
+    if bagging is not None:
+        models = {key: Bagging(model, **bagging) for key, model in models.items()}
     if is_blind or (len(models) == 1 and all(len(each) == 1 for each in data.candidates.values())):
-        return first
+        return next(iter(models.values()))
     return Choice(models, settings)
 
 

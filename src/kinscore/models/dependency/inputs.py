@@ -15,8 +15,8 @@ from kinscore.data.companions import Companion, targets_under
 from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
 from kinscore.graph import Relation, Weights
-from kinscore.models.contract import other_relations
-from kinscore.models.dependency.blurring import PROBES, deviations
+from kinscore.models.blurring import PROBES, deviations
+from kinscore.models.contract import directions, other_relations
 from kinscore.models.ising.couplings import TwoHops
 from kinscore.models.learners import Examples, Rule
 from kinscore.seeds import generator
@@ -41,7 +41,7 @@ class Inputs:
 
     @classmethod
     def of(cls, data: Dataset) -> "Inputs":
-        links = _links(data)
+        links = directions(data)
         outcomes: list[Dataset | Companion] = [data, *data.companions]
         known = [each.training_rows for each in outcomes]
         centres = [
@@ -61,16 +61,6 @@ class Inputs:
         return np.where(np.isnan(target)[:, None], 0.0, self.centred(at, self.tasks[at].as_columns(target)))
 
 
-def _links(data: Dataset) -> dict[tuple[str, bool], Relation]:
-    """A panel's links are not followed backwards, which would lead into the future."""
-    found = {}
-    for name, relation in data.relations.items():
-        found[name, False] = relation
-        if relation.directed and data.timeline is None:
-            found[name, True] = relation.transposed
-    return found
-
-
 @dataclass(frozen=True, eq=False)
 class Network:
     """A dataset as the conditional models see it."""
@@ -84,7 +74,7 @@ class Network:
 
     @cached_property
     def relations(self) -> list[Relation]:
-        found = _links(self.data)
+        found = directions(self.data)
         if not found.keys() >= set(self.inputs.links):
             raise other_relations((name for name, _ in self.inputs.links), self.data)
         return [found[key] for key in self.inputs.links]

@@ -8,6 +8,7 @@ from kinscore.models.dependency.gibbs import fit_gibbs
 from kinscore.models.dependency.inputs import Inputs, Network
 from kinscore.models.dependency.iterative import FittedRounds, fit_node_by_node, fit_rounds
 from kinscore.models.learners import LEARNERS
+from kinscore.models.trees.probability import TreeLearner
 
 # With fewer labels than this, a target's inferred values are too poor to learn from.
 _FEWEST_LABELS = 15
@@ -22,7 +23,8 @@ class DependencyNetwork(Model):
     def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> Fitted:
         usable = [each for each in data.companions if len(each.training_rows) >= _FEWEST_LABELS]
         data = replace(data.observed, companions=tuple(usable))
-        network, learner = Network(Inputs.of(data), data), LEARNERS[self.learner]()
+        network = Network(Inputs.of(data), data)
+        learner = TreeLearner(data) if self.learner == "probability_tree" else LEARNERS[self.learner]()
         fitted: Fitted | None = None
         if self.joint and _has_values_to_infer(data):
             fitted = (fit_gibbs if self.inference == "gibbs" else fit_rounds)(network, learner, seed)
