@@ -58,7 +58,9 @@ class ProbabilityTree(Growth, Model):
         def parts() -> Iterator[tuple[Family, Sequence[Column], np.ndarray]]:
             for columns in in_strips(columns_of(data.features.columns, rows), len(rows)):
                 yield Family(), columns, read_columns(columns, data.features.columns, rows)
-            for family, (aggregates, values) in _aggregates(data, labels_of(data) if self.neighbour_labels else {}, seed):
+            for family, (aggregates, values) in _aggregates(
+                data, labels_of(data) if self.neighbour_labels else {}, seed
+            ):
                 columns = [each.column for each in aggregates]
                 by_name.update({column.feature: each for column, each in zip(columns, aggregates, strict=True)})
                 yield family, columns, values[rows].T
