@@ -69,8 +69,9 @@ def test_only_the_uncorrected_tree_splits_on_random_attributes_of_groups(case):
 def test_a_real_attribute_is_found_whether_it_is_the_studios_or_the_films():
     data = tree_bias.studios(np.random.default_rng(0), as_nodes=True, studio_effect=True)
     assert asked(ProbabilityTree(depth=1).fit(data)) == ["mean of signal over edges"]
-    data = tree_bias.studios(np.random.default_rng(0), count=6, as_nodes=True)
-    assert asked(ProbabilityTree(depth=1).fit(data)) == ["signal"]
+    # With so few studios the test misses a film's own attribute in about one draw in ten.
+    draws = [tree_bias.studios(np.random.default_rng(seed), count=6, as_nodes=True) for seed in range(8)]
+    assert sum(asked(ProbabilityTree(depth=1).fit(each)) == ["signal"] for each in draws) >= 6
 
 
 def test_a_count_gets_no_credit_for_the_degree():
