@@ -112,7 +112,7 @@ def test_duckdb_sends_every_type_to_the_same_leaf(tmp_path):
 
 
 def test_postgres_sends_every_type_to_the_same_leaf(postgres, monkeypatch):
-    own = {"padded": ("CHAR(4)", ["a", "b c"]), "free": ("NUMERIC", ["NaN", "0.1", "1e-20"])}
+    own = {"padded": ("CHAR(4)", ["a", "b c"]), "free": ("NUMERIC", ["NaN", "0.33333333333333333333", "1e-20"])}
     with postgres.connect() as connection:
         braces = str.maketrans("[]", "{}")
         features = fill(connection.execute, RICH | own, "%s", lambda _, text: text.translate(braces))

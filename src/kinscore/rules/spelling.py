@@ -104,7 +104,9 @@ class Spelling:
         is_plain = kind_of(column_type) == "integer" and "DECIMAL" not in column_type and "HUGE" not in column_type
         if is_plain and reach < EXACT_BELOW["DOUBLE"]:
             return value
-        return self._without_nan(value if column_type == "DOUBLE" else self.cast(value, "DOUBLE"))
+        # In another database, what loads as a double may be a decimal.
+        is_double = column_type == "DOUBLE" and self.name == "duckdb"
+        return self._without_nan(value if is_double else self.cast(value, "DOUBLE"))
 
     def _without_nan(self, value: str) -> str:
         return f"NULLIF({value}, 'NaN')"
