@@ -14,6 +14,8 @@ import kinscore
 from kinscore.cli import main
 from kinscore.data.calibration import Tempering
 from kinscore.errors import JobError
+from kinscore.report.tree import of_tree
+from kinscore.rules import ReadableTree
 from tests.support.pages import Page
 from tests.support.warehouse import query
 from tests.test_guides import blocks
@@ -115,6 +117,31 @@ def test_a_panels_past_outcome_and_shares_of_related_rows_are_inputs():
     fitted = kinscore.fit(data, TREE | {"alpha": 1}, folds=2)
     assert "last known y" in fitted.inputs(data).column_names
     assert_same_scores(fitted, data, ["prediction"], nodes)
+
+
+def test_a_multi_label_tree_gives_its_leaf_and_each_labels_probability_there():
+    labels = [None if at % 3 == 0 else ["high"] if x > 0 else [ODD] for at, x in enumerate(NODES["x"].to_pylist())]
+    hierarchy = pa.table({"label": ["high", ODD], "parent": ["any", "any"]})
+    data = load(nodes=NODES.append_column("y", pa.array(labels)), target="y", task="multilabel", hierarchy=hierarchy)
+    fitted = kinscore.fit(data, TREE, folds=2)
+    joined = f"FROM nodes JOIN leaves ON leaf = {fitted.sql()} WHERE id % 3 = 0 ORDER BY ALL"
+    with duckdb.connect() as connection:
+        connection.register("nodes", NODES).register("leaves", fitted.leaves)
+        found = connection.sql(f"SELECT id, label, probability {joined}").to_arrow_table()
+    assert found.to_pydict() == fitted.score(data).select(found.column_names).to_pydict()
+    assert [text.split()[2] for text in fitted.rules["likeliest"].to_pylist()] == [ODD, "high"]
+    assert of_tree(ReadableTree(fitted._tree_scorer()))["drawing"]["outcome"].startswith("any (")
+
+
+def test_a_probability_trees_aggregates_are_inputs_with_a_rows_own_label_hidden(tmp_path):
+    ids, hidden = np.arange(300), NODES["stays"].is_null().to_numpy()
+    nodes = pa.table({"id": ids, "y": pa.array(ids // 25 % 2 == 0, mask=hidden)})
+    edges = pa.table({"src": np.append(ids[1:], ids[2:]), "dst": np.append(ids[:-1], ids[:-2])})
+    data = kinscore.load(nodes=nodes, edges=edges, target="y", features=[], score="all")
+    kinscore.fit(data, {"name": "probability_tree", "correction": False}, folds=2).save(tmp_path / "model")
+    model = kinscore.load_model(tmp_path / "model")
+    assert len(model.inputs(data)) == 300
+    assert_same_scores(model, data, ["prediction", "probability"], nodes)
 
 
 def test_what_cannot_be_exported_is_named():
