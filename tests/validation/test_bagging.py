@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 
 import kinscore
 from kinscore import artifacts
+from kinscore.cli import main
 from kinscore.errors import JobError
 from kinscore.graph import SharedEntities
 from kinscore.job.parsing import parse_model
@@ -17,13 +19,15 @@ from kinscore.validation.bagging import Bagging
 from kinscore.validation.choice import model_for
 from tests import synthetic
 from tests.models.test_contract import CASES, mixed, suited
+from tests.support.warehouse import query, small_job, unlabelled
+from tests.test_guides import blocks
 
 BOOTSTRAPS = {"subgraph": SubgraphBootstrap, "iid": IidBootstrap}
-# The last task that each model takes.
-LAST_CASES = dict(CASES).items()
+# One task for each model, and a set of labels for one of them.
+SOME_CASES = [*dict(reversed(CASES)).items(), ("linear", "multilabel")]
 
 
-@pytest.mark.parametrize(("name", "kind"), LAST_CASES)
+@pytest.mark.parametrize(("name", "kind"), SOME_CASES)
 def test_every_model_can_be_bagged_and_stored(name, kind, tmp_path, few_trees):
     data = suited(name, mixed(kind, 60))
     rows, fitted = np.flatnonzero(data.scored), Bagging(build_model(name, data.task), members=1).fit(data)
@@ -52,6 +56,14 @@ def test_no_row_is_shown_its_own_copy(method, kind):
     assert not np.any(sample.origin[src] == sample.origin[dst])
     # Models of confirmed cases look two hops away, so there the copies become weights.
     assert (len(np.unique(sample.origin)) == 90) == (sample.weight.max() > 1) == (kind == "positive_only")
+
+
+def test_copies_do_not_vouch_for_each_other_when_a_penalty_is_chosen():
+    random = np.random.default_rng(0)
+    data = synthetic.dataset(synthetic.from_links(60, []), np.arange(60) % 2, random.normal(size=(60, 50)), 2)
+    copied = data.take(np.repeat(np.arange(60), 4))
+    model = build_model("linear", data.task)
+    assert model.fit(copied, final=False).penalty > 30 * model.fit(replace(copied, origin=np.arange(240))).penalty
 
 
 def test_a_lone_case_is_in_every_members_sample():
@@ -94,3 +106,16 @@ def test_a_bagged_regression_has_intervals_and_reasons_but_no_coefficients():
     assert np.all(scores["lower"].to_numpy() < scores["upper"].to_numpy())
     assert len(fitted.reasons(data)) >= len(scores)
     assert len(fitted.coefficients) == 0
+
+
+@pytest.mark.parametrize("page", ["bagging.md", "probability_tree.md"])
+def test_the_documented_models_are_valid(page):
+    assert all(parse_model(yaml.safe_load(each)["model"]).options for each in blocks(page, "yaml"))
+
+
+def test_a_job_trains_bagged_trees_and_scores_with_them_later(tmp_path, few_trees):
+    model = {"name": "probability_tree", "depth": 2, "bagging": {"members": 2}}
+    job = small_job(tmp_path) | {"model": model, "validation": {"folds": 2}}
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(job))
+    assert [main(["run", str(tmp_path / "job.yaml"), "--mode", mode]) for mode in ("train", "score")] == [0, 0]
+    assert query(job, "SELECT count(*) FROM scores WHERE lower < upper") == [(unlabelled(job),)]

@@ -110,9 +110,9 @@ class Conditional:
     def fit(cls, data: Dataset, votes: np.ndarray, penalty: float | None, seed: int) -> "Conditional":
         """:param votes: of the training rows, as ``known_votes`` gives them."""
         likelihood = _likelihood(data, votes, penalty or 0.0)
-        penalty, start = (
-            choose_penalty(likelihood, seed) if penalty is None else (penalty, np.zeros(len(likelihood.penalties)))
-        )
+        start = np.zeros(len(likelihood.penalties))
+        if penalty is None:
+            penalty, start = choose_penalty(likelihood, data.origin[data.training_rows], seed)
         return cls(data, penalty, start).refit(votes)
 
     def refit(self, votes: np.ndarray) -> "Conditional":

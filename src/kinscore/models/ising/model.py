@@ -30,7 +30,7 @@ class Ising(Model):
         imputation = fitted.imputation(data.observed)
         penalty, parameters = fitted.penalty, np.zeros(len(imputation.likelihood.penalties))
         if self.penalty is None:
-            penalty, parameters = choose_penalty(imputation.likelihood, seed)
+            penalty, parameters = choose_penalty(imputation.likelihood, data.origin[imputation.rows], seed)
             imputation = replace(imputation, likelihood=replace(imputation.likelihood, penalty=penalty))
         if imputation.is_needed:
             parameters = imputation.maximise(parameters, seed, 30 if final else 6)

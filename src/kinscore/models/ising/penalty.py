@@ -18,16 +18,20 @@ _WORTHWHILE = 0.5
 _PATH = 100 * 3.0 ** -np.arange(9)
 
 
-def choose_penalty(likelihood: Likelihood, seed: int) -> tuple[float, np.ndarray]:
-    """Relax the penalty while the held-out pseudo-likelihood improves. Return it, and a start for the fit."""
+def choose_penalty(likelihood: Likelihood, origin: np.ndarray, seed: int) -> tuple[float, np.ndarray]:
+    """Relax the penalty while the held-out pseudo-likelihood improves. Return it, and a start for the fit.
+
+    :param origin: rows with the same one are copies, and stay in one fold.
+    """
     start = np.zeros(len(likelihood.penalties))
     telling = likelihood.telling_labels
-    if likelihood.design.width == 1 or telling >= _PLENTY * len(start) or telling < _FOLDS:
+    if likelihood.design.width == 1 or telling >= _PLENTY * len(start) or min(telling, len(np.unique(origin))) < _FOLDS:
         return 1.0, start
     random = generator(seed, "penalty")
     if not (factor := thinning(likelihood.observed.argmax(axis=0), random)).all():
         likelihood = replace(likelihood, weight=likelihood.weight * factor).take(np.flatnonzero(factor))
-    folds = random.permutation(len(likelihood.weight)) % _FOLDS
+    _, first, inverse = np.unique(origin[factor > 0], return_index=True, return_inverse=True)
+    folds = random.permutation(len(first))[np.argsort(np.argsort(first))][inverse] % _FOLDS
     used = range(min(_FOLDS, -(-_HELD_OUT * _FOLDS // telling)))
     splits = [[likelihood.take(np.flatnonzero(side)) for side in (folds != fold, folds == fold)] for fold in used]
     best, best_loss, fits = _PATH[0], np.inf, [start] * len(splits)

@@ -48,7 +48,7 @@ def _logits(examples: Examples, subsets: list[np.ndarray], seed: int) -> tuple[R
 
     observed = (np.arange(examples.classes)[:, None] == examples.codes).astype(float)
     likelihood = Likelihood(examples.design, observed, examples.weight, np.empty((0, *observed.shape)), 0.0)
-    penalty, parameters = choose_penalty(likelihood, seed)
+    penalty, parameters = choose_penalty(likelihood, examples.origin, seed)
     rules = []
     for rows in subsets:
         parameters = replace(likelihood, penalty=penalty).take(rows).maximise(parameters, 1e-3)
