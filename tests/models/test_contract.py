@@ -111,7 +111,8 @@ def test_three_labels_are_enough_to_run(name, kind, links, features):
     data = suited(name, posed(kind, data))
     training = train(data, name, {}, Settings())
     scores = training.scorer.score(data)
-    assert scores["labelled_neighbours"].to_pylist() == [1 if links else 0, 0]
+    lines = len(data.task.labels) if kind == "multilabel" else 1
+    assert scores["labelled_neighbours"].to_pylist() == [1 if links else 0] * lines + [0] * lines
     assert not any(column.null_count for column in scores.columns)
     assert assess(data, training, Settings()).metrics["lower"].null_count > 0
 
