@@ -1,9 +1,9 @@
 """The clustering tree at α = 0.5 beside α = 1 on public data: held-out loss, and autocorrelation of the residuals."""
 
 import numpy as np
-import pyarrow.parquet as pq
 
 import kinscore
+from benchmarks.multilabel import yeast
 from benchmarks.real_data import DATA, HOUSE_FEATURES
 from benchmarks.results import Figure
 from kinscore.models.trees.clustering import ClusteringTree
@@ -23,16 +23,8 @@ def cases():
     yield "house, a bisquare kernel", load("house", None, relations={"nearby": nearby}, **house)
     yield "us_county_2016", load("us_county_2016", target="gop_margin", features=COUNTY)
     for name in ("yeast_eisen_funcat", "yeast_eisen_go"):
-        features = [
-            each
-            for each in pq.read_schema(DATA / name / "nodes.parquet").names
-            if each not in ("id", "functions", "split")
-        ]
         for edges in ("edges", "edges_krogan", "edges_von_mering"):
-            yield (
-                f"{name}, {edges}",
-                load(name, edges, target="functions", hierarchy=DATA / name / "hierarchy.parquet", features=features),
-            )
+            yield f"{name}, {edges}", yeast(name, edges=edges)
 
 
 def measured(data, hidden, alpha):

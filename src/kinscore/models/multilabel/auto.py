@@ -195,12 +195,12 @@ class FittedLabelAuto(Fitted):
         return task_of(data).consistent(found)
 
     def _log_odds(self, pairs: Pairs, amounts: np.ndarray, own_only: bool) -> np.ndarray:
+        own = self.stacker.linear(pairs, OWN_STAGE)
         if own_only:
-            return self.stacker.linear(pairs, OWN_STAGE)
-        without, trust = (
-            self.stacker.linear(pairs, FEATURES_STAGE),
-            np.minimum(1, amounts / self.least) if self.least else 1,
-        )
+            return own
+        # Neighbours' features also tell known communities apart, which misleads in a new one, so they count half.
+        without = (own + self.stacker.linear(pairs, FEATURES_STAGE)) / 2
+        trust = np.minimum(1, amounts / self.least) if self.least else 1
         return without + trust * (self.stacker.log_odds(pairs) - without)
 
     def terms(self) -> list[Term]:
