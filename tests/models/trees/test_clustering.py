@@ -264,3 +264,15 @@ def test_validation_chooses_alpha_and_the_bandwidth():
     expected = {f"near (within: {within}), alpha: {alpha}" for within in (0.1, 0.2) for alpha in (1.0, 0.75, 0.5)}
     assert set(ranking["weights"].to_pylist()) == expected
     assert max(ranking["excess_loss"].to_pylist()) > 0
+
+
+def test_many_rare_labels_do_not_make_it_worse_than_a_constant():
+    random = np.random.default_rng(9)
+    features = random.normal(size=(1200, 3))
+    chances = 0.01 * np.exp(np.sign(features) @ random.normal(size=(3, 150)) / 2)
+    data = synthetic.multilabel(synthetic.from_links(1200, []), random.random(chances.shape) < chances, features)
+    hidden = np.arange(600)
+    tree = ClusteringTree(1).fit(data.hide(hidden), final=False).tree
+    ours, root = (tree.predictions[each] for each in (tree.leaves(data.features.columns, hidden), hidden * 0))
+    assert len(tree) > 3
+    assert data.task.loss(data.target[hidden], ours).value < data.task.loss(data.target[hidden], root).value

@@ -50,13 +50,14 @@ class Growth:
 
     def _levels(self, prior: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
         level, links, inherited = self.responses.root, self.links, np.atleast_2d(prior)
+        trust = np.ones(1)
         for depth in count():
             matrix, similarity = self.responses.at(level), None
             if links is not None:
                 similarity = Similarity(self.measure, links, level, matrix, self.responses.block_of)
-            cuts, p_values = self._cuts(level, matrix, similarity if self.alpha < 1 else None, depth)
+            cuts, p_values, excess = self._cuts(level, matrix, similarity if self.alpha < 1 else None, depth)
             arrays, goes_first = questions(self.orders, level, cuts)
-            predictions = self.responses.own.on(level).predictions(level, inherited)
+            predictions = self.responses.own.on(level).predictions(level, inherited, trust)
             yield arrays | {
                 "predictions": predictions,
                 "sizes": level.sizes,
@@ -66,6 +67,7 @@ class Growth:
             if not (is_split := cuts.order >= 0).any():
                 return
             renumbered, inherited = np.full(len(level), -1, np.int32), predictions[is_split].repeat(2, axis=0)
+            trust = excess[is_split].repeat(2)
             level, kept = level.below(is_split, goes_first)
             renumbered[kept] = np.arange(len(kept))
             links = links and links.below(level, kept, renumbered)
@@ -73,13 +75,15 @@ class Growth:
 
     def _cuts(
         self, level: Level, matrix: csr_array, similarity: Similarity | None, depth: int
-    ) -> tuple[Cuts, np.ndarray]:
+    ) -> tuple[Cuts, np.ndarray, np.ndarray]:
+        """Return the cuts, their p-values, and the share of each one's gain that is beyond what the test asks."""
         if depth == self.depth or not len(self.orders):
             none = np.full(level.count, -1)
-            return Cuts(none, none, none), np.full(level.count, np.nan)
+            return Cuts(none, none, none), np.full(level.count, np.nan), none
         variance, freedom = Variance(level, matrix, self.orders, self.min_leaf), self.orders.arrange(level, matrix)
         least = variance.least_gains(freedom, self.significance)
         best = variance.best_gains((variance.squares > 0) & (level.sizes >= 2 * self.min_leaf))
         cuts = Search(variance, similarity, self.alpha, np.where(best >= least, best, 0), least).cuts()
-        p_values = variance.p_values(cuts.gain, freedom[cuts.order, np.arange(level.count)])
-        return cuts, np.minimum(p_values * len(self.columns), 1)
+        chosen = cuts.order, np.arange(level.count)
+        p_values = np.minimum(variance.p_values(cuts.gain, freedom[chosen]) * len(self.columns), 1)
+        return cuts, p_values, 1 - least[chosen] / np.where(cuts.order < 0, 1, cuts.gain)

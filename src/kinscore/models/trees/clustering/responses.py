@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 
-from kinscore.data import Dataset, Regression, Task
+from kinscore.data import Classification, Dataset, Regression, Task
 from kinscore.models.trees.clustering.level import Level
 
 
@@ -47,11 +47,20 @@ class Block:
             return csr_array(np.where(is_off, values - means, 0))
         return csr_array(self.values + diags_array(~self.is_known, dtype=float) @ csr_array(means)[level.node])
 
-    def predictions(self, level: Level, inherited: np.ndarray) -> np.ndarray:
-        """Return each node's mean. For probabilities the parent's count as one more row, so that none is 0 or 1."""
+    def predictions(self, level: Level, inherited: np.ndarray, trust: np.ndarray) -> np.ndarray:
+        """Return each node's mean. Probabilities are drawn towards the parent's, as log loss punishes a chance zero.
+
+        The parent's p counts as 1/p rows, so that a rare label is taken to be absent only from many. The result rises
+        with the count and with p, which keeps a hierarchy's order.
+
+        :param trust: the weight that a node's own estimate then has.
+        """
         sums, weights = self.totals(level)
-        prior = weights == 0 if self.is_number else 1
-        return np.asarray((sums + prior * inherited) / (weights + prior))
+        if self.is_number:
+            return np.where(weights > 0, sums / np.where(weights > 0, weights, 1), inherited)
+        own = (sums + 1) / (weights + 1 / inherited)
+        own /= own.sum(axis=1, keepdims=True) if isinstance(self.task, Classification) else 1
+        return np.asarray(trust[:, None] * own + (1 - trust[:, None]) * inherited)
 
 
 @dataclass(frozen=True, eq=False)
