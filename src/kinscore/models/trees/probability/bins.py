@@ -20,10 +20,12 @@ class Family(NamedTuple):
 
     :param link: that of the neighbours whose features they summarise. Its degree is allowed for.
     :param of_labels: they summarise other rows' labels.
+    :param degree_of: the link whose degree the column is.
     """
 
     link: tuple[str, bool] | None = None
     of_labels: bool = False
+    degree_of: tuple[str, bool] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,7 +80,7 @@ def _aggregates(data: Dataset, labels: Mapping[str, pa.Array], seed: int) -> Ite
     """Yield every aggregate with its values, a strip at a time, so that only their bins are ever held."""
     links = {link: relation for link, relation in directions(data).items() if relation.degrees.any()}
     for link, relation in links.items():
-        yield Family(), ([Aggregate("degree", link)], rounded(relation.degrees)[:, None])
+        yield Family(degree_of=link), ([Aggregate("degree", link)], rounded(relation.degrees)[:, None])
     for of_labels, features in ((True, labels), (False, data.features.columns)):
         for name in sorted(features) if links else ():
             for sources in in_strips(sources_of(name, features[name]), len(data)):

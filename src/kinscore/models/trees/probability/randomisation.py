@@ -48,13 +48,20 @@ class Node:
                 sums = part.sums(members, plain).astype(float)
                 splits = np.flatnonzero(np.minimum(sums[:, 0], len(self.rows) - sums[:, 0]) >= min_leaf)
                 if len(splits):
-                    scores = _scores(part.sums(members, labels)[splits], len(maxima))
-                    maxima, mass = np.maximum(maxima, scores.max(axis=0)), sums[splits, 1]
-                    gains = np.sum(sums[splits, 2:] ** 2, axis=1) / np.maximum(mass * (self.weight.sum() - mass), 1e-12)
-                    candidates.append((part, splits, scores[:, 0].copy(), gains))
-        best, most = None, 0.0
-        for part, splits, scores, gains in candidates:
-            chances = p_values(scores, maxima[1:])
+                    tested = part.sums(members, labels)[splits]
+                    scores, mass = _scores(tested, len(maxima)), sums[splits, 1]
+                    maxima, sizes = np.maximum(maxima, scores.max(axis=0)), mass * (self.weight.sum() - mass) + 1e-12
+                    whole, beyond_degree = (
+                        np.sum(each**2, axis=1) / sizes for each in (sums[splits, 2:], tested[:, :: len(maxima)])
+                    )
+                    candidates.append((part, splits, scores[:, 0].copy(), whole, beyond_degree))
+        best, most, telling = None, 0.0, set()
+        for part, splits, scores, whole, beyond_degree in candidates:
+            chances, family = p_values(scores, maxima[1:]), part.family
+            if family.degree_of and chances.min() <= level:
+                telling.add(family.degree_of)
+            # Degrees come before aggregates. Where one passes, a count must not outbid it with the degree's own gain.
+            gains = beyond_degree if family.link in telling else whole
             at = np.argmax(gains := np.where(chances <= level, gains, 0))
             if gains[at] > most * (1 + 1e-5):
                 best, most = (part.question(splits[at], self.rows), float(chances[at])), gains[at]
