@@ -1,5 +1,6 @@
 """The clustering tree against scikit-learn, and against a scan of every cut with dense formulas."""
 
+import tracemalloc
 from dataclasses import replace
 from itertools import combinations
 
@@ -248,6 +249,39 @@ def test_several_targets_share_one_tree_wherever_each_is_known():
         assert first.tree.predictions[leaf] == pytest.approx(
             np.average(number.target[rows], weights=number.weight[rows]), rel=1e-12
         )
+
+
+def test_a_rarely_known_target_and_a_common_one_do_not_spoil_each_other():
+    random = np.random.default_rng(0)
+    x, z, noise = random.normal(size=(3, 3000))
+    truth, relation = {"rare": x + noise, "common": np.sin(3 * z)}, synthetic.graph("nearest", 3000, random)
+    whole = [synthetic.dataset(relation, each, {"x": pa.array(x), "z": pa.array(z)}) for each in truth.values()]
+    apart = [
+        replace(each, task=replace(each.task, target=name)).hide(np.arange(known, 3000))
+        for each, name, known in zip(whole, truth, (100, 2000), strict=True)
+    ]
+
+    def error(data):
+        rows = np.arange(2000, 3000)
+        return np.mean((ClusteringTree(1).fit(data).predict(data, rows) - truth[data.task.target][rows]) ** 2)
+
+    for alone, together in zip(apart, Targets.of(apart).datasets.values(), strict=True):
+        assert error(together) < error(alone) + 0.1 * truth[alone.task.target].var()
+
+
+def test_a_list_of_many_categories_is_not_held_whole():
+    random, size = np.random.default_rng(0), 20_000
+    tags = random.integers(1000, size=size) * (random.random(size) < 0.8)
+    lists = pa.ListArray.from_arrays(np.arange(size + 1), pa.array(tags).cast(pa.string()))
+    data = synthetic.dataset(synthetic.graph("nearest", size, random), 1.0 * (tags == 0), {"tags": lists})
+    model = ClusteringTree(1, depth=1)
+    tracemalloc.start()
+    try:
+        fitted, peak = model.fit(data, final=False), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert [column.part for column in fitted.tree.columns] == ["0"]
+    assert peak < 10 * size * 1000
 
 
 def test_validation_chooses_alpha_and_the_bandwidth():

@@ -35,8 +35,11 @@ class Column:
         return self.kind == "category"
 
 
-def columns_of(features: Mapping[str, pa.Array], rows: np.ndarray) -> tuple[Column, ...]:
-    """Return the columns that some rows' features give, in the order of their names."""
+def columns_of(features: Mapping[str, pa.Array], rows: np.ndarray, of_list: int = MAX_LEVELS) -> tuple[Column, ...]:
+    """Return the columns that some rows' features give, in the order of their names.
+
+    :param of_list: the most that a list of categories gives.
+    """
     columns = []
     for name, values in sorted(features.items()):
         kind = kind_of(values)
@@ -45,7 +48,7 @@ def columns_of(features: Mapping[str, pa.Array], rows: np.ndarray) -> tuple[Colu
         elif kind == "vector":
             columns += [Column(name, kind, at, width=values.type.list_size) for at in range(values.type.list_size)]
         else:
-            levels = tuple(sorted(commonest_levels(values.take(rows), MAX_LEVELS)))
+            levels = tuple(sorted(commonest_levels(values.take(rows), MAX_LEVELS if kind == "category" else of_list)))
             whole = [Column(name, kind, levels=levels)]
             columns += whole if kind == "category" else [Column(name, kind, level) for level in levels]
     return tuple(columns)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Dataset
+from kinscore.data.encoding import MAX_LEVELS
 from kinscore.models.contract import Model
 from kinscore.models.trees.clustering.growth import Growth
 from kinscore.models.trees.clustering.links import Links
@@ -16,6 +17,9 @@ from kinscore.models.trees.clustering.responses import Responses
 from kinscore.models.trees.columns import columns_of, read_columns
 from kinscore.models.trees.tree import FittedTree, Tree
 from kinscore.stored import stored
+
+# Each category of a list is held as a dense column, so with many rows only the commonest are: about this many cells.
+_LIST_CELLS, _LEAST_LISTED = 5_000_000, 50
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,8 @@ class ClusteringTree(Model):
     def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> "FittedClusteringTree":
         data = data.observed
         responses, features = Responses.of(data), data.features.columns
-        columns = columns_of(features, responses.rows)
+        of_list = min(max(_LIST_CELLS // len(responses.rows), _LEAST_LISTED), MAX_LEVELS)
+        columns = columns_of(features, responses.rows, of_list)
         growth = Growth(
             responses,
             columns,

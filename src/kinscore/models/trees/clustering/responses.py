@@ -65,7 +65,10 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Responses:
-    """A job's targets on every row that has any of them, in the order of their names."""
+    """A job's targets on every row that has any of them, in the order of their names.
+
+    A target that under half of those rows have keeps to its own, or the others would leave it a label or two a leaf.
+    """
 
     rows: np.ndarray
     weight: np.ndarray
@@ -76,7 +79,8 @@ class Responses:
     def of(cls, data: Dataset) -> "Responses":
         parts = [(each.task, each.target, each.weight) for each in (data, *data.companions)]  # type: ignore[attr-defined]
         weights = [np.where(np.isnan(target), 0, weight) for _, target, weight in parts]
-        rows = np.flatnonzero(weight := np.max(weights, axis=0))
+        weight = np.max(weights, axis=0)
+        rows = np.flatnonzero(weight if 2 * np.count_nonzero(weights[0]) >= np.count_nonzero(weight) else weights[0])
         blocks = [Block.of(task, y[rows], own[rows] > 0) for (task, y, _), own in zip(parts, weights, strict=True)]
         ordered = tuple(sorted(blocks, key=lambda block: block.task.target))
         return cls(rows, weight[rows] / weight[rows].mean(), ordered, blocks[0])
@@ -91,14 +95,15 @@ class Responses:
 
     @cached_property
     def _scales(self) -> np.ndarray:
-        """Every target has a variance of one, and within it a label counts by its importance."""
+        """Every target has a variance of one where it is known, and within it a label counts by its importance."""
         scales, total = [], self.weight.sum()
         for block in self.blocks:
             values, importance = block.filled(self.root), block.task.importance
             variance = np.sum(
                 importance * (self.weight @ values.power(2) / total - (self.weight @ values / total) ** 2)
             )
-            scales.append(np.sqrt(importance / (variance if variance > 0 else 1)) * np.ones(values.shape[1]))
+            share = self.weight @ block.is_known / total
+            scales.append(np.sqrt(importance * share / (variance if variance > 0 else 1)) * np.ones(values.shape[1]))
         return np.concatenate(scales)
 
     def at(self, level: Level) -> csr_array:
