@@ -14,6 +14,7 @@ from kinscore.models.dependency import DependencyNetwork
 from kinscore.models.trees import Column
 from kinscore.models.trees.probability import ProbabilityTree
 from kinscore.models.trees.probability.aggregates import Aggregate
+from kinscore.models.trees.probability.null import Smoothing
 from kinscore.models.trees.probability.randomisation import p_values
 from tests import synthetic
 from tests.models.test_contract import mixed
@@ -72,6 +73,21 @@ def test_a_real_attribute_is_found_whether_it_is_the_studios_or_the_films():
     # With so few studios the test misses a film's own attribute in about one draw in ten.
     draws = [tree_bias.studios(np.random.default_rng(seed), count=6, as_nodes=True) for seed in range(8)]
     assert sum(asked(ProbabilityTree(depth=1).fit(each)) == ["signal"] for each in draws) >= 6
+
+
+def test_a_strong_feature_that_loses_the_root_to_the_neighbours_labels_is_still_found():
+    false, real = tree_bias.rates("30 studios, a fifth labelled", 10, depth=2)
+    assert false == 0
+    assert real >= 50
+
+
+def test_the_passes_over_the_links_do_not_grow_with_the_nodes(monkeypatch):
+    random, calls, local = np.random.default_rng(0), [], Smoothing.local
+    monkeypatch.setattr(Smoothing, "local", lambda *given: calls.append(1) or local(*given))
+    x = random.random((400, 1))
+    data = synthetic.dataset(synthetic.graph("nearest", 400, random), x[:, 0], x)
+    tree = ProbabilityTree(significance=1, depth=7, min_leaf=2, neighbour_labels=False).fit(data).tree
+    assert len(calls) <= 1 + 2 + 4 + 8 + 3 * 16 < np.sum(tree.asks >= 0)
 
 
 def test_a_count_gets_no_credit_for_the_degree():

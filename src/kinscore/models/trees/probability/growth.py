@@ -9,12 +9,14 @@ from scipy.sparse import csr_array
 
 from kinscore.models.trees.probability.bins import Binned, Question
 from kinscore.models.trees.probability.null import Smoothing, replicates_for
-from kinscore.models.trees.probability.randomisation import Node
+from kinscore.models.trees.probability.randomisation import Node, Proven
 from kinscore.models.trees.tree import Tree
 from kinscore.seeds import generator
 
 # A node predicts as if it also held this many rows like its parent, so that no class is impossible.
 _PARENT_ROWS = 2
+# Smoothing passes over every link, however few rows it is for, so a level may ask for it only so many times.
+_POOLS = 16
 
 
 class Correction(NamedTuple):
@@ -28,6 +30,7 @@ class Correction(NamedTuple):
 class _Branch:
     rows: np.ndarray
     prediction: np.ndarray
+    proven: Proven
     question: Question | None = None
     p_value: float = np.nan
     children: tuple[int, int] = (-1, -1)
@@ -47,7 +50,8 @@ class Growth:
         """:param labels: a column for each class, or one of numbers."""
         size, is_number = len(labels), labels.shape[1] == 1
         prior = 0 if is_number else 0.5
-        branches = [_Branch(np.arange(size), (weight @ labels + prior) / (weight.sum() + prior * labels.shape[1]))]
+        mean = (weight @ labels + prior) / (weight.sum() + prior * labels.shape[1])
+        branches = [_Branch(np.arange(size), mean, Proven(self.significance))]
         level, residuals, spread = range(1), np.zeros(labels.shape), np.ones(size)
         local = np.zeros((size, len(links.smoothing) if links else 0))
         # The tests run in single precision, whatever the target's unit.
@@ -55,15 +59,17 @@ class Growth:
         for _ in range(self.depth if binned else 0):
             if not (waiting := [at for at in level if self._may_split(labels[branches[at].rows])]):
                 break
-            for rows in (branches[at].rows for at in level):
+            nodes = [branches[at].rows for at in level]
+            for rows in nodes:
                 residuals[rows] = scaled[rows] - np.average(scaled[rows], axis=0, weights=weight[rows])
-                if links:
+            if links:
+                for rows in _pooled(nodes, residuals):
                     local[rows], spread[rows] = links.smoothing.local(rows, residuals[rows])
             noise = links.smoothing.noise_like(residuals, local) if links else np.zeros((size, replicates_for(size)))
             for at in waiting:
                 rows, random, degrees = branches[at].rows, generator(seed, "tree node", at), links and links.degrees
                 node = Node(rows, residuals[rows], weight[rows], noise[rows], spread[rows], degrees, random)
-                if found := node.best_split(binned, self.min_leaf, self._level(len(rows) / size)):
+                if found := node.best_split(binned, self.min_leaf, self._level(len(rows) / size), branches[at].proven):
                     _divide(branches, branches[at], *found, labels, weight)
             level = range(level.stop, len(branches))
         return _tree(branches, is_number)
@@ -76,13 +82,25 @@ class Growth:
         return len(labels) >= 2 * self.min_leaf and bool(np.ptp(labels, axis=0).any())
 
 
+def _pooled(nodes: list[np.ndarray], residuals: np.ndarray) -> list[np.ndarray]:
+    """Return the nodes' rows. Where the nodes are many, those whose residuals are of like size are joined."""
+    order = np.argsort([np.mean(residuals[rows] ** 2) for rows in nodes], kind="stable")
+    return [np.concatenate([nodes[at] for at in pool]) for pool in np.array_split(order, min(_POOLS, len(nodes)))]
+
+
 def _divide(
-    branches: list[_Branch], parent: _Branch, question: Question, p_value: float, labels: np.ndarray, weight: np.ndarray
+    branches: list[_Branch],
+    parent: _Branch,
+    question: Question,
+    p_value: float,
+    proven: Proven,
+    labels: np.ndarray,
+    weight: np.ndarray,
 ) -> None:
     parent.question, parent.p_value, parent.children = question, p_value, (len(branches), len(branches) + 1)
     for rows in (parent.rows[question.goes_first], parent.rows[~question.goes_first]):
         total = weight[rows] @ labels[rows] + _PARENT_ROWS * parent.prediction
-        branches.append(_Branch(rows, total / (weight[rows].sum() + _PARENT_ROWS)))
+        branches.append(_Branch(rows, total / (weight[rows].sum() + _PARENT_ROWS), proven))
 
 
 def _tree(branches: list[_Branch], is_number: bool) -> Tree:

@@ -40,7 +40,7 @@ class Smoothing:
         return len(self._walks)
 
     def local(self, places: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return, for one node's rows, the squared mean of the residuals nearby by walk, and their mean square.
+        """Return, for some nodes' rows, the squared mean of their residuals nearby by walk, and the mean square.
 
         A node is often pure but for a studio or two. Noise of even size would make any attribute that picks those out
         look remarkable, so the noise is made large where the residuals are.

@@ -5,18 +5,46 @@ ones. That puts a studio's attribute, whose reductions are large by chance, on t
 score of each randomisation then allows for the search over columns and thresholds (Westfall and Young).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from kinscore.models.trees.columns import Column
 from kinscore.models.trees.probability.bins import Binned, Family, Question
 
 # Many classes are tested along the directions in which they vary most.
 _DIRECTIONS = 8
 # Beyond this share of the largest scores their tail is taken as exponential, which gives p-values under 1/200.
 _TAIL = 0.2
+# A column is proven where it passes at this share of the level.
+_PROOF = 0.2
+
+
+class Proven(NamedTuple):
+    """The rows' own columns that passed clearly in a node above, whether or not it asked about them.
+
+    They are known not to be random, so they are tested among themselves, at a level that does not shrink. Otherwise
+    a strong feature that lost the root to a stronger one would have to beat every aggregate again, on half the rows.
+    """
+
+    level: float
+    columns: frozenset[Column] = frozenset()
+
+
+class _Candidates(NamedTuple):
+    """A node's splits of some columns, with their gains, and each randomisation's largest score among them."""
+
+    part: Binned
+    splits: np.ndarray
+    scores: np.ndarray
+    is_proven: np.ndarray
+    whole: np.ndarray
+    beyond_degree: np.ndarray
+    maxima: np.ndarray
+    maxima_of_proven: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +65,38 @@ class Node:
     degrees: Mapping[tuple[str, bool], np.ndarray] | None
     random: np.random.Generator
 
-    def best_split(self, binned: Sequence[Binned], min_leaf: int, level: float) -> tuple[Question, float] | None:
-        """Return, of the splits that are significant, the one that reduces the squares most, and its p-value."""
-        maxima, candidates = np.zeros(self.noise.shape[1] + 1), []
+    def best_split(
+        self, binned: Sequence[Binned], min_leaf: int, level: float, proven: Proven
+    ) -> tuple[Question, float, Proven] | None:
+        """Return, of the splits that are significant, the one that reduces the squares most, and its p-value.
+
+        Last come the columns that are proven for the nodes below.
+        """
+        candidates, best, most, telling = list(self._candidates(binned, min_leaf, proven)), None, 0.0, set()
+        if not candidates:
+            return None
+        maxima, found = np.max([each.maxima for each in candidates], axis=0), set(proven.columns)
+        maxima_of_proven = np.max([each.maxima_of_proven for each in candidates], axis=0)
+        for part, splits, scores, is_proven, whole, beyond_degree, _, _ in candidates:
+            chances, family = p_values(scores, maxima), part.family
+            passes = chances <= level
+            if family == Family():
+                found.update(part.columns[at] for at in splits[chances <= _PROOF * level] // len(part.sides))
+            if is_proven.any():
+                chances[is_proven] = p_values(scores[is_proven], maxima_of_proven)
+                passes |= is_proven & (chances <= proven.level)
+            if family.degree_of and passes.any():
+                telling.add(family.degree_of)
+            # Degrees come before aggregates. Where one passes, a count must not outbid it with the degree's own gain.
+            gains = beyond_degree if family.link in telling else whole
+            at = np.argmax(gains := np.where(passes, gains, 0))
+            if gains[at] > most * (1 + 1e-5):
+                best, most = (part.question(splits[at], self.rows), float(chances[at])), gains[at]
+        return best and (*best, Proven(proven.level, frozenset(found)))
+
+    def _candidates(self, binned: Sequence[Binned], min_leaf: int, proven: Proven) -> Iterator[_Candidates]:
         plain = np.column_stack([np.ones(len(self.rows)), self.weight, self._observed]).astype(np.float32)
+        count = self.noise.shape[1] + 1
         for family in dict.fromkeys(each.family for each in binned):
             labels = self._labels(family)
             for part in (each for each in binned if each.family == family):
@@ -48,24 +104,12 @@ class Node:
                 sums = part.sums(members, plain).astype(float)
                 splits = np.flatnonzero(np.minimum(sums[:, 0], len(self.rows) - sums[:, 0]) >= min_leaf)
                 if len(splits):
-                    tested = part.sums(members, labels)[splits]
-                    scores, mass = _scores(tested, len(maxima)), sums[splits, 1]
-                    maxima, sizes = np.maximum(maxima, scores.max(axis=0)), mass * (self.weight.sum() - mass) + 1e-12
-                    whole, beyond_degree = (
-                        np.sum(each**2, axis=1) / sizes for each in (sums[splits, 2:], tested[:, :: len(maxima)])
-                    )
-                    candidates.append((part, splits, scores[:, 0].copy(), whole, beyond_degree))
-        best, most, telling = None, 0.0, set()
-        for part, splits, scores, whole, beyond_degree in candidates:
-            chances, family = p_values(scores, maxima[1:]), part.family
-            if family.degree_of and chances.min() <= level:
-                telling.add(family.degree_of)
-            # Degrees come before aggregates. Where one passes, a count must not outbid it with the degree's own gain.
-            gains = beyond_degree if family.link in telling else whole
-            at = np.argmax(gains := np.where(chances <= level, gains, 0))
-            if gains[at] > most * (1 + 1e-5):
-                best, most = (part.question(splits[at], self.rows), float(chances[at])), gains[at]
-        return best
+                    tested, mass = part.sums(members, labels)[splits], sums[splits, 1]
+                    scores, sizes = _scores(tested, count), mass * (self.weight.sum() - mass) + 1e-12
+                    whole, beyond = (np.sum(each**2, axis=1) / sizes for each in (sums[splits, 2:], tested[:, ::count]))
+                    is_proven = np.array([each in proven.columns for each in part.columns])[splits // len(part.sides)]
+                    maxima, of_proven = (each[:, 1:].max(axis=0, initial=0) for each in (scores, scores[is_proven]))
+                    yield _Candidates(part, splits, scores[:, 0].copy(), is_proven, whole, beyond, maxima, of_proven)
 
     @cached_property
     def _directions(self) -> np.ndarray:
