@@ -64,6 +64,12 @@ def read_columns(columns: Sequence[Column], features: Mapping[str, pa.Array], ro
     return values
 
 
+def halfway(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Return thresholds between values: the lower of two neighbouring floats, and infinite if either is."""
+    middle = low / 2 + high / 2
+    return np.where((middle < high) | np.isinf(high), middle, low)
+
+
 def _read(parts: list[Column], feature: pa.Array, rows: np.ndarray) -> np.ndarray:
     first, feature = parts[0], feature.take(rows)
     if first.kind in ("number", "vector"):

@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 from kinscore.models.trees.clustering.cuts import Cuts
 from kinscore.models.trees.clustering.level import Level
 from kinscore.models.trees.clustering.orders import Orders
+from kinscore.models.trees.columns import halfway
 
 
 def questions(orders: Orders, level: Level, cuts: Cuts) -> tuple[dict[str, np.ndarray], np.ndarray]:
@@ -14,7 +15,7 @@ def questions(orders: Orders, level: Level, cuts: Cuts) -> tuple[dict[str, np.nd
     asks, thresholds = np.full(level.count, -1), np.full(level.count, np.nan)
     order, place = cuts.order[nodes], cuts.place[nodes]
     asks[nodes] = orders.column[order]
-    thresholds[nodes] = _between(orders.keys[order, place], orders.keys[order, place + 1])
+    thresholds[nodes] = halfway(orders.keys[order, place], orders.keys[order, place + 1])
     places = np.flatnonzero(cuts.order[level.node] >= 0)
     node = level.node[places]
     rows, is_null = orders.rows[cuts.order[node], places], np.isinf(orders.keys[cuts.order[node], places])
@@ -35,9 +36,3 @@ def questions(orders: Orders, level: Level, cuts: Cuts) -> tuple[dict[str, np.nd
     goes_first[rows] = is_first
     thresholds[np.isinf(thresholds)] = np.inf
     return {"asks": asks, "thresholds": thresholds, "null_first": null_first, "listed": csr_array(listed)}, goes_first
-
-
-def _between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Halfway, or the lower of two neighbouring floats. It is infinite if either is."""
-    middle = low / 2 + high / 2
-    return np.where((middle < high) | np.isinf(high), middle, low)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from kinscore.models.trees.columns import Column
+from kinscore.models.trees.columns import Column, halfway
 
 _BINS, _BINS_OF_MANY, _MANY_ROWS = 32, 64, 5000
 # Bounds the values that are handled at once: rows times columns, and bins times columns.
@@ -122,6 +122,6 @@ def _cuts(values: np.ndarray) -> np.ndarray:
         shares = np.arange(1, most // 2) / (most // 2)
         by_rows = np.minimum(np.searchsorted(ends, shares * len(values) - 1), len(ends) - 1)
         ends = ends[np.union1d(by_rows, ((np.append(shares, 1) - 1 / most) * len(ends)).astype(int))]
-    middles, cuts = values[ends] / 2 + values[ends + 1] / 2, np.full(1 << len(ends).bit_length(), np.inf)
-    cuts[: len(ends)] = np.where(middles < values[ends + 1], middles, values[ends])
+    cuts = np.full(1 << len(ends).bit_length(), np.inf)
+    cuts[: len(ends)] = halfway(values[ends], values[ends + 1])
     return cuts
