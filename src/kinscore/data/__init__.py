@@ -2,6 +2,7 @@
 
 from kinscore.data.dataset import Dataset
 from kinscore.data.features import Features
+from kinscore.data.link_data import LinkData
 from kinscore.data.multilabel import MultiLabel
 from kinscore.data.plain_tasks import Classification, Regression
 from kinscore.data.positive_only import PositiveOnly
@@ -13,6 +14,7 @@ __all__ = [
     "Classification",
     "Dataset",
     "Features",
+    "LinkData",
     "MultiLabel",
     "PositiveOnly",
     "Regression",
