@@ -1,6 +1,7 @@
 import gc
 import logging
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ ROOT = Path(__file__).resolve().parent.parent
 # Idle BLAS and OpenMP threads spin, which takes the cores from the other workers.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# A shell's background job ignores Ctrl-C, and the tests that send it would then wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # These start first, so that no worker is left alone with one at the end. The demo finds its kernels compiled by then.
 SLOWEST = ["airflow", "tests/validation/test_training.py", "tests/demo/test_installed.py"]
