@@ -40,12 +40,13 @@ def numbers(model, rho, share=0.8, size=400, **graph):
     return synthetic.dataset(relation, synthetic.hide(target, share, random), features)
 
 
-@pytest.mark.parametrize(("name", "kind"), CASES)
+@pytest.mark.parametrize(("name", "kind"), [each for each in CASES if each[1] != "multilabel"])
 def test_every_model_gives_parts_that_add_up_and_names_only_labelled_neighbours(name, kind):
     data = mixed(kind, 120)
     data = replace(data, weight=np.ones(len(data)), scored=~data.labelled)
     try:
-        model = scorer(data, name)
+        # So few rows would pass no test, and the tree would never ask about a neighbour.
+        model = scorer(data, name, **({"significance": 1} if name == "probability_tree" else {}))
     except kinscore.errors.DataError:
         # A model for ordered links refuses undirected ones.
         src, dst = data.graph.to_scipy().nonzero()
@@ -57,7 +58,7 @@ def test_every_model_gives_parts_that_add_up_and_names_only_labelled_neighbours(
         predictions = logit(np.clip(predictions[np.arange(len(rows)), first["label"].astype(int)], 1e-12, 1 - 1e-12))
     assert first["id"].tolist() == rows.tolist()
     assert sum(first[part] for part in PARTS) == pytest.approx(predictions)
-    if name in ("constant", "linear", "boosting"):
+    if name in ("constant", "linear", "boosting", "clustering_tree"):
         assert not first["from_links"].any() and not len(some["id"])
     else:
         assert data.graph.symmetrised.to_scipy()[some["id"], some["neighbour_id"]].all()

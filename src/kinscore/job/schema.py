@@ -26,6 +26,7 @@ _CHOICES: dict[tuple[type[Section], str], JsonSchemaValue] = {
     (ModelSpec, "name"): {"anyOf": [{"enum": list(MODELS)}, _TEMPLATE]},
     (Requirement, "metric"): {"anyOf": [{"enum": [*LOSSES, *GAINS]}, {**_TEMPLATE, "pattern": r"\{[{%]|_at_[0-9]+$"}]},
 }
+_BAGGED = {"type": "object", "properties": {"name": {"const": "bagging"}}, "required": ["name", "model"]}
 
 
 def job_schema() -> dict[str, Any]:
@@ -52,7 +53,8 @@ class _Generator(GenerateJsonSchema):
         expanded = section.expand("text")
         if not isinstance(expanded, Mapping) or set(written.get("required", ())) - set(expanded):
             return written
-        return {"anyOf": [written, *(written["properties"][key] for key in expanded)]}
+        others = [_BAGGED] if section is ModelSpec else []
+        return {"anyOf": [written, *(written["properties"][key] for key in expanded), *others]}
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
