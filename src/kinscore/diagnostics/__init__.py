@@ -6,7 +6,7 @@ from kinscore.diagnostics.local import LocalStatistic, local_geary, local_getis_
 from kinscore.diagnostics.node_table import local_schema, local_table
 from kinscore.diagnostics.pairs import Autocorrelation
 from kinscore.diagnostics.rings import correlogram
-from kinscore.diagnostics.table import diagnose
+from kinscore.diagnostics.table import diagnose, diagnose_links
 
 __all__ = [
     "Autocorrelation",
@@ -14,6 +14,7 @@ __all__ = [
     "LocalStatistic",
     "correlogram",
     "diagnose",
+    "diagnose_links",
     "geary",
     "getis_ord",
     "join_counts",

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Classification, Dataset, Regression
+from kinscore.data import Classification, Dataset, LinkData, Regression
 from kinscore.data.targets import Targets, check_labels, per_target
 from kinscore.diagnostics import likelihood, panel, verdict
 from kinscore.diagnostics.autocorrelation import Observed
 from kinscore.diagnostics.inputs import check_permutations
+from kinscore.diagnostics.links.table import link_rows
 from kinscore.diagnostics.measures import APPROXIMATE, Measures, row
 from kinscore.diagnostics.pairs import Autocorrelation
 from kinscore.diagnostics.regression import LAGRANGE, LeastSquares
@@ -33,13 +34,17 @@ DIAGNOSTICS = pa.schema(
 
 
 @own_threads()
-def diagnose(data: Dataset | Targets, seed: int = 0, permutations: int = 999, thorough: bool = False) -> pa.Table:
+def diagnose(
+    data: Dataset | Targets | LinkData, seed: int = 0, permutations: int = 999, thorough: bool = False
+) -> pa.Table:
     """Summarise each relation, measure the dependence of target, residuals and features, and give a verdict.
 
     A panel is measured within its latest labelled period, and then across periods.
 
     :param thorough: run the likelihood tests, screening and the effective sample size however large the graph is.
     """
+    if isinstance(data, LinkData):
+        return diagnose_links(data, seed)
     check_labels(data)
     check_permutations(permutations)
     if isinstance(data, Targets):
@@ -50,6 +55,12 @@ def diagnose(data: Dataset | Targets, seed: int = 0, permutations: int = 999, th
         for key, value in summarise(data, graph).items()
     ]
     return to_table(rows + _Diagnosis(data.observed, seed, permutations, thorough).rows(), DIAGNOSTICS)
+
+
+@own_threads()
+def diagnose_links(data: LinkData, seed: int = 0) -> pa.Table:
+    """Describe the degrees and which nodes the links join, each statistic beside what chance would give."""
+    return to_table(link_rows(data, seed), DIAGNOSTICS)
 
 
 @dataclass(frozen=True)
