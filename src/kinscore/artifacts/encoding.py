@@ -81,7 +81,7 @@ def decode(tree: Any, parts: Sequence[Part]) -> Any:
 
 def _stored_type(name: str) -> type:
     # Classes register when they are imported, and a new process may not have imported them yet.
-    for module in ("kinscore.data", "kinscore.validation", "kinscore.model_store"):
+    for module in ("kinscore.data", "kinscore.validation", "kinscore.validation.links", "kinscore.model_store"):
         if name not in STORED_TYPES:
             importlib.import_module(module)
     if name not in STORED_TYPES:

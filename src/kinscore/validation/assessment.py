@@ -47,7 +47,10 @@ class Assessment:
     @property
     def lift(self) -> dict[str, Any]:
         """The share of the better graph-blind model's loss that the job's model removes."""
-        rows = [find_metric(self.metrics, LOSS_REDUCTION, baseline) for baseline in GRAPH_BLIND]
+        return self._least_lift(GRAPH_BLIND)
+
+    def _least_lift(self, baselines: Sequence[str]) -> dict[str, Any]:
+        rows = [find_metric(self.metrics, LOSS_REDUCTION, baseline) for baseline in baselines]
         row = min(rows, key=lambda each: -np.inf if each["value"] is None else each["value"])
         return {key: value for key, value in row.items() if key != "label"}
 
@@ -83,7 +86,7 @@ def metric_table(
 ) -> pa.Table:
     """Each model's held-out metrics, the job's paired lift over each baseline, its fit's statistics, and the folds."""
     sample = bootstrap.on(held_out.rows)
-    rows = _with_bounds(_compare(data, held_out, name, BASELINES, settings.k), sample, settings.level)
+    rows = bounded_rows(_compare(data, held_out, name, BASELINES, settings.k), sample, settings.level)
     if settings.current:
         rows += _against_current(data, held_out, name, bootstrap, sample, settings)
     statistics = fitted.statistics(data, settings.seed)
@@ -116,14 +119,21 @@ def _compare(data: Dataset, held_out: CrossFit, name: str, baselines: Sequence[s
     scored, unlabelled = int(data.scored.sum()), int(np.sum(data.scored & ~data.labelled))
     pool = Pool(scored or len(data.training_rows), float(data.labelled[fitted_on].mean()), unlabelled)
     measured = {model: data.task.metrics(truth, each, held_out.folds, k, pool) for model, each in predictions.items()}
+    losses = {model: held_out.loss(data, predictions[model]) for model in (name, *baselines)}
+    return with_lifts(measured, losses, name, baselines)
+
+
+def with_lifts(
+    measured: dict[str, dict[str, Metric]], losses: dict[str, Metric], name: str, baselines: Sequence[str]
+) -> dict[_Key, Metric]:
+    """Return every model's metrics, and one model's lift in each that a baseline has too."""
     found: dict[_Key, Metric] = {
         (model, metric, None): value for model, values in measured.items() for metric, value in values.items()
     }
-    loss = held_out.loss(data, predictions[name])
     for baseline in baselines:
-        found[name, LOSS_REDUCTION, baseline] = share_removed(loss, held_out.loss(data, predictions[baseline]))
-        for metric, value in measured[name].items():
-            found[name, metric, baseline] = value.lift_over(measured[baseline][metric])
+        found[name, LOSS_REDUCTION, baseline] = share_removed(losses[name], losses[baseline])
+        for metric, value in measured[baseline].items():
+            found[name, metric, baseline] = measured[name][metric].lift_over(value)
     return found
 
 
@@ -145,11 +155,11 @@ def _against_current(
         note = f"On the {is_known.sum():,} of {len(is_known):,} held-out rows that have a current score."
     found = _compare(data, pair, name, [CURRENT], settings.k)
     found = {key: each for key, each in found.items() if CURRENT in key and key[1] not in lacks}
-    rows = _with_bounds(found, sample, settings.level)
+    rows = bounded_rows(found, sample, settings.level)
     return [row | {"note": " ".join(filter(None, [note, row["note"]])) or None} for row in rows]
 
 
-def _with_bounds(found: dict[_Key, Metric], sample: Sample, level: float) -> list[dict[str, Any]]:
+def bounded_rows(found: dict[_Key, Metric], sample: Sample, level: float) -> list[dict[str, Any]]:
     bounds = metric_bounds(list(found.values()), sample, level)
     return [
         {"model": model, "metric": metric, "baseline": versus, "value": each.value}

@@ -20,10 +20,16 @@ def adjacency(data: LinkData) -> tuple[np.ndarray, np.ndarray]:
 
 def simple_scores(data: LinkData, src: np.ndarray, dst: np.ndarray) -> dict[str, np.ndarray]:
     """Return the count of shared neighbours, their sum of 1 / log(degree), and the product of the two degrees."""
-    out, graph, degrees = np.zeros((len(src), 2)), adjacency(data), data.undirected.degrees
+    shared, degrees = shared_neighbours(data, src, dst), data.undirected.degrees
+    return dict(zip(SIMPLE_SCORES, (shared[:, 0], shared[:, 1], degrees[src] * degrees[dst]), strict=True))
+
+
+def shared_neighbours(data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
+    """Return three columns of sums over each pair's shared neighbours: of 1, of 1 / log(degree) and of 1 / degree."""
+    out, graph = np.zeros((len(src), 3)), adjacency(data)
     first, second = (np.array(each, np.int32) for each in (src, dst))
     over_rows(lambda a, b: _shared(*graph, first[a:b], second[a:b], out[a:b]), len(src), 16 * len(src))
-    return dict(zip(SIMPLE_SCORES, (*out.T, degrees[src] * degrees[dst]), strict=True))
+    return out
 
 
 def two_hops(data: LinkData, rows: np.ndarray, count: int) -> np.ndarray:
@@ -47,6 +53,7 @@ def _shared(starts: np.ndarray, neighbours: np.ndarray, src: np.ndarray, dst: np
             if place_of(neighbours, starts[many], starts[many + 1], other) >= 0:
                 out[at, 0] += 1
                 out[at, 1] += 1 / np.log(max(2, starts[other + 1] - starts[other]))
+                out[at, 2] += 1 / (starts[other + 1] - starts[other])
 
 
 @numba.njit(nogil=True, cache=True, inline="always")

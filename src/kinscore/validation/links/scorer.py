@@ -1,0 +1,63 @@
+"""The model of links that is stored."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from kinscore.data import LinkData
+from kinscore.errors import DataError
+from kinscore.models.links import LinkFit, LinkRule
+from kinscore.models.links.constant import base_log_odds
+from kinscore.stored import stored
+from kinscore.validation.links.calibration import LinkCalibration
+
+# Log-odds beyond this are as sure as a probability can show.
+_SURE = 700.0
+
+
+@stored("link_scorer")
+@dataclass(frozen=True, eq=False)
+class LinkScorer:
+    """It holds no id and nothing about any node. The last three fields say what kind of graph it was fitted to."""
+
+    name: str
+    rule: LinkRule
+    calibration: LinkCalibration
+    directed: bool
+    features: tuple[str, ...]
+    relations: tuple[str, ...]
+
+    def check(self, data: LinkData) -> None:
+        """Refuse a graph of another kind."""
+        if not isinstance(data, LinkData):
+            raise DataError(f"{self.name} is a model of links. Load the data with task: links.")
+        if data.directed != self.directed:
+            kind = "directed" if self.directed else "undirected"
+            raise DataError(f"edges.directed: the model was fitted to {kind} links. Load them so, or train again.")
+        for key, names, found in (
+            ("features", self.features, data.features.columns),
+            ("relations", self.relations, data.others),
+        ):
+            if missing := [name for name in names if name not in found]:
+                raise DataError(f'{key}: the model was fitted with "{missing[0]}". Add it, or train again.')
+
+    def probabilities(self, data: LinkData, excess: np.ndarray) -> np.ndarray:
+        return expit(base_log_odds(data) + self.calibration.apply(excess))
+
+
+def excess_of(fit: LinkFit, data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
+    """Return pairs' log-odds less those of the density, which compare however many links are hidden."""
+    if not len(src):
+        return np.empty(0)
+    return np.clip(np.asarray(fit.log_odds(data, src, dst), float), -_SURE, _SURE) - base_log_odds(data)
+
+
+def values_of(fit: LinkFit, data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
+    """Return the model's values or, where it has none, the mean of the links'."""
+    values = fit.values(data, src, dst) if len(src) and data.value is not None else None
+    return np.full(len(src), mean_value(data)) if values is None else values
+
+
+def mean_value(data: LinkData) -> float:
+    return np.nan if data.value is None or np.isnan(data.value).all() else float(np.nanmean(data.value))

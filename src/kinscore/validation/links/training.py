@@ -1,0 +1,84 @@
+"""From a graph and a model's name to a fit, a scorer and the hidden links' scores."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from kinscore.data import LinkData
+from kinscore.errors import JobError
+from kinscore.linalg.threads import own_threads
+from kinscore.models.links import LINK_MODELS, LinkFit
+from kinscore.stored import stored
+from kinscore.validation.links.calibration import LinkCalibration
+from kinscore.validation.links.folds import plan_link_folds, scheme_of
+from kinscore.validation.links.held_out import HeldOutLinks, hold_out
+from kinscore.validation.links.scorer import LinkScorer
+from kinscore.validation.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@stored("link_training")
+@dataclass(frozen=True, eq=False)
+class LinkTraining:
+    scorer: LinkScorer
+    fit: LinkFit
+    held_out: HeldOutLinks
+
+
+def check_link_settings(data: LinkData, settings: Settings) -> None:
+    """Refuse, without a fit, the settings that this graph cannot support."""
+    _check_keys(settings)
+    plan_link_folds(data, settings.folds, settings.seed)
+
+
+def _check_keys(settings: Settings) -> None:
+    for key, value in {"validation.current": settings.current, "select": settings.select}.items():
+        if value:
+            raise JobError(f"{key}: this is for a target on the nodes, and not for links. Remove it.")
+    if settings.bootstrap not in ("community", "iid"):
+        raise JobError(
+            f"validation.bootstrap: {settings.bootstrap} is for a target on the nodes. Remove it: the intervals of "
+            "links allow for shared nodes."
+        )
+
+
+class LinkTrainer:
+    """Does each step when it is first needed, so that asking for the estimates alone runs no folds."""
+
+    def __init__(self, data: LinkData, name: str, options: Mapping[str, Any], settings: Settings) -> None:
+        if name not in LINK_MODELS:
+            choices = ", ".join(each for each in LINK_MODELS if each != "constant")
+            raise JobError(f"model: {name} predicts a target on the nodes. For links, choose from: {choices}.")
+        if "bagging" in options:
+            raise JobError("model.bagging: a model of links cannot be bagged. Remove it.")
+        self.data, self.name, self.settings = data, name, settings
+        _check_keys(settings)
+        scheme_of(data, settings.folds)
+        self._model = LINK_MODELS[name](**options)
+        self._model.check(data)
+
+    @cached_property
+    @own_threads()
+    def fit(self) -> LinkFit:
+        return self._model.fit(self.data, self.settings.seed)
+
+    @cached_property
+    @own_threads()
+    def held_out(self) -> HeldOutLinks:
+        plan = plan_link_folds(self.data, self.settings.folds, self.settings.seed)
+        log.info("Validating on %s.", plan.description)
+        return hold_out(self.data, self.name, self._model, plan, self.settings)
+
+    @cached_property
+    @own_threads()
+    def scorer(self) -> LinkScorer:
+        data, rule, pairs = self.data, self.fit.rule, self.held_out
+        calibration = LinkCalibration.fit(pairs.scores[self.name], pairs.is_link, pairs.weight, data.density)
+        return LinkScorer(self.name, rule, calibration, data.directed, tuple(data.features.columns), tuple(data.others))
+
+    @property
+    def training(self) -> LinkTraining:
+        return LinkTraining(self.scorer, self.fit, self.held_out)
