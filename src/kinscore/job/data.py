@@ -111,17 +111,20 @@ class HierarchySpec(Source):
 
 
 class Feature(Section):
-    """A column, written ``area``, or ``{zip: category}`` to read its values as labels whatever their type."""
+    """A column, written ``area``, or ``{zip: category}`` to read its values as labels whatever their type.
+
+    ``{position: vector}`` reads lists of numbers, also from the JSON text of a database that has no lists.
+    """
 
     name: Text
-    kind: Literal["category"] | None = None
+    kind: Literal["category", "vector"] | None = None
 
     @classmethod
     def expand(cls, value: Any) -> Any:
         if not isinstance(value, Mapping):
             return {"name": value}
         if len(value) != 1:
-            raise ValueError("write a feature as its column's name, or as {name: category}")
+            raise ValueError("write a feature as its column's name, or as {name: category} or {name: vector}")
         ((name, kind),) = value.items()
         return {"name": name, "kind": kind}
 

@@ -126,6 +126,7 @@ _DESCRIPTIONS = {
     "interval": "The coverage of a number's prediction interval.",
     "threshold": "The probability at which the positive class, or a label, is predicted.",
     "min_probability": "For a list of labels, leave out the rows of the scores that are less likely than this.",
+    "positions": "Also write each node's position and block in a model of links.",
     "local": "Also write each node's local statistics.",
     "classes": "Also write every class's probability.",
     "reasons": "Also write why each row got its score: true, or how many neighbours to name.",

@@ -42,6 +42,7 @@ class Output(Section):
     min_probability: Annotated[Number, Field(ge=0, le=1)] = 0
     local: bool = False
     classes: bool = False
+    positions: bool = False
     reasons: Annotated[
         int, BeforeValidator(_neighbours, json_schema_input_type=bool | int), Field(ge=0, le=MAX_NEIGHBOURS)
     ] = 0

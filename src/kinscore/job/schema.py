@@ -39,7 +39,7 @@ class _Generator(GenerateJsonSchema):
         section = schema["cls"]
         if section is Feature:
             category = {"type": "object", "minProperties": 1, "maxProperties": 1}
-            return {"anyOf": [_NAME, category | {"additionalProperties": {"enum": ["category"]}}]}
+            return {"anyOf": [_NAME, category | {"additionalProperties": {"enum": ["category", "vector"]}}]}
         written: JsonSchemaValue = super().model_schema(schema) | {"additionalProperties": False}
         written.pop("title", None)
         for key, own in written["properties"].items():

@@ -20,6 +20,8 @@ _NUMERIC = (*NUMBERS, "boolean", "null")
 def select_feature(column: Column, feature: Feature) -> str:
     """Return the SQL that reads a column as a number, a category, a list of numbers or a set of categories."""
     value, kind, category = column.sql, column.kind, feature.kind == "category"
+    if feature.kind == "vector":
+        return _select_vector(column)
     if kind == "list":
         element = element_of(column.type)
         if kind_of(element) in _CATEGORIES or (category and kind_of(element) in (*_NUMERIC, "date")):
@@ -40,6 +42,12 @@ def select_feature(column: Column, feature: Feature) -> str:
         f"{column} is {column.type}, but a feature is a number, a boolean, text, a date, or a list of numbers "
         "or of text. Convert it in the source query."
     )
+
+
+def _select_vector(column: Column) -> str:
+    if column.kind != "text" and (column.kind != "list" or kind_of(element_of(column.type)) not in _NUMERIC):
+        raise DataError(f"{column} is {column.type}, but a vector is a list of numbers, or one as JSON text.")
+    return f"{column.sql}::DOUBLE[]"
 
 
 def clean_feature(column: Column, values: pa.Array, ids: Ids) -> tuple[pa.Array, int]:

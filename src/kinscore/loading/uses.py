@@ -54,7 +54,7 @@ def _refers(name: str, ids: Ids) -> _Named:
 
 
 def _features(features: Iterable[Feature]) -> list[_Named]:
-    return [(feature.name, feature.kind or "value") for feature in features]
+    return [(feature.name, "category" if feature.kind == "category" else "value") for feature in features]
 
 
 def _uses(*named: _Named, conditions: Iterable[str] = ()) -> Uses:

@@ -84,9 +84,11 @@ class Plan:
             removals = [Removal([self._job, Condition("as_of", "<=", as_of)])]
         else:
             # Classes and reasons explain a score, so they come and go with it.
-            owner = "scores" if name != "local" and "scores" in by_node else name
+            owner = "scores" if name in ("classes", "reasons") and "scores" in by_node else name
             spelt = {column.lower(): column for column in rows.column_names}
             key = [spelt[column.lower()] for column in self.policy.key if column.lower() in spelt]
+            # The scores beside positions are of pairs, and positions are of the id, which comes first.
+            key = rows.column_names[:1] if name == "positions" else key
             older = Removal([self._job, Condition("as_of", "<=", as_of)], by_node[owner].select(key))
             removals, rows = [Removal(self._attempt), older], _without(rows, self._newer(owner, key))
         return Change(self._name(name), removals, self._stamped(name, rows, {"scored_at": self._now}))

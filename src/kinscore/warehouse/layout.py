@@ -13,7 +13,7 @@ FORMAT_VERSION = 1
 DETAILS = ("diagnostics", "coefficients", "metrics")
 RECORDS = (*DETAILS, "runs")
 # Each is written to <table>_<name> where the job's output.<name> asks for it, and replaced like the scores.
-SIDE_TABLES = ("local", "classes", "reasons")
+SIDE_TABLES = ("local", "classes", "reasons", "positions")
 # What ties a detail to its row of kinscore_runs. A train run and a score run may share all the rest.
 RECORD_KEY = (*RUN_COLUMNS, "kind")
 

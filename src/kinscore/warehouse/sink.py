@@ -117,8 +117,12 @@ class Sink:
 
     def latest_as_of(self, job_name: str) -> datetime | None:
         """Return the latest time for which the job has published to this table."""
+        return max(self.published_times(job_name), default=None)
+
+    def published_times(self, job_name: str) -> list[datetime]:
+        """Return all such times, oldest first."""
         runs = self._published(job_name, [], [])
-        return runs["as_of"][-1].as_py().astimezone(UTC) if runs else None
+        return [each.astimezone(UTC) for each in runs["as_of"].unique().to_pylist()] if runs else []
 
     def records(self, name: str, job_name: str, *, until: datetime, since: datetime | None = None) -> pa.Table:
         """Return a record's rows for this table's committed runs, oldest first. Both bounds on ``as_of`` are included.
@@ -139,16 +143,22 @@ class Sink:
     def scores(
         self, job_name: str, as_ofs: Sequence[datetime], columns: Sequence[str], key: pa.Schema | None = None
     ) -> pa.Table | None:
-        """Return some columns of the job's scores for these times, or None if there is no table yet.
+        """Return some columns of the job's scores for these times."""
+        return self.read("scores", job_name, columns, [Condition("as_of", "in", list(as_ofs))], key)
 
-        Those in ``key`` come in its types, where the store keeps them in others, such as a UUID as text.
+    def read(
+        self, name: str, job_name: str, columns: Sequence[str], where: Where, types: pa.Schema | None = None
+    ) -> pa.Table | None:
+        """Return some of the job's rows of the scores or a side table, or None if there is no table yet.
+
+        The columns in ``types`` come in those, where the store keeps them in others, such as a UUID as text.
         """
         with suppress(MissingStoreError), self.store.open(write=False) as tables:
-            if stored := tables.describe(tables.name):
+            if stored := tables.describe(table := table_name(tables.name, name)):
                 if missing := [column for column in columns if not stored.spelling(column)]:
                     raise JobError(f'output: the table "{stored.label}" has no column {", ".join(missing)}.')
-                where = [Condition("job", "=", job_name), Condition("as_of", "in", list(as_ofs))]
-                return _retyped(tables.read(tables.name, columns, where), key or pa.schema([]))
+                rows = tables.read(table, columns, [Condition("job", "=", job_name), *where])
+                return _retyped(rows, types or pa.schema([]))
         return None
 
     def erase(self, job_name: str, id_column: str, id: Any) -> dict[str, int]:

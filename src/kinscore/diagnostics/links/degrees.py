@@ -35,3 +35,17 @@ def summarise_degrees(name: str, degrees: np.ndarray) -> dict[str, float]:
         f"std_{name}": ranked.std(),
         f"tail_{name}": ranked[-ceil(len(ranked) / 100) :].sum() / ranked.sum() if ranked[-1] else np.nan,
     }
+
+
+def floors_up_to(largest: int) -> np.ndarray:
+    """Return where bins start: one for each count below 12, then four to a doubling. The last is past ``largest``."""
+    floors = [0]
+    while floors[-1] <= largest:
+        floors.append(floors[-1] + (1 if floors[-1] < 12 else 1 << (floors[-1].bit_length() - 3)))
+    return np.array(floors)
+
+
+def shares_by_bin(tally: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """:param tally: how often each count occurs, from zero up."""
+    padded = np.pad(tally, (0, max(0, floors[-1] + 1 - len(tally))))
+    return np.add.reduceat(padded, floors) / max(1, tally.sum())

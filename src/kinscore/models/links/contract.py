@@ -11,17 +11,20 @@ from kinscore.models.contract import Term
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Where a fit puts the nodes. Every array but the last has a row for each.
+    """Where a fit puts the nodes. Every array but the matrix has a row for each.
 
-    :param effects: further numbers by name, such as ``sender``, ``receiver`` or ``block_confidence``.
+    :param positions: any rotation or reflection of them gives the same scores.
+    :param effects: further numbers by name. Those in ``positions.EFFECTS`` are written.
     :param blocks: numbered from 0, the largest first.
     :param block_matrix: the share of pairs that are linked, from each block to each.
+    :param is_by_distance: only the distances between positions count, so that they may be shifted too.
     """
 
     positions: np.ndarray | None = None
     blocks: np.ndarray | None = None
     effects: dict[str, np.ndarray] | None = None
     block_matrix: np.ndarray | None = None
+    is_by_distance: bool = False
 
 
 class LinkRule(ABC):

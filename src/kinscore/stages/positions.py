@@ -1,0 +1,46 @@
+"""Keeping a job's positions and blocks in the same terms from one run to the next."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kinscore.data import LinkData
+from kinscore.models.links import Layout
+from kinscore.models.links.positions import aligned, positions_table
+from kinscore.warehouse.sink import Sink
+from kinscore.warehouse.store import Condition, Where
+
+
+def following(output: Sink, job: str, as_of: datetime, data: LinkData, layout: Layout) -> pa.Table:
+    """Return the table of a layout, aligned to the last positions and the last blocks that the job wrote."""
+    for column, own in (("position", layout.positions), ("block", layout.blocks)):
+        if own is not None and (earlier := _nearest(output, job, as_of, data.keys.schema, column)):
+            taken = _highest_block(output, job, earlier) if column == "block" else -1
+            layout = aligned(layout, data, earlier, taken)
+    return positions_table(data, layout)
+
+
+def _nearest(output: Sink, job: str, as_of: datetime, key: pa.Schema, column: str) -> pa.Table | None:
+    """Runs that wrote none, or whose model had none, are passed over."""
+    wanted = pa.schema([*key, *[pa.field(column, pa.list_(pa.float64()))] * (column == "position")])
+    for where in _times(output.published_times(job), as_of):
+        if (rows := output.read("positions", job, [*key.names, column, "as_of"], where, wanted)) is None:
+            break
+        if rows := rows.filter(rows[column].is_valid()):
+            return rows.filter(pc.equal(rows["as_of"], pc.max(rows["as_of"])))
+    return None
+
+
+def _times(published: list[datetime], as_of: datetime) -> Iterator[Where]:
+    """Yield the latest first, with whatever an unfinished write has left since. A first backfill follows later runs."""
+    before = [each for each in published if each <= as_of]
+    yield [Condition("as_of", "<=", as_of), *(Condition("as_of", ">=", each) for each in before[-1:])]
+    yield from ([Condition("as_of", "=", each)] for each in (*before[-2::-1], *published[len(before) :]))
+
+
+def _highest_block(output: Sink, job: str, earlier: pa.Table) -> int:
+    """A number that has fallen out of use may still mean something to a model."""
+    higher = output.read("positions", job, ["block"], [Condition("block", ">", pc.max(earlier["block"]).as_py())])
+    return int(pc.max(higher["block"]).as_py()) if higher else -1
