@@ -64,7 +64,13 @@ def shared():
 
 
 @pytest.fixture
-def job(tmp_path):
+def quick_diagnostics(monkeypatch):
+    """Skip the likelihood tests, as on a large graph. They are a quarter of a small run."""
+    monkeypatch.setattr("kinscore.diagnostics.likelihood._QUICK_WORK", {True: 0, False: 0})
+
+
+@pytest.fixture
+def job(tmp_path, few_trees, quick_diagnostics):
     """A small regression job, as a dict, whose files are in ``tmp_path``. Its links help."""
     from tests.support.warehouse import small_job
 
