@@ -15,6 +15,7 @@ NAMES = [
     "learned_weights",
     *("temporal_claims", "temporal_coverage", "temporal_speed"),
     "hac",
+    "link_accuracy",
     *("tree_speed", "tree_alpha"),
     *("autoregression_speed", "gmm_speed", "autoregression_claims"),
     "report",

@@ -1,10 +1,12 @@
 """The models of the links themselves, by the name that a job gives them."""
 
+from kinscore.models.links.auto import AutoLinks
 from kinscore.models.links.constant import ConstantLinks
 from kinscore.models.links.contract import Layout, LinkFit, LinkModel, LinkRule
 
 __all__ = ["LINK_MODELS", "Layout", "LinkFit", "LinkModel", "LinkRule"]
 
 LINK_MODELS: dict[str, type[LinkModel]] = {
+    "auto": AutoLinks,
     "constant": ConstantLinks,
 }

@@ -5,6 +5,7 @@ import numpy as np
 
 from kinscore.data import LinkData
 from kinscore.data.link_data import place_of
+from kinscore.graph import EdgeList
 from kinscore.linalg.product import read_only
 from kinscore.linalg.threads import over_rows
 
@@ -24,9 +25,15 @@ def simple_scores(data: LinkData, src: np.ndarray, dst: np.ndarray) -> dict[str,
     return dict(zip(SIMPLE_SCORES, (shared[:, 0], shared[:, 1], degrees[src] * degrees[dst]), strict=True))
 
 
-def shared_neighbours(data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
-    """Return three columns of sums over each pair's shared neighbours: of 1, of 1 / log(degree) and of 1 / degree."""
-    out, graph = np.zeros((len(src), 3)), adjacency(data)
+def shared_neighbours(
+    data: LinkData, src: np.ndarray, dst: np.ndarray, ways: tuple[EdgeList, EdgeList] | None = None
+) -> np.ndarray:
+    """Return three columns of sums over each pair's shared neighbours: of 1, of 1 / log(degree) and of 1 / degree.
+
+    :param ways: the graphs in which to find src's neighbours and dst's, if direction matters. Degrees are the first's.
+    """
+    out = np.zeros((len(src), 3))
+    graph = [read_only(each) for way in ways or (data.undirected,) * 2 for each in (way.starts, way.neighbours)]
     first, second = (np.array(each, np.int32) for each in (src, dst))
     over_rows(lambda a, b: _shared(*graph, first[a:b], second[a:b], out[a:b]), len(src), 16 * len(src))
     return out
@@ -44,16 +51,26 @@ def two_hops(data: LinkData, rows: np.ndarray, count: int) -> np.ndarray:
 
 
 @numba.njit(nogil=True, cache=True)
-def _shared(starts: np.ndarray, neighbours: np.ndarray, src: np.ndarray, dst: np.ndarray, out: np.ndarray) -> None:
+def _shared(
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    dst_starts: np.ndarray,
+    dst_neighbours: np.ndarray,
+    src: np.ndarray,
+    dst: np.ndarray,
+    out: np.ndarray,
+) -> None:
     for at in range(len(src)):
-        few, many = src[at], dst[at]
-        if starts[few + 1] - starts[few] > starts[many + 1] - starts[many]:
+        few = neighbours[starts[src[at]] : starts[src[at] + 1]]
+        many = dst_neighbours[dst_starts[dst[at]] : dst_starts[dst[at] + 1]]
+        if len(few) > len(many):
             few, many = many, few
-        for other in neighbours[starts[few] : starts[few + 1]]:
-            if place_of(neighbours, starts[many], starts[many + 1], other) >= 0:
+        for other in few:
+            if place_of(many, 0, len(many), other) >= 0:
+                degree = starts[other + 1] - starts[other]
                 out[at, 0] += 1
-                out[at, 1] += 1 / np.log(max(2, starts[other + 1] - starts[other]))
-                out[at, 2] += 1 / (starts[other + 1] - starts[other])
+                out[at, 1] += 1 / np.log(max(2, degree))
+                out[at, 2] += 1 / max(1, degree)
 
 
 @numba.njit(nogil=True, cache=True, inline="always")

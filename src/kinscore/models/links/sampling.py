@@ -19,15 +19,27 @@ def weighted_non_links(
     of the others, and its weight is the inverse. A graph with few unlinked pairs gives them all, with weights of one.
     """
     unlinked = data.pairs - data.links
-    if unlinked <= count or not data.links or data.density > 0.5:
+    if (expected := _expected(data, count)) is None:
         src, dst = data.non_links(count, random)
         return src, dst, np.full(len(src), unlinked / max(len(src), 1))
-    shares = _SHARES * [1, 1, 1, data.directed]
-    expected = count * shares / shares.sum()
     src, dst = data.distinct(*_draws(data, random.poisson(expected), random))
     is_open = data.find(src, dst) < 0
     src, dst = src[is_open], dst[is_open]
-    return src, dst, standing_for(-1 / np.expm1(-expected @ _chances(data, src, dst)), unlinked)
+    return src, dst, standing_for(1 / inclusion(data, count, src, dst), unlinked)
+
+
+def inclusion(data: LinkData, count: int, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
+    """Return the probability that each of some unlinked pairs is in such a sample."""
+    if (expected := _expected(data, count)) is None:
+        return np.full(len(src), min(1, count / max(data.pairs - data.links, 1)))
+    return np.asarray(-np.expm1(-expected @ _chances(data, src, dst)))
+
+
+def _expected(data: LinkData, count: int) -> np.ndarray | None:
+    """Return the draws of each kind, or None where a uniform sample does as well."""
+    shares = _SHARES * [1, 1, 1, data.directed]
+    is_plain = data.pairs - data.links <= count or not data.links or data.density > 0.5
+    return None if is_plain else count * shares / shares.sum()
 
 
 def standing_for(weight: np.ndarray, total: int) -> np.ndarray:
