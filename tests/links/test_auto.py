@@ -78,7 +78,7 @@ def test_with_dated_links_it_favours_the_nodes_that_were_active_lately():
     data = link_data(400, *(np.arange(2000) // 8 + random.integers(150, size=(2, 2000))))
     data = replace(data, time=(data.src + data.dst + random.integers(60, size=data.links)).astype(np.int64))
     seen, pairs, is_link = held_out(data, np.argsort(data.time)[-190:])
-    assert auc_of_auto(seen, pairs, is_link) > max(0.9, auc_of_auto(replace(seen, time=None), pairs, is_link))
+    assert auc_of_auto(seen, pairs, is_link) > 0.3 + max(0.5, auc_of_auto(replace(seen, time=None), pairs, is_link))
 
 
 @pytest.mark.parametrize("links", [[], [(0, 1)], [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3)]])
