@@ -95,6 +95,13 @@ class LinkData:
         over_rows(lambda a, b: _find(starts, ends, src[a:b], dst[a:b], out[a:b]), len(src), len(src))
         return out
 
+    def reports_at(self, places: np.ndarray) -> np.ndarray:
+        """Return how many rounds reported the pairs whose places ``find`` gave."""
+        reports = (places >= 0).astype(np.int32)
+        if self.reports is not None:
+            reports[places >= 0] = self.reports[places[places >= 0]]
+        return reports
+
     def non_links(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw distinct unlinked pairs uniformly, or all of them if there are no more. They come sorted."""
         size, unlinked = len(self), self.pairs - self.links

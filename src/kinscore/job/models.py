@@ -51,6 +51,7 @@ MODELS = {
     "bayesian_network": ModelKind("classification", ("penalty", "joint")),
     "clustering_tree": ModelKind(None, ("alpha", "measure", "significance", "min_leaf", "depth")),
     "probability_tree": ModelKind(None, ("correction", "neighbour_labels", "significance", "min_leaf", "depth")),
+    "block_model": ModelKind("links", ("blocks", "degree_corrected", "missed_rate", "false_rate")),
 }
 
 
@@ -98,6 +99,10 @@ class ModelSpec(Section):
     depth: Annotated[Integer, Field(ge=1, le=100)] | None = None
     correction: bool | None = None
     neighbour_labels: bool | None = None
+    blocks: Annotated[Integer, Field(ge=1, le=64)] | None = None
+    degree_corrected: bool | None = None
+    missed_rate: Annotated[Number, Field(ge=0, lt=1)] | None = None
+    false_rate: Annotated[Number, Field(ge=0, lt=1)] | None = None
     bagging: BaggingSpec | None = None
     templates: Annotated[list[TemplateSpec], Field(min_length=1)] | None = None
 
@@ -152,6 +157,8 @@ class ModelSpec(Section):
             raise ValueError("gmm takes no penalty. Remove it, or use estimator: ml")
         if self.bias_correction is True and self.estimator == "iv":
             raise ValueError("bias_correction is for least squares, and not for iv. Remove one of them")
+        if sum(rate for rate in (self.missed_rate, self.false_rate) if rate and not is_template(rate)) >= 1:
+            raise ValueError("missed_rate and false_rate must sum to less than 1, or a report is no sign of a link")
         check_count(prod(len(listed(value)) for value in self.options.values()))
         for option, choices in MODELS[self.name].choices.items():
             if (value := getattr(self, option)) not in (None, *choices) and not is_template(value):

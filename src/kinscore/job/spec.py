@@ -18,7 +18,7 @@ from kinscore.job.fields import Duration, Section, Share, Text, as_text, first_r
 from kinscore.job.relations import AnyRelation, Edges, Nearby, Previous, RelationSpec, Same, Through
 from kinscore.job.tables import Table
 
-TaskName: TypeAlias = Literal["classification", "regression", "multilabel"]
+TaskName: TypeAlias = Literal["classification", "regression", "multilabel", "links"]
 
 UNDATED_OUTCOME = (
     "nodes.time: a panel must say when an outcome is known. Give exactly one of horizon, such as "

@@ -1,6 +1,7 @@
 """The models of the links themselves, by the name that a job gives them."""
 
 from kinscore.models.links.auto import AutoLinks
+from kinscore.models.links.blocks import BlockModel
 from kinscore.models.links.constant import ConstantLinks
 from kinscore.models.links.contract import Layout, LinkFit, LinkModel, LinkRule
 
@@ -9,4 +10,5 @@ __all__ = ["LINK_MODELS", "Layout", "LinkFit", "LinkModel", "LinkRule"]
 LINK_MODELS: dict[str, type[LinkModel]] = {
     "auto": AutoLinks,
     "constant": ConstantLinks,
+    "block_model": BlockModel,
 }

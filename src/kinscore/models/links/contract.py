@@ -34,6 +34,13 @@ class LinkRule(ABC):
     def on(self, data: LinkData, seed: int = 0) -> "LinkFit":
         """Keep these parameters, and infer from another graph whatever belongs to its nodes."""
 
+    def given_reports(self, log_odds: np.ndarray, reports: np.ndarray, rounds: int) -> np.ndarray:
+        """Turn calibrated log-odds into those that are published, given how many rounds reported each pair, if any did.
+
+        A model that allows for faulty reports returns those of a true link. Pairs with equal reports keep their order.
+        """
+        return log_odds
+
 
 class LinkFit(ABC):
     """A stored dataclass that describes one graph, by row position. Its methods are given that same graph."""
