@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from kinscore.data import LinkData
 from kinscore.errors import DataError
@@ -42,8 +41,9 @@ class LinkScorer:
             if missing := [name for name in names if name not in found]:
                 raise DataError(f'{key}: the model was fitted with "{missing[0]}". Add it, or train again.')
 
-    def probabilities(self, data: LinkData, excess: np.ndarray) -> np.ndarray:
-        return expit(base_log_odds(data) + self.calibration.apply(excess))
+    def log_odds(self, data: LinkData, excess: np.ndarray, reports: np.ndarray) -> np.ndarray:
+        """Return what is published for pairs that so many rounds reported."""
+        return self.rule.given_reports(base_log_odds(data) + self.calibration.apply(excess), reports, data.rounds)
 
 
 def excess_of(fit: LinkFit, data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import expit
 
 from kinscore.data import LinkData
 from kinscore.data.metrics import ranks
@@ -56,7 +57,7 @@ class _Scores(NamedTuple):
     dst: np.ndarray
     excess: np.ndarray
     rank: np.ndarray
-    is_linked: np.ndarray
+    reports: np.ndarray
     value: np.ndarray
 
 
@@ -73,7 +74,7 @@ def score_links(
         parts = [_given(scorer, data, fitted, request, seed)]
     else:
         found = _given(scorer, data, fitted, Pairs(data.src, data.dst), seed)
-        least = np.argsort(found.excess, kind="stable")[: request.count]
+        least = np.argsort(scorer.log_odds(data, found.excess, found.reports), kind="stable")[: request.count]
         parts = [_Scores(*(each[least] for each in found))._replace(rank=np.arange(1, len(least) + 1))]
     parts = parts or [_given(scorer, data, fitted, Pairs(data.src[:0], data.dst[:0]), seed)]
     return pa.concat_tables(_table(scorer, data, parts.pop(0)) for _ in range(len(parts)))
@@ -84,9 +85,9 @@ def _table(scorer: LinkScorer, data: LinkData, scores: _Scores) -> pa.Table:
     columns = {
         "src": ids.take(scores.src),
         "dst": ids.take(scores.dst),
-        "probability": scorer.probabilities(data, scores.excess),
+        "probability": expit(scorer.log_odds(data, scores.excess, scores.reports)),
         "rank": scores.rank,
-        "is_linked": scores.is_linked,
+        "is_linked": scores.reports > 0,
     }
     value = {} if data.value is None else {"value": pa.array(scores.value, pa.float64(), from_pandas=True)}
     return pa.table(columns | value)
@@ -108,7 +109,7 @@ def _best(data: LinkData, fit: LinkFit, strip: Strip, count: int) -> _Scores:
     at, rank = np.nonzero(np.take_along_axis(strip.targets, best, axis=1) >= 0)
     src, dst = strip.rows[at], strip.targets[at, best[at, rank]]
     values = np.empty(0) if data.value is None else values_of(fit, data, src, dst)
-    return _Scores(src, dst, excess[at, best[at, rank]], rank + 1, np.zeros(len(src), bool), values)
+    return _Scores(src, dst, excess[at, best[at, rank]], rank + 1, np.zeros(len(src), np.int8), values)
 
 
 def _given(scorer: LinkScorer, data: LinkData, fitted: Callable[[], LinkFit], pairs: Pairs, seed: int) -> _Scores:
@@ -130,4 +131,5 @@ def _given(scorer: LinkScorer, data: LinkData, fitted: Callable[[], LinkFit], pa
                 rest = data.hide(hidden)
                 fill(scorer.rule.on(rest, seed), rest, chosen)
             step()
-    return _Scores(pairs.src, pairs.dst, excess, ranks(excess), places >= 0, values)
+    reports = data.reports_at(places)
+    return _Scores(pairs.src, pairs.dst, excess, ranks(scorer.log_odds(data, excess, reports)), reports, values)
