@@ -22,6 +22,10 @@ def percent(value: float | None) -> str:
     return f"{value:z.1%}" if abs(value) < 10 else f"{number(value * 100)}%"
 
 
+def p_value(value: float | None) -> str:
+    return MISSING if value is None else "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
 def span(lower: float | None, upper: float | None, form: Format = number) -> str:
     return MISSING if lower is None or upper is None else f"{form(lower)} to {form(upper)}"
 

@@ -1,6 +1,6 @@
 """Axes, and the shapes that all charts draw with."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import ceil, floor, log10
@@ -50,6 +50,14 @@ class Axis:
         """Cover the heights of some series, and other values."""
         heights = [y for each in series for _, *ys in (*each.points, *each.whiskers) for y in ys]
         return cls.covering(title, [*heights, *others], is_share)
+
+    @classmethod
+    def of_logarithms(cls, title: str, values: Sequence[float], form: Callable[[float], str]) -> "Axis":
+        """Cover logarithms to base ten, with ticks at the powers of ten and, if those are few, between them."""
+        low, high = min(values) - 0.1, max(values) + 0.1
+        factors = (1, 2, 5) if high - low < 2.2 else (1,)
+        ticks = [factor * 10.0**power for power in range(floor(low), ceil(high)) for factor in factors]
+        return cls(title, low, high, {log10(tick): form(tick) for tick in ticks if low <= log10(tick) <= high})
 
     @classmethod
     def of_times(cls, seconds: Sequence[float]) -> "Axis":

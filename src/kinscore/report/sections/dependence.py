@@ -7,7 +7,7 @@ from kinscore.report.aggregates import MAX_RELATIONS, REACH
 from kinscore.report.blocks import Figure, Section, Table
 from kinscore.report.charts import Axis, Series, grid, plot
 from kinscore.report.facts import Facts, Row, where
-from kinscore.report.formats import MISSING, number, percent
+from kinscore.report.formats import number, p_value, percent
 
 _STATISTICS = ("moran", "temporal", "space_time", *SERIAL)
 _HOPS = (1, 2, 3, 4)
@@ -102,11 +102,7 @@ def _correlogram(morans: Sequence[Row], target: str, along: str, is_panel: bool)
 
 def _table(title: str, rows: Sequence[Row]) -> Table:
     cells = [
-        [row["variable"], row["relation"] or "", row["statistic"], str(row["hop"]), number(row["value"]), _p(row)]
+        [row["variable"], row["relation"] or "", row["statistic"], str(row["hop"]), number(row["value"]), p_value(row["p_value"])]
         for row in rows
     ]
     return Table(title, ["Variable", "Relation", "Statistic", "Hop", "Value", "p"], cells, 3)
-
-
-def _p(row: Row) -> str:
-    return MISSING if row["p_value"] is None else "< 0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}"
