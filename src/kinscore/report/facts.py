@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from kinscore.job.gate import Drift
+from kinscore.models.links.neighbours import SIMPLE_SCORES
 from kinscore.validation.assessment import LOSS_REDUCTION
 from kinscore.validation.settings import GRAPH_BLIND
 from kinscore.warehouse import RunRecord
@@ -26,6 +27,7 @@ class Facts:
     :param notes: sentences on what may be placeholders in the data.
     :param aggregates: by target, what ``kinscore.report.aggregates`` gathered.
     :param target: the one that the rows have been narrowed to.
+    :param is_of_links: whether the links themselves are predicted.
     """
 
     record: RunRecord
@@ -42,6 +44,7 @@ class Facts:
     earlier_runs: Sequence[Row] = ()
     earlier_metrics: Sequence[Row] = ()
     target: str = ""
+    is_of_links: bool = False
 
     def by_target(self) -> list["Facts"]:
         return [self._narrowed(target) for target in self.aggregates]
@@ -54,6 +57,15 @@ class Facts:
 
     def aggregate(self, name: str) -> Any:
         return self.aggregates[self.target].get(name)
+
+    @property
+    def hidden(self) -> str:
+        return "hidden links" if self.is_of_links else "hidden labels"
+
+    @property
+    def rival(self) -> str:
+        """What the leading lift is over."""
+        return "the best simple score" if self.is_of_links else "the best model without links"
 
     @property
     def scale(self) -> str:
@@ -70,7 +82,7 @@ def where(rows: Sequence[Row], **values: object) -> list[Row]:
     return [row for row in rows if all(row.get(name) == value for name, value in values.items())]
 
 
-def lift_over_blind(metrics: Sequence[Row]) -> Row | None:
-    """Return one run's lift over the better of the models that ignore the links."""
-    rows = [row for row in where(metrics, metric=LOSS_REDUCTION) if row["baseline"] in GRAPH_BLIND]
+def leading_lift(metrics: Sequence[Row]) -> Row | None:
+    """Return one run's lift over the better of the models that ignore the links, or over the best simple score."""
+    rows = [row for row in where(metrics, metric=LOSS_REDUCTION) if row["baseline"] in (*GRAPH_BLIND, *SIMPLE_SCORES)]
     return min((row for row in rows if row["value"] is not None), key=lambda row: row["value"], default=None)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from kinscore.job.gate import Drift
 from kinscore.report.blocks import Verdict
-from kinscore.report.facts import Facts, Row, lift_over_blind, where
+from kinscore.report.facts import Facts, Row, leading_lift, where
 from kinscore.report.formats import level, percent, span
 from kinscore.report.sections.drift import exceeds
+from kinscore.report.sections.lift import NAMES
 from kinscore.validation.assessment import LOSS_REDUCTION
 from kinscore.validation.current import CURRENT
 from kinscore.validation.settings import BASELINES
@@ -32,7 +33,9 @@ _OUTCOMES = {
 }
 _REFUSED_MODEL = ("bad", "No model was promoted: the gate refused", _AS_BEFORE)
 _GATE = {"passed": "The run passed the gate's checks.", "off": "The gate is off, so nothing was checked."}
+_BETTER = "better", "not clearly better", "worse"
 _TILES = {"nodes": "rows", "links": "links", "labels": "labels", "rows_to_score": "rows to score"}
+_LINK_TILES = {"nodes": "nodes", "links": "links"}
 
 
 def verdict(facts: Facts, written: Written | None) -> Verdict:
@@ -43,7 +46,8 @@ def verdict(facts: Facts, written: Written | None) -> Verdict:
     words = {"scores": scores, "table": facts.table, "gate": _GATE.get(record.gate or "", "")}
     headline, consequence = (text.format(**words) for text in texts)
     findings = [each.titled(line) for each in facts.by_target() for line in _findings(each)]
-    tiles = {name: f"{record.counts[key]:,}" for key, name in _TILES.items() if key in record.counts}
+    names = _LINK_TILES if facts.is_of_links else _TILES
+    tiles = {name: f"{record.counts[key]:,}" for key, name in names.items() if key in record.counts}
     tiles |= {"model": record.model} if record.model else {}
     reasons = record.reasons if status == "refused" else ()
     return Verdict(tone, headline, consequence, reasons, [*_promotion(facts), *findings, *_cautions(facts)], tiles)
@@ -59,17 +63,17 @@ def _promotion(facts: Facts) -> Iterator[str]:
 
 
 def _findings(facts: Facts) -> Iterator[str]:
-    lift, answers = lift_over_blind(facts.metrics), tuple[str, ...]()
-    if lift and lift["model"] in BASELINES:
+    lift, answers = leading_lift(facts.metrics), tuple[str, ...]()
+    if facts.is_of_links:
+        yield from _of_links(facts, lift)
+    elif lift and lift["model"] in BASELINES:
         yield f"The model {lift['model']} does not use the links."
     elif lift and facts.record.counts.get("links"):
         answers = "The links help.", "It is not clear that the links help.", "The model does worse with the links."
         yield _comparison(facts, lift, "the best one without links", answers)
     for row in where(facts.metrics, metric=LOSS_REDUCTION, baseline=CURRENT):
         if row["value"] is not None:
-            answers = tuple(
-                f"The model is {word} than your current scores." for word in ("better", "not clearly better", "worse")
-            )
+            answers = tuple(f"The model is {word} than your current scores." for word in _BETTER)
             yield _comparison(facts, row, "they do", answers)
     if facts.record.kind == "score" and not (facts.drift_limits and facts.record.reasons):
         drifted = sum(exceeds(row, facts.drift_limits or Drift()) for row in facts.diagnostics)
@@ -79,6 +83,14 @@ def _findings(facts: Facts) -> Iterator[str]:
             else "Nothing measured has drifted"
         )
         yield f"{past} past a limit since training."
+
+
+def _of_links(facts: Facts, lift: Row | None) -> Iterator[str]:
+    if lift:
+        answers = tuple(f"The model is {word} than the simple scores." for word in _BETTER)
+        yield _comparison(facts, lift, f"the best of them, {NAMES[lift['baseline']]}", answers)
+    if found := facts.aggregate("goodness"):
+        yield found["verdict"]
 
 
 def _comparison(facts: Facts, lift: Row, other: str, answers: tuple[str, ...]) -> str:
@@ -92,7 +104,7 @@ def _comparison(facts: Facts, lift: Row, other: str, answers: tuple[str, ...]) -
             f"{level(facts.level)} interval {span(*((lower, upper) if value >= 0 else (-upper, -lower)), percent)}"
         )
     amount = f"{percent(abs(value))} {'less' if value >= 0 else 'more'} {facts.aggregate('loss') or 'loss'}"
-    return f"{answer} On hidden labels{facts.scale}, the model has {amount} than {other} ({interval})."
+    return f"{answer} On {facts.hidden}{facts.scale}, the model has {amount} than {other} ({interval})."
 
 
 def _cautions(facts: Facts) -> Iterator[str]:

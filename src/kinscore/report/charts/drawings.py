@@ -18,7 +18,9 @@ def scatter(
     """Draw points on one scale for both axes, with lines between those that ``links`` pairs."""
     (left, right), (low, high) = ((min(each), max(each)) for each in zip(*points, strict=True))
     scale = 1 / (max((right - left) / (WIDTH - 2 * _MARGIN), (high - low) / (_HEIGHT - 2 * _MARGIN)) or 1)
-    at = [(WIDTH / 2 + scale * (x - (left + right) / 2), _HEIGHT / 2 - scale * (y - (low + high) / 2)) for x, y in points]
+    at = [
+        (WIDTH / 2 + scale * (x - (left + right) / 2), _HEIGHT / 2 - scale * (y - (low + high) / 2)) for x, y in points
+    ]
     shapes = [shape("rect", "track", x=0, y=0, width=WIDTH, height=_HEIGHT)]
     shapes += [strokes("tie", *([at[first], at[second]] for first, second in links))] * bool(links)
     for style in sorted(set(styles), key=lambda each: (-styles.count(each), each)):

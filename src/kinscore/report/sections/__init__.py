@@ -9,6 +9,9 @@ from kinscore.report.sections import (
     coefficients,
     dependence,
     drift,
+    goodness,
+    graph,
+    layout,
     lift,
     loading,
     provenance,
@@ -27,10 +30,21 @@ OF_EACH_TARGET: list[Callable[[Facts], Section | None]] = [
     coefficients.section,
     trend.section,
 ]
+OF_LINKS: list[Callable[[Facts], Section | None]] = [
+    drift.section,
+    graph.section,
+    lift.section,
+    calibration.section,
+    layout.section,
+    goodness.section,
+    coefficients.section,
+    trend.section,
+]
 OF_THE_RUN: list[Callable[[Facts], Section | None]] = [loading.section, provenance.section]
 
 
 def sections(facts: Facts) -> list[Section]:
-    own = [(each, make(each)) for each in facts.by_target() for make in OF_EACH_TARGET]
+    makers = OF_LINKS if facts.is_of_links else OF_EACH_TARGET
+    own = [(each, make(each)) for each in facts.by_target() for make in makers]
     titled = [section._replace(title=each.titled(section.title)) for each, section in own if section]
     return [*titled, *filter(None, (make(facts) for make in OF_THE_RUN))]

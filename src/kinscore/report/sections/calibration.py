@@ -1,15 +1,17 @@
 """Whether the scores mean what they say, judged on hidden labels."""
 
 from collections.abc import Iterator, Sequence
+from math import log10
 
 from kinscore.report.blocks import Figure, Section, Table
 from kinscore.report.charts import Axis, Series, plot
 from kinscore.report.facts import Facts, Row
-from kinscore.report.formats import level, number, percent
+from kinscore.report.formats import level, number, percent, span
 
 
 def section(facts: Facts) -> Section | None:
     kinds = {"numbers": _of_numbers, "probabilities": _of_probabilities, "labels": _of_labels, "gains": _of_ranks}
+    kinds |= {"reliability": _of_links}
     figures = [figure for kind, draw in kinds.items() if (found := facts.aggregate(kind)) for figure in draw(found)]
     return Section("Do the scores mean what they say?", figures=figures) if figures else None
 
@@ -45,6 +47,28 @@ def _of_probabilities(found: Row) -> Iterator[Figure]:
 def _of_labels(found: Row) -> Iterator[Figure]:
     point = "the pairs of a hidden row and a label in one tenth of the scale"
     yield _against_truth(found["bins"], "probability of a label", "share that had it", is_share=True, each_is=point)
+
+
+def _of_links(found: Row) -> Iterator[Figure]:
+    """Most pairs have a tiny probability, so the scales are logarithmic."""
+    bins = [each for each in found["bins"] if each["observed"] and each["predicted"]]
+    points = [(log10(each["predicted"]), log10(each["observed"])) for each in bins]
+    bounds = [(x, each["lower"], each["upper"]) for (x, _), each in zip(points, bins, strict=True) if each["upper"]]
+    values = [*(value for point in points for value in point), *(log10(upper) for _, _, upper in bounds)]
+    x, y = (Axis.of_logarithms(title, values, level) for title in ("probability", "share that were linked"))
+    whiskers = [(at, log10(lower) if lower else y.low, log10(upper)) for at, lower, upper in bounds]
+    series = [
+        Series("perfect", "guide", [(x.low, y.low), (x.high, y.high)]),
+        Series("observed", "first", points, whiskers),
+    ]
+    caption = "Each point is pairs of like probability, at the graph's true density. Above the line, they were "
+    caption += "under-predicted. Both scales are logarithmic."
+    cells = [
+        [f"{each['hidden']:,}", number(each["predicted"]), number(each["observed"]), span(each["lower"], each["upper"])]
+        for each in found["bins"]
+    ]
+    numbers = Table("Calibration", ["Hidden links", "Predicted", "Observed", "Interval"], cells, 0)
+    yield Figure("Calibration", plot(x, y, series), caption, numbers)
 
 
 def _against_truth(bins: Sequence[Row], across: str, up: str, is_share: bool, each_is: str = "") -> Figure:

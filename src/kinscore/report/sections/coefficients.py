@@ -61,12 +61,12 @@ def _name(row: Row, has_relations: bool) -> str:
 
 def _with_intervals(facts: Facts, title: str, rows: Sequence[Row]) -> Iterator[Figure]:
     reach, shown = float(ndtri((1 + facts.level) / 2)), rows[:_MAX_DRAWN]
-    legend = {f"{facts.bootstrap} bootstrap": "first", "classical": "second"}
+    legend = {} if facts.is_of_links else {f"{facts.bootstrap} bootstrap": "first", "classical": "second"}
     caption = f"Estimates with {level(facts.level)} intervals. Each row has its own scale, with zero in the middle."
     for start in range(0, len(shown), _PER_FIGURE):
         estimates = []
         for row in shown[start : start + _PER_FIGURE]:
-            value, error = row["estimate"], row["classical_std_error"]
+            value, error = row["estimate"], None if facts.is_of_links else row["classical_std_error"]
             classical = [Interval("second", value - reach * error, value + reach * error)] if error else []
             both = [Interval("first", row["lower"], row["upper"]), *classical]
             estimates.append(Estimate(row["name"], value, number(value), both))

@@ -102,7 +102,14 @@ def _correlogram(morans: Sequence[Row], target: str, along: str, is_panel: bool)
 
 def _table(title: str, rows: Sequence[Row]) -> Table:
     cells = [
-        [row["variable"], row["relation"] or "", row["statistic"], str(row["hop"]), number(row["value"]), p_value(row["p_value"])]
+        [
+            row["variable"],
+            row["relation"] or "",
+            row["statistic"],
+            str(row["hop"]),
+            number(row["value"]),
+            p_value(row["p_value"]),
+        ]
         for row in rows
     ]
     return Table(title, ["Variable", "Relation", "Statistic", "Hop", "Value", "p"], cells, 3)

@@ -38,7 +38,10 @@ def _figure(name: str, rows: Sequence[Row], simulations: int) -> Figure:
     last, step = len(rows) - 1, ceil(len(rows) / _TICKS)
     places = [*range(0, last - step + 1, step), last]
     ticks = {float(at): "more" if rows[at]["most"] is None else f"{rows[at]['least']:,}" for at in places}
-    x, y = Axis(across, -0.5, 1.04 * last + 0.5, ticks), Axis.for_series(f"share of {counted}", series, 0, is_share=True)
+    x, y = (
+        Axis(across, -0.5, 1.04 * last + 0.5, ticks),
+        Axis.for_series(f"share of {counted}", series, 0, is_share=True),
+    )
     caption = "Where the model fits, the points lie within the grey ranges."
     caption += " The bins widen from 12 on." * any(row["most"] not in (None, row["least"]) for row in rows)
     caption += " The last point includes pairs with no path." * (rows[-1]["most"] is None)

@@ -25,7 +25,9 @@ _DEGREES = {"degree": "links", "out_degree": "links sent", "in_degree": "links r
 def section(facts: Facts) -> Section | None:
     if not (degrees := facts.aggregate("degrees")):
         return None
-    rows = [row for row in facts.diagnostics if row["statistic"] != "verdict" and not row["statistic"].startswith("drift")]
+    rows = [
+        row for row in facts.diagnostics if row["statistic"] != "verdict" and not row["statistic"].startswith("drift")
+    ]
     leading = [[name, *_cells(row)] for key, name in _LEADING.items() for row in where(rows, statistic=key)]
     alike = [row for row in rows if row["statistic"] in _OF_FEATURES and row["expected"] is not None]
     alike.sort(key=lambda row: -abs(row["value"] - row["expected"]))
@@ -54,7 +56,11 @@ def _degrees(found: Row) -> Figure:
     across, up = zip(*(point for each in series for point in each.points), strict=True)
     x = Axis.of_logarithms("at least this many links", [0, *across], lambda each: f"{each:,.0f}")
     y = Axis.of_logarithms("share of nodes", [0, *up], level)
-    caption = "Both scales are logarithmic. By chance, every pair is as likely as any other. Points far to the right of "
+    caption = (
+        "Both scales are logarithmic. By chance, every pair is as likely as any other. Points far to the right of "
+    )
     caption += "that line are hubs."
     cells = [[_DEGREES[name], f"{least:,}", level(share)] for name, points in found.items() for least, share in points]
-    return Figure("Degree distribution", plot(x, y, series), caption, Table("Degrees", ["Of", "At least", "Nodes"], cells))
+    return Figure(
+        "Degree distribution", plot(x, y, series), caption, Table("Degrees", ["Of", "At least", "Nodes"], cells)
+    )

@@ -1,11 +1,11 @@
 """This run among the job's earlier ones: its lift, its accuracy on labels that came later, and its input."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from kinscore.report.blocks import Chart, Figure, Section, Table
 from kinscore.report.charts import Axis, Series, plot
-from kinscore.report.facts import Facts, Row, lift_over_blind, where
+from kinscore.report.facts import Facts, Row, leading_lift, where
 from kinscore.report.formats import Format, level, moment, number, percent, span
 from kinscore.validation.assessment import FOLDS_ROW, LOSS_REDUCTION
 
@@ -13,6 +13,7 @@ from kinscore.validation.assessment import FOLDS_ROW, LOSS_REDUCTION
 _METRICS = ("rmse", "average_precision", "auc", "log_loss")
 METRICS_READ = (*_METRICS, FOLDS_ROW, LOSS_REDUCTION)
 _VOLUMES = {"links": "first", "labels": "second", "rows_to_score": "chance"}
+_LINK_VOLUMES = {"links": "first", "nodes": "second"}
 _TURNED_DOWN = ("refused", "rejected")
 
 # A row of metrics, and the time that it stands for.
@@ -32,13 +33,12 @@ def section(facts: Facts) -> Section | None:
     # The rest is the same for every target.
     if not facts.earlier_runs or facts.target != next(iter(facts.aggregates)):
         return Section("Over the job's runs", figures=figures) if figures else None
-    cells = [[moment(run["as_of"]), run["kind"], run["status"], *_counts(run)] for run in reversed(runs)]
-    table = Table("Runs", ["as_of", "Mode", "Status", "Links", "Labels", "Rows to score"], cells, 3)
-    return Section("Over the job's runs", figures=[*figures, _volumes(runs, table)])
+    volumes = _LINK_VOLUMES if facts.is_of_links else _VOLUMES
+    return Section("Over the job's runs", figures=[*figures, _volumes(runs, volumes)])
 
 
 def _lifts(facts: Facts, trained: Sequence[tuple[datetime, Sequence[Row]]]) -> Iterator[Figure]:
-    lifts = [(as_of, row) for as_of, rows in trained if (row := lift_over_blind(rows))]
+    lifts = [(as_of, row) for as_of, rows in trained if (row := leading_lift(rows))]
     if len(lifts) < 2:
         return
     stopped = {(run["run_id"], run["as_of"]) for run in facts.earlier_runs if run["status"] in _TURNED_DOWN}
@@ -46,7 +46,7 @@ def _lifts(facts: Facts, trained: Sequence[tuple[datetime, Sequence[Row]]]) -> I
     stopped |= {(None, facts.record.as_of)} if facts.record.status in _TURNED_DOWN else set()
     marked = [(as_of, row) for as_of, row in lifts if (row.get("run_id"), as_of) in stopped]
     series = [_series("lift", "first", lifts), _series("refused or rejected", "bad", marked)._replace(has_line=False)]
-    caption = f"Each fit's lift over the best model without links, with its {level(facts.level)} interval."
+    caption = f"Each fit's lift over {facts.rival}, with its {level(facts.level)} interval."
     chart = _chart("share of loss removed", series, 0, is_share=True)
     yield Figure("Lift", chart, caption, _table("Lift by run", {"lift": lifts}, percent))
 
@@ -66,25 +66,27 @@ def _accuracy(facts: Facts, trained: Sequence[tuple[datetime, Sequence[Row]]]) -
     ]
     if metric is None or (len(held_out) < 2 and not latest):
         return
-    dated = {"on hidden labels": held_out, "live": latest}
+    dated = {f"on {facts.hidden}": held_out, "live": latest}
     series = [_series(name, style, dated[name]) for name, style in zip(dated, ("first", "second"), strict=True)]
     caption = "What validation promised at each fit. "
     caption += "Live is how a day's scores did on labels that came later." if latest else "No later labels are in yet."
     yield Figure(f"Accuracy: {metric}", _chart(metric, series), caption, _table(f"{metric} by run", dated, number))
 
 
-def _volumes(runs: Sequence[Row], table: Table) -> Figure:
+def _volumes(runs: Sequence[Row], volumes: Mapping[str, str]) -> Figure:
     series = []
-    for key, style in _VOLUMES.items():
+    for key, style in volumes.items():
         counts = [(run["as_of"].timestamp(), run["counts"].get(key, 0)) for run in runs]
         most = max(count for _, count in counts) or 1
         series.append(Series(key.replace("_", " "), style, [(time, count / most) for time, count in counts]))
+    cells = [[moment(run["as_of"]), run["kind"], run["status"], *_counts(run, volumes)] for run in reversed(runs)]
+    table = Table("Runs", ["as_of", "Mode", "Status", *(each.name.capitalize() for each in series)], cells, 3)
     caption = "A sudden drop is more often a late or partial source than a change in the world."
     return Figure("Input", _chart("share of the most in any run", series, 0, is_share=True), caption, table)
 
 
-def _counts(run: Row) -> list[str]:
-    return [f"{run['counts'].get(key, 0):,}" for key in _VOLUMES]
+def _counts(run: Row, volumes: Mapping[str, str]) -> list[str]:
+    return [f"{run['counts'].get(key, 0):,}" for key in volumes]
 
 
 def _series(name: str, style: str, dated: Sequence[_Dated]) -> Series:

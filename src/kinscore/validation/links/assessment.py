@@ -29,7 +29,7 @@ LINK_BASELINES = (*SIMPLE_SCORES, CONSTANT)
 RELIABILITY = pa.schema(
     [(name, pa.float64()) for name in ("predicted", "observed", "lower", "upper", "pairs")] + [("hidden", pa.int64())]
 )
-_IN_SAMPLE = "Of the fit to all the links, and not held out."
+LINKS_IN_SAMPLE = "Of the fit to all the links, and not held out."
 _CALIBRATION_PARTS = 3
 _BINS, _LINKS_PER_BIN = 10, 20
 
@@ -61,7 +61,9 @@ def assess_links(data: LinkData, training: LinkTraining, settings: Settings) -> 
     losses = {model: each["log_loss"] for model, each in measured.items()}
     rows = bounded_rows(with_lifts(measured, losses, name, LINK_BASELINES), sample, settings.level)
     statistics = training.fit.statistics()
-    rows += [{"model": name, "metric": key, "value": value, "note": _IN_SAMPLE} for key, value in statistics.items()]
+    rows += [
+        {"model": name, "metric": key, "value": value, "note": LINKS_IN_SAMPLE} for key, value in statistics.items()
+    ]
     folds = {"value": float(held_out.folds), "label": held_out.scheme, "note": held_out.description}
     return LinkAssessment(
         to_table([*rows, {"model": name, "metric": FOLDS_ROW} | folds], METRICS),
