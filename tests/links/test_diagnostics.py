@@ -72,6 +72,17 @@ def test_rewiring_draws_every_graph_with_the_same_degrees_equally_often(directed
     assert stats.chisquare(list(tally.values())).pvalue > 0.001
 
 
+def test_hubs_keep_their_degrees_and_are_no_evidence_of_triangles():
+    graph = nx.disjoint_union(nx.empty_graph(3), nx.gnm_random_graph(300, 300, seed=0))
+    graph.add_edges_from((hub, node) for hub in range(3) for node in range(3 + hub, 303, 1 + hub))
+    data = link_data(303, *np.array(graph.edges).T)
+    (drawn,) = rewired(data, 1, 3, np.random.default_rng(0))
+    assert degrees_of(drawn)["degree"].tolist() == [degree for _, degree in graph.degree]
+    found = diagnosed(drawn)
+    assert found["transitivity"]["p_value"] > 0.01
+    assert found["verdict"]["note"].startswith("There are hubs")
+
+
 @pytest.mark.parametrize("graph", [nx.empty_graph(3), nx.path_graph(2), nx.complete_graph(4)], ids=str)
 def test_what_is_undefined_is_null_with_a_reason(graph):
     features = {"age": pa.array([1.0] * len(graph)), "town": pa.nulls(len(graph), pa.string())}

@@ -1,6 +1,7 @@
 """Random graphs in which every node keeps its degree."""
 
 from collections.abc import Iterator
+from math import isqrt
 
 import numba
 import numpy as np
@@ -20,29 +21,45 @@ def rewired(data: LinkData, count: int, sweeps: int, random: np.random.Generator
     places[order] = np.arange(2 * links)
     starts, partners = np.searchsorted(owners, np.arange(2 * size + 1)), np.roll(places, links)[order]
     neighbours = owners[partners]
+    # Whether two hubs are linked is looked up in a matrix. Every other node has its last rank, and a short list.
+    hubs = np.argsort(-np.diff(starts), kind="stable")[: isqrt(4 * links)]
+    ranks, among_hubs = np.full(2 * size, len(hubs), np.int32), np.zeros((len(hubs) + 1,) * 2, bool)
+    ranks[hubs] = np.arange(len(hubs))
+    among_hubs[ranks[owners], ranks[neighbours]] = True
     for _ in range(count):
         for _ in range(sweeps):
             offers = random.integers(max(1, links * (2 - data.directed)), size=2 * links, dtype=np.int32)
             offers[links:] += links * data.directed
-            _swap(starts, owners, partners, neighbours, offers, size)
+            _swap(starts, owners, partners, neighbours, ranks, among_hubs, offers)
         is_first = owners < neighbours
         yield data.with_links(owners[is_first], neighbours[is_first] % size)
 
 
 @numba.njit(nogil=True, cache=True)
 def _swap(
-    starts: np.ndarray, owners: np.ndarray, partners: np.ndarray, neighbours: np.ndarray, offers: np.ndarray, size: int
+    starts: np.ndarray,
+    owners: np.ndarray,
+    partners: np.ndarray,
+    neighbours: np.ndarray,
+    ranks: np.ndarray,
+    among_hubs: np.ndarray,
+    offers: np.ndarray,
 ) -> None:
+    size = len(ranks) // 2
     for own in range(len(offers)):
         other, is_free = offers[own], True
         for one, two in ((owners[own], neighbours[other]), (owners[other], neighbours[own])):
-            is_fewer = starts[one + 1] - starts[one] < starts[two + 1] - starts[two]
-            few, many = (one, two) if is_fewer else (two, one)
             is_free &= one % size != two % size
-            for at in range(starts[few], starts[few + 1] if is_free else 0):
-                is_free &= neighbours[at] != many
+            if max(ranks[one], ranks[two]) < len(among_hubs) - 1:
+                is_free &= not among_hubs[ranks[one], ranks[two]]
+            elif is_free:
+                is_fewer = starts[one + 1] - starts[one] < starts[two + 1] - starts[two]
+                few, many = (one, two) if is_fewer else (two, one)
+                for at in range(starts[few], starts[few + 1]):
+                    is_free &= neighbours[at] != many
         if is_free:
-            first, second = partners[own], partners[other]
-            partners[own], partners[second], partners[other], partners[first] = second, own, first, other
-            neighbours[own], neighbours[other] = neighbours[other], neighbours[own]
-            neighbours[second], neighbours[first] = owners[own], owners[other]
+            for end, new, node in ((own, partners[other], neighbours[other]), (other, partners[own], neighbours[own])):
+                here, before, after = ranks[owners[end]], ranks[neighbours[end]], ranks[node]
+                among_hubs[here, before] = among_hubs[before, here] = False
+                among_hubs[here, after] = among_hubs[after, here] = True
+                partners[end], partners[new], neighbours[end], neighbours[new] = new, end, node, owners[end]
