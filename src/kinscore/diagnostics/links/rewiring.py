@@ -46,7 +46,7 @@ def _swap(
     offers: np.ndarray,
 ) -> None:
     size = len(ranks) // 2
-    for own in range(len(offers)):
+    for own in np.arange(len(offers)).astype(np.int32):
         other, is_free = offers[own], True
         for one, two in ((owners[own], neighbours[other]), (owners[other], neighbours[own])):
             is_free &= one % size != two % size

@@ -110,4 +110,4 @@ class AutoFit(LinkFit):
         layouts = [vars(fit.layout()) for fit in self.evidence.fits.values()]
         effects = {name: values for each in layouts for name, values in (each["effects"] or {}).items()}
         parts = {name: part for each in layouts for name, part in each.items() if part is not None}
-        return replace(Layout(**parts), effects=effects)
+        return replace(Layout(**parts), effects=effects, is_by_distance=any(each["is_by_distance"] for each in layouts))
