@@ -111,7 +111,7 @@ def _as_place(value: Any) -> Mapping[str, Any]:
 
 def _sources(raw: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
     """Follow ``Job.sources``, which cannot be asked while a job has templates in it."""
-    sections = [raw.get("nodes"), raw.get("edges"), raw.get("hierarchy")]
+    sections = [raw.get("nodes"), raw.get("edges"), raw.get("hierarchy"), raw.get("candidates")]
     for key in "relations", "tables":
         sections += raw[key].values() if isinstance(raw.get(key), Mapping) else ()
     for section in sections:

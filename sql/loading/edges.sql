@@ -2,12 +2,11 @@
 SELECT
     src_node.row AS src,
     dst_node.row AS dst,
-    edge.weight,
-    edge.moment,
+    edge.* EXCLUDE (src, dst, src_id, dst_id),
     CASE WHEN src_node.row IS NULL THEN edge.src::VARCHAR END AS unknown_src,
     CASE WHEN dst_node.row IS NULL THEN edge.dst::VARCHAR END AS unknown_dst
 FROM (
-    SELECT {src} AS src, {dst} AS dst, {src_id} AS src_id, {dst_id} AS dst_id, {weight} AS weight, {moment} AS moment
+    SELECT {src} AS src, {dst} AS dst, {src_id} AS src_id, {dst_id} AS dst_id, {carried}
     FROM {source}
 ) AS edge
 LEFT JOIN kinscore_ids AS src_node ON edge.src_id = src_node.id

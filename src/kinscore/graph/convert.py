@@ -54,11 +54,11 @@ def from_scipy(matrix: Any, ids: pa.Array, directed: bool | None = None) -> tupl
 
 
 def from_networkx(
-    graph: "networkx.Graph", directed: bool | None = None, weight: str | None = "weight", time: str | None = None
+    graph: "networkx.Graph", directed: bool | None = None, weight: str | None = "weight", more: Sequence[str] = ()
 ) -> tuple[pa.Table, bool]:
     """Return the edges of any kind of networkx graph, and whether they are directed.
 
-    ``weight`` and ``time`` name attributes of the edges, which become columns if any edge has them. As in
+    ``weight`` and ``more`` name attributes of the edges, which become columns if any edge has them. As in
     networkx, an edge without a weight weighs 1.
     """
     directed = graph.is_directed() if directed is None else directed
@@ -66,10 +66,14 @@ def from_networkx(
     columns = {end: _column([edge[at] for edge in edges], "nodes") for at, end in enumerate(("src", "dst"))}
     if any(pa.types.is_nested(column.type) for column in columns.values()):
         raise DataError("the graph's nodes must be the ids: integers, text or UUIDs. Use networkx.relabel_nodes.")
-    for name, default in (weight, 1), (time, None):
+    for name, default in (weight, 1), *((name, None) for name in more):
         if name and (not edges or any(name in attributes for *_, attributes in edges)):
             columns[name] = _column([attributes.get(name, default) for *_, attributes in edges], f'"{name}" attributes')
     return pa.table(columns), directed
+
+
+def networkx_ids(graph: "networkx.Graph") -> pa.Array:
+    return _column(list(graph), "nodes")
 
 
 def _column(values: list[Any], what: str) -> pa.Array:

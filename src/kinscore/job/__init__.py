@@ -15,9 +15,10 @@ from kinscore.job.parsing import (
     parse_select,
     parse_validation,
 )
-from kinscore.job.relations import Edges, Nearby, Previous, RelationSpec, Same, Then, Through
-from kinscore.job.spec import DataSpec, Train, Where
+from kinscore.job.relations import Edges, Nearby, PairSource, Previous, RelationSpec, Same, Then, Through
+from kinscore.job.spec import DataSpec
 from kinscore.job.tables import Table
+from kinscore.job.targets import Scored, Train
 from kinscore.job.validation import Folds, Selection, Validation
 
 __all__ = [
@@ -33,10 +34,12 @@ __all__ = [
     "Nearby",
     "Nodes",
     "Output",
+    "PairSource",
     "Previous",
     "RelationSpec",
     "Requirement",
     "Same",
+    "Scored",
     "Selection",
     "Source",
     "Table",
@@ -44,7 +47,6 @@ __all__ = [
     "Through",
     "Train",
     "Validation",
-    "Where",
     "check_unrendered",
     "parse_as_of",
     "parse_data",

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import field_validator, model_serializer, model_validator
 
 from kinscore.job.csv import Csv
 from kinscore.job.fields import DatabaseFile, Location, Section, Text, as_text, check_lake_path
+
+ONE_PLACE = "give exactly one of path, database and conn_id"
 
 _AS_OF = re.compile(r"\$as_of\b", re.IGNORECASE)
 # Strings, quoted names and comments.
@@ -26,6 +28,8 @@ class Source(Section):
     In the library ``table`` may instead be anything that exports Arrow.
     """
 
+    IS_OPTIONAL: ClassVar[bool] = False
+
     path: Location | None = None
     database: DatabaseFile | None = None
     conn_id: Text | None = None
@@ -42,6 +46,10 @@ class Source(Section):
     @classmethod
     def _is_data(cls, value: Any) -> bool:
         return _exports_arrow(value)
+
+    @property
+    def is_given(self) -> bool:
+        return any(getattr(self, key) is not None for key in Source.model_fields)
 
     @property
     def in_memory(self) -> bool:
@@ -75,10 +83,12 @@ class Source(Section):
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
+        if self.IS_OPTIONAL and not self.is_given:
+            return self
         check_lake_path(self.path, self.conn_id)
         places = [self.path or self.conn_id, self.database, self.in_memory]
         if sum(map(bool, places)) != 1:
-            raise ValueError("give exactly one of path, database and conn_id")
+            raise ValueError(ONE_PLACE)
         queries = (self.sql is not None) + isinstance(self.table, str)
         if not (self.path or self.in_memory) and queries != 1:
             raise ValueError("give either table or sql")
@@ -91,6 +101,9 @@ class Source(Section):
 
 class Nodes(Source):
     """With ``time`` there is a row for each id and period. ``known_at`` says when a row's outcome became known."""
+
+    # Where the links are predicted, the ids may be those of the edges.
+    IS_OPTIONAL = True
 
     id: Text = "id"
     time: Text | None = None

@@ -20,7 +20,9 @@ GAINS: tuple[str, ...] = (
     "recall_at_k",
     "loss_reduction",
 )
-GAINS += ("macro_average_precision", "precision", "recall", "f1")
+GAINS += ("macro_average_precision", "precision", "recall", "f1", "hits_at_k")
+# As in kinscore.models.links.neighbours, which needs NumPy.
+LinkBaseline: TypeAlias = Literal["common_neighbours", "adamic_adar", "preferential_attachment"]
 
 _Limit: TypeAlias = Annotated[Number, Field(ge=0)]
 
@@ -36,7 +38,7 @@ class Requirement(Section):
 
     metric: Text
     target: Text | None = None
-    over: Literal["linear", "boosting", "constant", "current"] | None = None
+    over: Literal["linear", "boosting", "constant", "current", LinkBaseline] | None = None
     at_least: Number | None = None
     at_most: Number | None = None
     by: Literal["estimate", "lower_bound", "upper_bound"] = "estimate"

@@ -1,18 +1,23 @@
 """A whole job: its data, model, validation, gate and output."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from kinscore.job.data import Source
 from kinscore.job.fields import Duration, Integer, Location, OrOff, Text, first_repeat, is_template
 from kinscore.job.gate import Gate
-from kinscore.job.models import ModelSpec
+from kinscore.job.links import check_job_keys
+from kinscore.job.models import MODELS, ModelSpec
 from kinscore.job.output import Output
+from kinscore.job.relations import PairSource
 from kinscore.job.scheduling import Scheduling
-from kinscore.job.spec import DataSpec, TaskName
+from kinscore.job.spec import DataSpec
+from kinscore.job.targets import TaskName
 from kinscore.job.validation import Selection, Validation
 from kinscore.warehouse import redact
-from kinscore.warehouse.names import RESULT_COLUMNS, suggest
+from kinscore.warehouse.names import LINK_COLUMNS, PAIR, RESULT_COLUMNS, suggest
 
 MAX_NAME = 200
 
@@ -21,6 +26,7 @@ class Job(DataSpec):
     """Everything that a run needs but its ``as_of``. docs/job.md describes each key."""
 
     name: Text
+    candidates: PairSource | None = None
     model: ModelSpec = Field(default_factory=ModelSpec)
     diagnostics: Literal["quick", "thorough"] = "quick"
     validation: Validation = Field(default_factory=Validation)
@@ -34,6 +40,28 @@ class Job(DataSpec):
     live_metrics: bool = True
     allow_undated: bool = False
     airflow: Scheduling | None = None
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        """A model of links implies the task, and so may one that is still a template, where there is no target."""
+        if isinstance(value, Mapping) and value.get("task") is None:
+            model = value.get("model")
+            name = str(model.get("name") if isinstance(model, Mapping) else getattr(model, "name", model))
+            if MODELS[name].task == "links" if name in MODELS else is_template(name) and "target" not in value:
+                value = {**value, "task": "links"}
+        return super().expand(value)
+
+    def _sources(self) -> Iterator[tuple[str, Source, str | None]]:
+        yield from super()._sources()
+        if self.candidates:
+            yield "candidates", self.candidates, self.candidates.time
+
+    @property
+    def key_columns(self) -> list[str]:
+        """The columns that tell a run's scores apart."""
+        if self.is_links:
+            return list(PAIR)
+        return [self.nodes.id, *filter(None, [self.nodes.time]), *["target"] * (len(self.target_names) > 1)]
 
     def task_claims(self) -> dict[str, TaskName]:
         own = {f"model: {self.model.name}": self.model.task} if self.model.task else {}
@@ -60,6 +88,11 @@ class Job(DataSpec):
         return name
 
     @model_validator(mode="after")
+    def _own_job_keys(self) -> Self:
+        check_job_keys(self)
+        return self
+
+    @model_validator(mode="after")
     def _stored_sources(self) -> Self:
         if any(source.in_memory for source in self.sources().values()):
             raise ValueError("a job reads files and databases. Pass tables in memory to kinscore.load")
@@ -80,7 +113,8 @@ class Job(DataSpec):
         for role, column in keys.items():
             if first_repeat([*taken, column]):
                 raise ValueError(f'nodes.{role}: the scores have their own column "{column}". Rename it in the source')
-        if name := first_repeat([*taken, *keys.values(), *self.output.keep]):
+        own = LINK_COLUMNS if self.is_links else [*taken, *keys.values()]
+        if name := first_repeat([*own, *self.output.keep]):
             raise ValueError(f'output.keep: the scores already have a column "{name}". Remove it, or rename it')
         return self
 

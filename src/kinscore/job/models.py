@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from kinscore.job.candidates import OneOrMore, check_count, listed
 from kinscore.job.fields import Integer, Number, Section, Text, is_template
-from kinscore.job.spec import TaskName
+from kinscore.job.targets import TaskName
 from kinscore.warehouse.names import suggest
 
 

@@ -48,7 +48,30 @@ def _check_dated(time: str | None, **durations: str | None) -> None:
             raise ValueError(f"{key} needs time, the column that dates each row")
 
 
-class Edges(Source, Learnable):
+class PairSource(Source):
+    """A row for each pair of ids."""
+
+    src: Text = "src"
+    dst: Text = "dst"
+    unknown_ids: Literal["error", "drop", "keep"] = "error"
+    time: Text | None = None
+    window: Duration | None = None
+
+    @model_validator(mode="after")
+    def _sound_columns(self) -> Self:
+        roles = [role for role in ("src", "dst", "weight", "time") if role in type(self).model_fields]
+        roles += [role for role in ("value", "round") if getattr(self, role, None)]
+        # A report's date may also be what tells the reports apart.
+        for apart in "time", "round":
+            if name := first_repeat(filter(None, (getattr(self, role) for role in roles if role != apart))):
+                raise ValueError(
+                    f'{", ".join(roles[:-1])} and {roles[-1]} must be different columns, but "{name}" is named twice'
+                )
+        _check_dated(self.time, window=self.window, half_life=getattr(self, "half_life", None))
+        return self
+
+
+class Edges(PairSource, Learnable):
     """A row for each link. With ``directed``, a row means that ``src`` depends on ``dst``.
 
     In the library ``table`` may also be a networkx graph or a SciPy sparse matrix.
@@ -56,13 +79,10 @@ class Edges(Source, Learnable):
 
     OPTIONS = ("directed", "hops", "exactly", "decay", "equivalent", "similarity")
 
-    src: Text = "src"
-    dst: Text = "dst"
     weight: Text | None = None
+    value: Text | None = None
+    round: Text | None = None
     directed: OneOrMore[_Direction] = False
-    unknown_ids: Literal["error", "drop", "keep"] = "error"
-    time: Text | None = None
-    window: Duration | None = None
     half_life: Duration | None = None
     hops: OneOrMore[_Hops] = 1
     exactly: OneOrMore[bool] = False
@@ -79,13 +99,6 @@ class Edges(Source, Learnable):
     @classmethod
     def _is_data(cls, value: Any) -> bool:
         return super()._is_data(value) or is_networkx(value) or is_sparse_matrix(value)
-
-    @model_validator(mode="after")
-    def _sound(self) -> Self:
-        if name := first_repeat(filter(None, [self.src, self.dst, self.weight, self.time])):
-            raise ValueError(f'src, dst, weight and time must be different columns, but "{name}" is named twice')
-        _check_dated(self.time, window=self.window, half_life=self.half_life)
-        return self
 
 
 class Same(Learnable):

@@ -31,6 +31,17 @@ _BAGGED = {"type": "object", "properties": {"name": {"const": "bagging"}}, "requ
 
 def job_schema() -> dict[str, Any]:
     schema = Job.model_json_schema(schema_generator=_Generator)
+    of_nodes = ["nodes", "target", "features"]
+    models = {"anyOf": [{"enum": [name for name, kind in MODELS.items() if kind.task == "links"]}, _TEMPLATE]}
+    signs = {
+        "task": {"anyOf": [{"const": "links"}, _TEMPLATE]},
+        "model": {"anyOf": [models, {"type": "object", "properties": {"name": models}, "required": ["name"]}]},
+    }
+    schema |= {
+        "required": [key for key in schema["required"] if key not in of_nodes],
+        "if": {"anyOf": [{"properties": {key: sign}, "required": [key]} for key, sign in signs.items()]},
+        "else": {"required": of_nodes},
+    }
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "kinscore job", **_tidied(schema)}
 
 

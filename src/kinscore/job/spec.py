@@ -2,72 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from math import prod
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Discriminator,
-    Field,
-    Tag,
-    model_validator,
-)
+from pydantic import Field, model_validator
 
 from kinscore.job.candidates import check_count
-from kinscore.job.data import Feature, HierarchySpec, Nodes, Source
-from kinscore.job.fields import Duration, Section, Share, Text, as_text, first_repeat
+from kinscore.job.data import ONE_PLACE, Feature, HierarchySpec, Nodes, Source
+from kinscore.job.fields import Duration, Section, Share, Text, first_repeat, is_template
+from kinscore.job.links import check_data_keys
 from kinscore.job.relations import AnyRelation, Edges, Nearby, Previous, RelationSpec, Same, Through
 from kinscore.job.tables import Table
-
-TaskName: TypeAlias = Literal["classification", "regression", "multilabel", "links"]
+from kinscore.job.targets import Positive, Score, Scored, Targets, TaskName, Train
 
 UNDATED_OUTCOME = (
     "nodes.time: a panel must say when an outcome is known. Give exactly one of horizon, such as "
     "1 month, and nodes.known_at, a column"
 )
-
-
-class Train(Section):
-    """Picks and weighs the labelled rows to fit on. The others are still evidence for their neighbours."""
-
-    where: Text | None = None
-    weight: Text | None = None
-
-
-class Where(Section):
-    where: Text
-
-
-def _class_value(value: Any) -> Any:
-    value = value.item() if hasattr(value, "item") else value
-    return value if isinstance(value, bool | int | float) else as_text(value)
-
-
-# Tags in angle brackets are left out of error messages.
-_Score = Annotated[
-    Annotated[Literal["unlabelled", "all"], Tag("<word>")] | Annotated[Where, Tag("<where>")],
-    Discriminator(lambda value: "<where>" if isinstance(value, Mapping | Where) else "<word>"),
-]
-
-_Positive = Annotated[bool | int | float | str, BeforeValidator(_class_value)]
-
-
-class Target(Section):
-    """One of several, written ``price``, or with keys that take the place of the job's: ``{name: price, task: …}``."""
-
-    name: Text
-    task: TaskName | None = None
-    positive: _Positive | None = None
-    transform: Literal["log", "log1p"] | None = None
-
-    @classmethod
-    def expand(cls, value: Any) -> Any:
-        return value if isinstance(value, Mapping) else {"name": value}
-
-
-_Targets = Annotated[
-    Annotated[Text, Tag("<one>")] | Annotated[tuple[Target, ...], Tag("<list>")],
-    Discriminator(lambda value: "<list>" if isinstance(value, list | tuple) else "<one>"),
-]
 
 
 class DataSpec(Section):
@@ -77,18 +27,34 @@ class DataSpec(Section):
     edges: Edges | None = None
     relations: dict[Text, AnyRelation] | None = None
     tables: dict[Text, Table] = Field(default_factory=dict)
-    target: _Targets
+    target: Targets
     hierarchy: HierarchySpec | None = None
     horizon: Duration | None = None
     ahead: Duration | None = None
     labels: Literal["positive_only"] | None = None
     prior: Share | None = None
     task: TaskName | None = None
-    positive: _Positive | None = None
+    positive: Positive | None = None
     transform: Literal["log", "log1p"] | None = None
     features: tuple[Feature, ...]
     train: Train = Field(default_factory=Train)
-    score: _Score = "unlabelled"
+    score: Score = "unlabelled"
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        """Links need no nodes, target or features. A task that is still a template may turn out to be that."""
+        if not isinstance(value, Mapping) or not (value.get("task") == "links" or is_template(value.get("task"))):
+            return value
+        left_out = {"nodes": {}, "target": (), "features": ()}
+        return {**value, **{key: empty for key, empty in left_out.items() if value.get(key) is None}}
+
+    @property
+    def is_links(self) -> bool:
+        return self.task == "links"
+
+    @property
+    def score_where(self) -> str | None:
+        return self.score.where if isinstance(self.score, Scored) else None
 
     @property
     def target_names(self) -> list[str]:
@@ -153,7 +119,8 @@ class DataSpec(Section):
 
     def _sources(self) -> Iterator[tuple[str, Source, str | None]]:
         """Yield each source with its key and the column that dates it."""
-        yield "nodes", self.nodes, self.nodes.time or self.nodes.known_at
+        if self.nodes.is_given:
+            yield "nodes", self.nodes, self.nodes.time or self.nodes.known_at
         if self.hierarchy:
             yield "hierarchy", self.hierarchy, None
         for key, spec in self.all_relations().values():
@@ -182,8 +149,15 @@ class DataSpec(Section):
         return next(iter(self.task_claims().values()), None)
 
     @model_validator(mode="after")
+    def _own_keys(self) -> Self:
+        if not (self.is_links or self.nodes.is_given):
+            raise ValueError(f"nodes: {ONE_PLACE}")
+        check_data_keys(self)
+        return self
+
+    @model_validator(mode="after")
     def _one_task(self) -> Self:
-        for each in self.by_target():
+        for each in self.by_target() or [self]:
             claims = each.task_claims()
             if len(set(claims.values())) > 1:
                 uses = "; ".join(f"{key} is for {task}" for key, task in claims.items())
@@ -196,7 +170,7 @@ class DataSpec(Section):
     @model_validator(mode="after")
     def _sound_targets(self) -> Self:
         names = self.target_names
-        if not names:
+        if not (names or self.is_links):
             raise ValueError("target: the list is empty. Name the columns to predict")
         if name := first_repeat(names):
             raise ValueError(f'target: "{name}" is listed twice')

@@ -5,47 +5,34 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Dataset, Features, Task
+from kinscore.data import Dataset, LinkData, Task
 from kinscore.data.candidates import candidate_count
 from kinscore.data.targets import Targets
 from kinscore.data.timeline import NEVER, past_feature
 from kinscore.errors import JobError
 from kinscore.job import DataSpec, Job, parse_as_of, parse_data
 from kinscore.job.fields import first_repeat
-from kinscore.loading.features import clean_feature
-from kinscore.loading.graphs import tabulated
+from kinscore.loading.changes import log_changes
+from kinscore.loading.graphs import read_graph_nodes
 from kinscore.loading.ids import count
 from kinscore.loading.labels import is_multilabel, label_counts, read_hierarchy
-from kinscore.loading.nodes import NodeRows, read_nodes
+from kinscore.loading.links import load_links
+from kinscore.loading.node_features import feature_columns, own_features, with_aggregates, with_made
+from kinscore.loading.nodes import NodeRows
 from kinscore.loading.objections import Objections
 from kinscore.loading.places import open_source
 from kinscore.loading.relations import Links, Wanted, read_relations
 from kinscore.loading.reserved import check_reserved
-from kinscore.loading.tables import aggregate
 from kinscore.loading.target import confirmed_cases, encode_cases, encode_sets, encode_target, known_values
-from kinscore.loading.times import microseconds
-from kinscore.loading.uses import node_uses
 from kinscore.loading.weights import check_weights
 from kinscore.warehouse import Connections
-from kinscore.warehouse.source import Column
 
 log = logging.getLogger(__name__)
-
-CHANGES = {
-    "null_id_edges": "Edges dropped for a NULL id",
-    "unknown_id_edges": "Edges dropped for an unknown id",
-    "self_loops": "Self-loops dropped",
-    "zero_weight_edges": "Edges dropped for a weight of zero",
-    "merged_edges": "Edges merged with another of the same pair",
-    "unknown_nodes": "Unknown ids kept as nodes without features",
-    "nan_targets": "NaN targets read as unknown",
-    "nan_features": "NaN feature values read as NULL",
-}
 
 
 def load_dataset(
@@ -65,10 +52,14 @@ def load_dataset(
 
 
 @overload
+def load(*, task: Literal["links"], **keywords: Any) -> LinkData: ...  # type: ignore[overload-overlap]
+@overload
 def load(*, target: str, **keywords: Any) -> Dataset: ...
 @overload
 def load(**keywords: Any) -> Dataset | Targets: ...
-def load(*, as_of: str | date | None = None, reserved: str | Sequence[str] = (), **keywords: Any) -> Dataset | Targets:
+def load(
+    *, as_of: str | date | None = None, reserved: str | Sequence[str] = (), **keywords: Any
+) -> Dataset | Targets | LinkData:
     """Read and check data for the library.
 
     The keywords are those of a job that say what to load: all but ``name``, ``model``, ``validation``, ``gate``,
@@ -78,6 +69,7 @@ def load(*, as_of: str | date | None = None, reserved: str | Sequence[str] = (),
     ``reserved`` names the columns of the nodes that validation may read, as folds or as current scores.
     With several targets the result holds a dataset for each, as ``data["price"]``.
     Data whose labels support no fit is loaded too, to be scored. Whatever needs the labels then raises the error.
+    With ``task="links"`` the result is a ``LinkData``, and the pairs to score are named when it is scored.
     """
     names = [reserved] if isinstance(reserved, str) else reserved
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
@@ -85,7 +77,11 @@ def load(*, as_of: str | date | None = None, reserved: str | Sequence[str] = (),
     spec, columns = parse_data(keywords), {f"reserved[{at}]": name for at, name in enumerate(names)}
     check_reserved(spec, columns)
     moment = datetime.now(UTC) if as_of is None else parse_as_of(as_of)
-    return _load(spec, (), columns, moment, None, Objections(are_fatal=False), {})
+    if not spec.is_links:
+        return _load(spec, (), columns, moment, None, Objections(are_fatal=False), {})
+    if columns or spec.score != "unlabelled":
+        raise JobError("load takes neither score nor reserved for links. Say what to score when you call score.")
+    return load_links(spec, moment).data
 
 
 def _load(
@@ -98,9 +94,7 @@ def _load(
     only: Wanted,
 ) -> Dataset | Targets:
     open_ = partial(open_source, as_of=as_of, connections=connections)
-    with open_("nodes", spec.nodes, node_uses(spec, keep, reserved.values())) as reader:
-        nodes = read_nodes(reader, spec, keep, reserved, microseconds(as_of))
-        specs = {name: (key, tabulated(key, each, reader, nodes)) for name, (key, each) in spec.all_relations().items()}
+    nodes, specs = read_graph_nodes(spec, keep, reserved, as_of, open_)
     hierarchy = read_hierarchy(spec.hierarchy, open_)
     nodes, links = read_relations(specs, nodes, open_, only)
     first, *others = spec.by_target()
@@ -112,11 +106,11 @@ def _load(
                     'tables.%s: if its "%s" is the target itself, hidden labels leak into validation.', name, target
                 )
     if spec.tables:
-        times = np.full(len(data), microseconds(as_of)) if data.timeline is None else data.timeline.period
-        aggregates, counts = aggregate(spec.tables, nodes.entities, nodes.periods.entity, times, as_of, connections)
-        data = replace(_with_features(data, aggregates), counts=data.counts | counts)
+        features, counts = with_aggregates(data.features, spec, nodes, as_of, connections)
+        data = replace(data, features=features, counts=data.counts | counts)
     if nodes.periods.is_panel:
-        data = _with_features(data, {past_feature(data.task.target): data.past_outcomes(nodes.periods.own_past)})
+        past = {past_feature(data.task.target): data.past_outcomes(nodes.periods.own_past)}
+        data = replace(data, features=with_made(data.features, past))
     elif spec.nodes.known_at and any(table.time for table in spec.tables.values()):
         log.warning(
             "Related rows count up to as_of, also those after a row's own known_at. If the outcome causes any, "
@@ -162,7 +156,7 @@ def _target_fields(spec: DataSpec, nodes: NodeRows, objections: Objections) -> t
 def _assemble(spec: DataSpec, nodes: NodeRows, links: Links, objections: Objections) -> Dataset:
     ids, timeline = nodes.ids, nodes.periods.timeline
     fields, target_counts = _target_fields(spec, nodes, objections)
-    features, nan_features = _features(spec, nodes)
+    features, nan_features = own_features(spec, nodes)
     kept, reserved = (
         {column.name: nodes.values[role] for role, column in nodes.columns.items() if role.startswith(kind)}
         for kind in ("keep", "reserved")
@@ -189,7 +183,7 @@ def _assemble(spec: DataSpec, nodes: NodeRows, links: Links, objections: Objecti
         strengths={name: relation.strength for name, (_, relation) in spec.all_relations().items()},
         timeline=timeline,
         reserved=reserved,
-        sources={name: (column.name, column.type) for name, column in _feature_columns(spec, nodes).items()},
+        sources={name: (column.name, column.type) for name, column in feature_columns(spec, nodes).items()},
     )
 
 
@@ -234,26 +228,6 @@ def _volumes(data: Dataset) -> dict[str, int]:
     return found | ({} if data.timeline is None else {"newest_rows_to_score": int(data.scored[rows].sum())})
 
 
-def _with_features(data: Dataset, made: dict[str, pa.Array]) -> Dataset:
-    if name := first_repeat([*data.features.columns, *made]):
-        raise JobError(f'features: kinscore makes its own feature "{name}". Rename the column in the source query.')
-    return replace(data, features=Features(len(data), data.features.columns | made))
-
-
-def _feature_columns(spec: DataSpec, nodes: NodeRows) -> dict[str, Column]:
-    return {feature.name: nodes.columns[f"feature {index}"] for index, feature in enumerate(spec.features)}
-
-
-def _features(spec: DataSpec, nodes: NodeRows) -> tuple[Features, int]:
-    columns, total = {}, 0
-    for index, (name, column) in enumerate(_feature_columns(spec, nodes).items()):
-        values, nans = clean_feature(column, nodes.values[f"feature {index}"], nodes.ids)
-        if values.null_count == len(values):
-            log.warning("%s is NULL in every row.", column)
-        columns[name], total = values, total + nans
-    return Features(len(nodes.ids), columns), total
-
-
 def _training_weight(nodes: NodeRows, chosen: np.ndarray, fitted: np.ndarray) -> np.ndarray:
     """Only the weights of the rows to fit on are used, so only those are checked."""
     if "weight" not in nodes.values:
@@ -268,9 +242,7 @@ def _report(counts: dict[str, int]) -> None:
     log.info("%s and %s to score.", summary.format(**counts), f"{counts['rows_to_score']:,}")
     if "periods" in counts:
         log.info("The nodes are %s in %s.", count(counts["entities"], "id"), count(counts["periods"], "period"))
-    for name, change in CHANGES.items():
-        if counts.get(name):
-            log.info("%s: %s.", change, f"{counts[name]:,}")
+    log_changes(counts)
     if not counts["links"] and "periods" in counts:
         log.info("There are no links, so scores rest on the features and on each id's own past.")
     elif not counts["links"]:

@@ -1,7 +1,7 @@
 """Reading the edges: from pairs of ids to a relation among the rows, with an account of what was left out."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from kinscore.errors import DataError, naming
 from kinscore.graph import EdgeList
-from kinscore.job import Edges
+from kinscore.job import Edges, PairSource
 from kinscore.job.candidates import Options
 from kinscore.loading.derived import derive, is_derived
 from kinscore.loading.events import Events, cut_off, without_null_times
@@ -21,6 +21,7 @@ from kinscore.loading.periods import Entries, Periods
 from kinscore.loading.reads import note_read
 from kinscore.loading.values import PLACEHOLDER_WORDS, Linked
 from kinscore.loading.weights import check_weights, select_weight
+from kinscore.warehouse.names import quote
 from kinscore.warehouse.source import Reader
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ _PLACEHOLDER_SHARE = 0.1
 _PLACEHOLDER_RATIO = 25
 
 
-def with_unknown_ids(key: str, reader: Reader, spec: Edges, nodes: NodeRows) -> NodeRows:
+def with_unknown_ids(key: str, reader: Reader, spec: PairSource, nodes: NodeRows) -> NodeRows:
     """Add a row of NULLs for each id that only the edges have."""
     reader, _ = cut_off(reader, key, spec.time, spec.window, nodes.periods.starts, keep_null=False)
     table = reader.fetch("all_ids", **_ends(key, reader, spec, nodes.entities))
@@ -40,17 +41,23 @@ def with_unknown_ids(key: str, reader: Reader, spec: Edges, nodes: NodeRows) -> 
 
 
 def read_edges(
-    key: str, reader: Reader, spec: Edges, nodes: NodeRows, directed: bool
+    key: str, reader: Reader, spec: PairSource, nodes: NodeRows, directed: bool, more: Mapping[str, str] | None = None
 ) -> tuple[pa.Table, dict[str, int]]:
-    """Return the rows of sql/loading/edges.sql that some period may see, and how many had no time."""
+    """Return the rows of sql/loading/edges.sql that some period may see, and how many had no time.
+
+    :param more: the SQL of further columns, by name.
+    """
     limit = MAX_ROWS if directed else MAX_ROWS // 2
-    weight = select_weight(reader.column(f"{key}.weight", spec.weight)) if spec.weight else "NULL::BOOLEAN"
+    carried = dict(more or {})
+    if isinstance(spec, Edges) and spec.weight:
+        carried["weight"] = select_weight(reader.column(f"{key}.weight", spec.weight))
     ends = _ends(key, reader, spec, nodes.entities)
-    reader, moment = cut_off(reader, key, spec.time, spec.window, nodes.periods.starts)
+    reader, carried["moment"] = cut_off(reader, key, spec.time, spec.window, nodes.periods.starts)
     if not reader.is_query:
         check_size(key, reader.fetch("count")[0][0].as_py(), limit)
     span = _span(nodes.entities.values)
-    rows = reader.fetch("edges_by_offset" if span else "edges", weight=weight, moment=moment, **ends, **span)
+    selection = ", ".join(f"{sql} AS {quote(name)}" for name, sql in carried.items())
+    rows = reader.fetch("edges_by_offset" if span else "edges", carried=selection, **ends, **span)
     note_read(reader, len(rows))
     check_size(key, len(rows), limit)
     dated = without_null_times(rows, key, spec.time)
@@ -66,7 +73,7 @@ def _span(ids: pa.Array) -> dict[str, str]:
     return {"first": str(values[0]), "last": str(values[-1])} if is_consecutive else {}
 
 
-def _ends(key: str, reader: Reader, spec: Edges, ids: Ids) -> dict[str, str]:
+def _ends(key: str, reader: Reader, spec: PairSource, ids: Ids) -> dict[str, str]:
     """Show the ids to the source, and return the clauses that match the edges to them."""
     show_to(reader, ids.values)
     clauses: dict[str, str] = {}
@@ -76,13 +83,18 @@ def _ends(key: str, reader: Reader, spec: Edges, ids: Ids) -> dict[str, str]:
     return clauses
 
 
+def matched(key: str, rows: pa.Table, spec: PairSource, ids: Ids) -> tuple[pa.Table, dict[str, int]]:
+    """Return the rows whose two ids are nodes, and the counts of the others."""
+    is_matched = pc.and_(rows["src"].is_valid(), rows["dst"].is_valid())
+    counts = _account_for_unmatched(key, rows.filter(pc.invert(is_matched)), len(rows), spec, ids)
+    rows = rows.drop_columns(["unknown_src", "unknown_dst"])
+    return rows.filter(is_matched) if any(counts.values()) else rows, counts
+
+
 def link(key: str, rows: pa.Table, spec: Edges, wanted: Sequence[Options], nodes: NodeRows) -> Linked:
     """Return the relation's forms, and counts in which every row links two ids or has one reason not to."""
-    ids, matched = nodes.entities, pc.and_(rows["src"].is_valid(), rows["dst"].is_valid())
-    counts = _account_for_unmatched(key, rows.filter(pc.invert(matched)), len(rows), spec, ids)
-    rows = rows.select(["src", "dst"] + ["weight"] * bool(spec.weight) + ["moment"] * bool(spec.time))
-    if counts["null_id_edges"] or counts["unknown_id_edges"]:
-        rows = rows.filter(matched)
+    ids = nodes.entities
+    rows, counts = matched(key, rows, spec, ids)
     src, dst = rows["src"].to_numpy(), rows["dst"].to_numpy()
     weights = _weights(key, rows["weight"].to_numpy(), src, dst, spec, ids) if spec.weight else None
     loops = int((src == dst).sum())
@@ -92,7 +104,7 @@ def link(key: str, rows: pa.Table, spec: Edges, wanted: Sequence[Options], nodes
         ends = (dst, src) if direction == "reversed" else (src, dst)
         graph = _whole(key, spec, len(ids), *ends, weights, bool(direction))
         if not forms:
-            merged, notes = len(src) - loops - zeros - graph.links, _warn_of_placeholders(key, graph, spec, ids)
+            merged, notes = len(src) - loops - zeros - graph.links, warn_of_placeholders(key, graph, spec, ids)
         own = {at: each for at, each in enumerate(wanted) if each["directed"] == direction}
         if spec.time and (nodes.periods.is_panel or spec.half_life):
             # The links of all time served only for the checks and counts.
@@ -157,7 +169,7 @@ def _weights(key: str, weights: np.ndarray, src: np.ndarray, dst: np.ndarray, sp
     return weights.astype(np.float32)
 
 
-def _account_for_unmatched(key: str, rows: pa.Table, total: int, spec: Edges, ids: Ids) -> dict[str, int]:
+def _account_for_unmatched(key: str, rows: pa.Table, total: int, spec: PairSource, ids: Ids) -> dict[str, int]:
     is_null = [pc.and_(rows[end].is_null(), rows[f"unknown_{end}"].is_null()) for end in ("src", "dst")]
     nulls = len(rows.filter(pc.or_(*is_null)))
     if len(rows):
@@ -188,7 +200,7 @@ def _examples(rows: pa.Table, nulls: int) -> str:
     return ", ".join(examples + [f"NULL ({count(nulls, 'row')})"] * bool(nulls))
 
 
-def _warn_of_placeholders(key: str, graph: EdgeList, spec: Edges, ids: Ids) -> list[str]:
+def warn_of_placeholders(key: str, graph: EdgeList, spec: Edges, ids: Ids) -> list[str]:
     """Log the ids that look like placeholders. The sentences returned name only such words as "unknown"."""
     links = np.diff(graph.starts)
     if graph.directed:

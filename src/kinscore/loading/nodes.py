@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from kinscore.data.timeline import NEVER, Timeline
 from kinscore.errors import DataError
-from kinscore.job import DataSpec, Nearby, Previous, Same, Where
+from kinscore.job import DataSpec, Nearby, Previous, Same
 from kinscore.loading.features import select_feature
 from kinscore.loading.ids import MAX_ROWS, Ids, check_size, select_id, sorted_ids
 from kinscore.loading.labels import is_multilabel, select_labels
@@ -133,8 +133,7 @@ def _selection(reader: Reader, spec: DataSpec, keep: Sequence[str]) -> tuple[dic
         selected[f"feature {index}"] = select_feature(column, feature)
     for index, name in enumerate(keep):
         column = columns[f"keep {index}"] = reader.column("output.keep", name)
-        # An ENUM's values may differ by the next run.
-        selected[f"keep {index}"] = f"{column.sql}::VARCHAR" if column.kind in ("text", "null") else column.sql
+        selected[f"keep {index}"] = select_kept(column)
     for role, column_name in ("time", spec.nodes.time), ("known_at", spec.nodes.known_at):
         if column_name:
             columns[role] = reader.column(f"nodes.{role}", column_name)
@@ -145,9 +144,14 @@ def _selection(reader: Reader, spec: DataSpec, keep: Sequence[str]) -> tuple[dic
         selected["weight"] = select_weight(columns["weight"])
     if spec.train.where:
         selected["train"] = reader.condition("train.where", spec.train.where)
-    if isinstance(spec.score, Where):
-        selected["score"] = reader.condition("score.where", spec.score.where)
+    if spec.score_where:
+        selected["score"] = reader.condition("score.where", spec.score_where)
     return columns, selected
+
+
+def select_kept(column: Column) -> str:
+    # An ENUM's values may differ by the next run.
+    return f"{column.sql}::VARCHAR" if column.kind in ("text", "null") else column.sql
 
 
 def _for_relations(reader: Reader, spec: DataSpec) -> dict[str, tuple[Column, str]]:

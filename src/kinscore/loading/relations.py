@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from kinscore.data.candidates import Candidate
 from kinscore.graph import EdgeList, Relation
-from kinscore.job import Edges, Previous, RelationSpec, Same, Through
+from kinscore.job import Edges, PairSource, Previous, RelationSpec, Same, Through
 from kinscore.job.candidates import Options
 from kinscore.loading.edges import link, read_edges, with_unknown_ids
 from kinscore.loading.nearby import link_nearby
@@ -43,10 +43,7 @@ def read_relations(
     specs: Mapping[str, tuple[str, RelationSpec]], nodes: NodeRows, open_: Opener, only: Wanted
 ) -> tuple[NodeRows, Links]:
     """Return the nodes with any unknown ids that are kept, and their links."""
-    for key, spec in specs.values():
-        if isinstance(spec, Edges) and spec.unknown_ids == "keep":
-            with open_(key, spec, edge_uses(spec, nodes.entities)) as reader:
-                nodes = with_unknown_ids(key, reader, spec, nodes)
+    nodes = with_kept_ids(specs.values(), nodes, open_)
     relations: dict[str, Relation] = {}
     totals, own, notes, candidates = Counter(links=0), dict[str, int](), list[str](), {}
     for name, (key, spec) in specs.items():
@@ -65,6 +62,14 @@ def read_relations(
     no_rows = np.empty(0, np.int32)
     relations = relations or {"edges": EdgeList.from_pairs(len(nodes.ids), no_rows, no_rows)}
     return nodes, Links(relations, candidates, dict(totals) | own, notes)
+
+
+def with_kept_ids(specs: Iterable[tuple[str, object]], nodes: NodeRows, open_: Opener) -> NodeRows:
+    for key, spec in specs:
+        if isinstance(spec, PairSource) and spec.unknown_ids == "keep":
+            with open_(key, spec, edge_uses(spec, nodes.entities)) as reader:
+                nodes = with_unknown_ids(key, reader, spec, nodes)
+    return nodes
 
 
 def _read(key: str, spec: RelationSpec, wanted: Sequence[Options], nodes: NodeRows, open_: Opener) -> Linked:

@@ -2,7 +2,19 @@
 
 from collections.abc import Iterable
 
-from kinscore.job import DataSpec, Edges, Feature, HierarchySpec, Nearby, Previous, Same, Table, Then, Through, Where
+from kinscore.job import (
+    DataSpec,
+    Edges,
+    Feature,
+    HierarchySpec,
+    Nearby,
+    PairSource,
+    Previous,
+    Same,
+    Table,
+    Then,
+    Through,
+)
 from kinscore.job.tables import Bridge
 from kinscore.loading.ids import Ids
 from kinscore.warehouse.csv.options import Use
@@ -28,7 +40,7 @@ def node_uses(spec: DataSpec, keep: Iterable[str], reserved: Iterable[str]) -> U
             named += [(relation.order, "value"), (relation.entity, "link")]
     named += [(name, "value") for name in reserved]
     named += [(name, "copy") for name in keep]
-    conditions = [spec.train.where, spec.score.where if isinstance(spec.score, Where) else None]
+    conditions = [spec.train.where, spec.score_where]
     return _uses(*named, conditions=list(filter(None, conditions)))
 
 
@@ -36,8 +48,12 @@ def hierarchy_uses(spec: HierarchySpec) -> Uses:
     return _uses((spec.label, "term"), (spec.parent, "category"))
 
 
-def edge_uses(spec: Edges, ids: Ids) -> Uses:
-    return _uses(_refers(spec.src, ids), _refers(spec.dst, ids), (spec.weight, "number"), (spec.time, "time"))
+def edge_uses(spec: PairSource, ids: Ids | None, keep: Iterable[str] = ()) -> Uses:
+    """Without ``ids``, the ends are what the ids are taken from."""
+    named: list[_Named] = [(end, "link") if ids is None else _refers(end, ids) for end in (spec.src, spec.dst)]
+    if isinstance(spec, Edges):
+        named += [(spec.weight, "number"), (spec.value, "number"), (spec.round, "category")]
+    return _uses(*named, (spec.time, "time"), *((name, "copy") for name in keep))
 
 
 def hop_uses(hop: Through | Then | Bridge, ids: Ids) -> Uses:

@@ -11,9 +11,9 @@ from kinscore.warehouse.column_types import NUMBERS
 from kinscore.warehouse.source import Column
 
 
-def select_weight(column: Column) -> str:
+def select_weight(column: Column, what: str = "weight") -> str:
     if column.kind not in (*NUMBERS, "boolean", "null"):
-        raise DataError(f"{column} is {column.type}, but a weight is a number. Cast it in the source query.")
+        raise DataError(f"{column} is {column.type}, but a {what} is a number. Cast it in the source query.")
     return f"{column.sql}::DOUBLE"
 
 

@@ -13,6 +13,8 @@ RESULT_COLUMNS = (
     *("prediction", "lower", "upper", "confidence", "probability", "rank"),
     *("is_labelled", "labelled_neighbours", "scored_at"),
 )
+PAIR = ("src", "dst")
+LINK_COLUMNS = (*RUN_COLUMNS, *PAIR, "probability", "rank", "is_linked", "value", "scored_at")
 
 _PART = re.compile(r'"((?:[^"]|"")+)"(?=\.|\Z)|([^.]+)')
 

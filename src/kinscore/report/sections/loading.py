@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from kinscore.loading.dataset import CHANGES
+from kinscore.loading.changes import CHANGES
 from kinscore.report.blocks import Figure, Section, Table
 from kinscore.report.charts import Estimate, bars
 from kinscore.report.facts import Facts

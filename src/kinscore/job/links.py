@@ -1,0 +1,148 @@
+"""Which keys are for a job that predicts links, and which are for the others."""
+
+from collections.abc import Iterator
+from functools import reduce
+from typing import TYPE_CHECKING, get_args
+
+from pydantic import BaseModel
+
+from kinscore.job.data import Source
+from kinscore.job.gate import LinkBaseline
+from kinscore.job.models import MODELS
+from kinscore.job.relations import Edges, Nearby, Previous, Same
+from kinscore.job.targets import Scored
+from kinscore.job.validation import Folds, Validation
+
+if TYPE_CHECKING:
+    from kinscore.job.job import Job
+    from kinscore.job.spec import DataSpec
+
+_ONLY_LINKS = "is for a job with task: links. Remove it"
+_DERIVED = "Put that relation under relations, where it is a covariate"
+# The keys that links have no use for, each with its remedy.
+_DATA_KEYS = {
+    "target": "The edges are what it predicts. Remove it",
+    **dict.fromkeys(("hierarchy", "horizon", "ahead", "labels", "prior", "positive", "transform"), "Remove it"),
+    "train": "Filter the edges in their source query",
+    "nodes.time": "Give a row for each node, and date the links with edges.time",
+    "nodes.known_at": "Date the links with edges.time",
+    "edges.weight": "A link is there or not. For a number that it carries, of either sign, write value",
+    "edges.half_life": "A link is there or not. To leave out old ones, use window",
+    **{f"edges.{key}": _DERIVED for key in ("hops", "equivalent")},
+    "edges.strength": "Remove it",
+}
+_JOB_KEYS = {
+    **dict.fromkeys(("select", "diagnostics", "model.bagging", "gate.trusted"), "Remove it"),
+    **{f"output.{key}": "Remove it" for key in ("interval", "threshold", "local", "classes", "reasons")},
+}
+
+
+def check_data_keys(spec: "DataSpec") -> None:
+    for key, relation in spec.all_relations().values():
+        for option in ("value", "round") if isinstance(relation, Edges) else ():
+            if getattr(relation, option) and not (spec.is_links and key == "edges"):
+                raise ValueError(
+                    f"{key}.{option}: is for the edges of a job with task: links. Use weight, or remove it"
+                )
+    if spec.is_links:
+        _refuse(spec, _DATA_KEYS)
+        _check_edges(spec)
+        _check_covariates(spec)
+    elif isinstance(spec.score, Scored) and (spec.score.top or spec.score.least_expected):
+        raise ValueError(f"score.{'top' if spec.score.top else 'least_expected'}: {_ONLY_LINKS}")
+    elif any(each.task == "links" for each in spec.by_target()):
+        raise ValueError("target: links is the task of a whole job, which has no target. Write a job for them")
+
+
+def check_job_keys(job: "Job") -> None:
+    requirements = dict(enumerate(job.gate.require if job.gate else ()))
+    if not job.is_links:
+        own = [key for key in ("candidates", "output.positions") if _is_set(job, key)]
+        own += [f"gate.require[{at}].over" for at, each in requirements.items() if each.over in get_args(LinkBaseline)]
+        if own:
+            raise ValueError(f"{own[0]}: {_ONLY_LINKS}")
+        return
+    _refuse(job, _JOB_KEYS)
+    check_model(job.model.name)
+    check_validation(job.validation, is_dated=bool(job.edges and job.edges.time))
+    _check_scored(job)
+    baselines = ("constant", *get_args(LinkBaseline))
+    for at, each in requirements.items():
+        if each.target:
+            raise ValueError(f"gate.require[{at}].target: a job with task: links has no target. Remove it")
+        if each.over not in (None, *baselines):
+            raise ValueError(f"gate.require[{at}].over: the baselines of links are {', '.join(baselines)}")
+
+
+def check_model(name: str) -> None:
+    own = [key for key, kind in MODELS.items() if key == "auto" or kind.task == "links"]
+    if name not in own:
+        raise ValueError(f"model: {name} predicts a column of the nodes. For links choose from: {', '.join(own)}")
+
+
+def check_validation(validation: Validation, *, is_dated: bool) -> None:
+    _refuse(validation, dict.fromkeys(("bootstrap", "current"), "Remove it"), "validation.")
+    scheme = validation.folds.scheme if isinstance(validation.folds, Folds) else "auto"
+    if scheme not in ("auto", "random", "forward"):
+        raise ValueError(f"validation.folds: links are hidden at random or forward, and not by the scheme {scheme}")
+    if scheme == "forward" and not is_dated:
+        raise ValueError(
+            "validation.folds: forward hides the latest links. Name the column that dates them in edges.time"
+        )
+
+
+def _refuse(section: BaseModel, remedies: dict[str, str], within: str = "") -> None:
+    for key, remedy in remedies.items():
+        if _is_set(section, key):
+            raise ValueError(f"{within}{key}: is not for a job with task: links. {remedy}")
+
+
+def _is_set(section: BaseModel, key: str) -> bool:
+    """Go by the value, since a job that was saved spells out every default."""
+    *path, name = key.split(".")
+    if not (owner := reduce(getattr, path, section)):
+        return False
+    field = type(owner).model_fields[name]
+    return bool(getattr(owner, name) != (() if field.is_required() else field.get_default(call_default_factory=True)))
+
+
+def _check_edges(spec: "DataSpec") -> None:
+    if spec.edges is None:
+        raise ValueError("edges: is required. It has the links to predict")
+    if not isinstance(spec.edges.directed, bool):
+        raise ValueError(
+            "edges.directed: for the links to predict it is true or false. To reverse them, swap src and dst"
+        )
+    if spec.score == "all":
+        raise ValueError("score: all pairs are too many. Write {top: 10} or {least_expected: 100}, or give candidates")
+
+
+def _check_covariates(spec: "DataSpec") -> None:
+    from_nodes = ["features"] if spec.features else []
+    for key, relation in spec.all_relations().values():
+        from_nodes += [key] if isinstance(relation, Same | Nearby | Previous) else []
+        if len(relation.candidates()) > 1:
+            raise ValueError(f"{key}: a job with task: links does not choose among options. Make a relation of each")
+        if relation.strength != 1:
+            raise ValueError(f"{key}.strength: a covariate of pairs gets its own coefficient. Remove it")
+    if from_nodes and not spec.nodes.is_given:
+        raise ValueError(f"{from_nodes[0]}: reads columns of the nodes. Name their source in nodes")
+    for key, source in _covariate_sources(spec):
+        if spec.edges and source.reads_same_as(spec.edges):
+            raise ValueError(
+                f"{key}: reads the links to predict, so it would carry hidden links into validation. "
+                "Use another source, or sql that selects other rows"
+            )
+
+
+def _covariate_sources(spec: "DataSpec") -> Iterator[tuple[str, Source]]:
+    return ((key, source) for key, source in spec.sources().items() if key.startswith(("relations.", "tables.")))
+
+
+def _check_scored(job: "Job") -> None:
+    if job.candidates and isinstance(job.score, Scored):
+        raise ValueError("score: the candidates are what is scored. Remove one of the two")
+    if job.output.keep and not job.candidates:
+        raise ValueError("output.keep: for links it copies columns of the candidates, and there are none. Remove it")
+    if job.output.min_probability and isinstance(job.score, Scored) and job.score.least_expected:
+        raise ValueError("output.min_probability: would leave out the very links that are least expected. Remove it")
