@@ -28,6 +28,7 @@ def _trees(arguments: argparse.Namespace) -> dict[str, "ReadableTree"]:
 
     from kinscore.rules import ReadableTree
     from kinscore.stages.promotion import open_store
+    from kinscore.validation.links import LinkScorer
     from kinscore.validation.scorers import each_scorer
     from kinscore.warehouse.names import suggest
 
@@ -37,7 +38,9 @@ def _trees(arguments: argparse.Namespace) -> dict[str, "ReadableTree"]:
         raise JobError(f"The job {job.name} has no promoted model in {store.folder}. Train one, or name a MODEL_ID.")
     if not any(each.model_id == model_id and each.outcome != "refused" for each in store.versions()):
         raise JobError(f"{store.folder} keeps no model {model_id}. See kinscore models list.")
-    scorers = each_scorer(store.model(model_id))
+    if isinstance(model := store.model(model_id), LinkScorer):
+        raise JobError(f"Model {model_id} is a {model.name} model of links, and only a tree has rules.")
+    scorers = each_scorer(model)
     if arguments.target not in (None, *scorers):
         raise JobError(f'--target: the model has no "{arguments.target}". {suggest(arguments.target, scorers)}')
     chosen = scorers if arguments.target is None else [arguments.target]

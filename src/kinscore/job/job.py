@@ -139,7 +139,7 @@ class Job(DataSpec):
                 raise ValueError(
                     f"gate.require[{at}].over: the job's model is {each.over} itself. Name another baseline"
                 )
-            if each.names_another_k(self.validation.k):
+            if each.names_another_k(self.validation.k) and not self.is_links:
                 raise ValueError(
                     f"gate.require[{at}].metric: validation.k is {self.validation.k}, so there is no {each.metric}. "
                     "Change one of them"

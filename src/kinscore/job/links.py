@@ -32,7 +32,7 @@ _DATA_KEYS = {
     "edges.strength": "Remove it",
 }
 _JOB_KEYS = {
-    **dict.fromkeys(("select", "diagnostics", "model.bagging", "gate.trusted"), "Remove it"),
+    **dict.fromkeys(("select", "validation.current", "diagnostics", "model.bagging", "gate.trusted"), "Remove it"),
     **{f"output.{key}": "Remove it" for key in ("interval", "threshold", "local", "classes", "reasons")},
 }
 
@@ -63,8 +63,8 @@ def check_job_keys(job: "Job") -> None:
             raise ValueError(f"{own[0]}: {_ONLY_LINKS}")
         return
     _refuse(job, _JOB_KEYS)
-    check_model(job.model.name)
-    check_validation(job.validation, is_dated=bool(job.edges and job.edges.time))
+    _check_model(job.model.name)
+    _check_validation(job.validation, is_dated=bool(job.edges and job.edges.time))
     _check_scored(job)
     baselines = ("constant", *get_args(LinkBaseline))
     for at, each in requirements.items():
@@ -74,14 +74,15 @@ def check_job_keys(job: "Job") -> None:
             raise ValueError(f"gate.require[{at}].over: the baselines of links are {', '.join(baselines)}")
 
 
-def check_model(name: str) -> None:
+def _check_model(name: str) -> None:
     own = [key for key, kind in MODELS.items() if key == "auto" or kind.task == "links"]
     if name not in own:
         raise ValueError(f"model: {name} predicts a column of the nodes. For links choose from: {', '.join(own)}")
 
 
-def check_validation(validation: Validation, *, is_dated: bool) -> None:
-    _refuse(validation, dict.fromkeys(("bootstrap", "current"), "Remove it"), "validation.")
+def _check_validation(validation: Validation, *, is_dated: bool) -> None:
+    if validation.bootstrap not in ("community", "iid"):
+        raise ValueError(f"validation.bootstrap: {validation.bootstrap} is not for a job with task: links. Remove it")
     scheme = validation.folds.scheme if isinstance(validation.folds, Folds) else "auto"
     if scheme not in ("auto", "random", "forward"):
         raise ValueError(f"validation.folds: links are hidden at random or forward, and not by the scheme {scheme}")
@@ -91,10 +92,10 @@ def check_validation(validation: Validation, *, is_dated: bool) -> None:
         )
 
 
-def _refuse(section: BaseModel, remedies: dict[str, str], within: str = "") -> None:
+def _refuse(section: BaseModel, remedies: dict[str, str]) -> None:
     for key, remedy in remedies.items():
         if _is_set(section, key):
-            raise ValueError(f"{within}{key}: is not for a job with task: links. {remedy}")
+            raise ValueError(f"{key}: is not for a job with task: links. {remedy}")
 
 
 def _is_set(section: BaseModel, key: str) -> bool:

@@ -74,7 +74,7 @@ def _request(
     """Return what to score, the columns to keep, and counts. For ``top``, ``rows_to_score`` is the most there can be."""
     if isinstance(spec, Job) and spec.candidates:
         src, dst, kept, counts = read_candidates(spec.candidates, spec.output.keep, nodes, data.directed, open_)
-        return Pairs(src, dst), kept, counts | {"rows_to_score": len(src)}
+        return Pairs(src, dst), kept, counts | {"candidates": len(src), "rows_to_score": len(src)}
     score = spec.score if isinstance(spec.score, Scored) else Scored(top=DEFAULT_TOP)
     if score.least_expected:
         return LeastExpected(score.least_expected), None, {"rows_to_score": min(score.least_expected, data.links)}

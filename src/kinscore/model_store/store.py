@@ -10,12 +10,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeAlias
 
 from kinscore.artifacts import ArtifactError, Location, exists, remove, restore, save
 from kinscore.errors import GateRefusedError, JobError
 from kinscore.model_store.versions import Move, Outcome, Reference, Version
 from kinscore.validation import Scorer, Scorers
+from kinscore.validation.links import LinkScorer
+
+Model: TypeAlias = Scorer | Scorers | LinkScorer
 
 _when = datetime.fromisoformat
 _MARK = "%Y%m%dT%H%M%S.%fZ"
@@ -25,7 +28,7 @@ _MARK = "%Y%m%dT%H%M%S.%fZ"
 class ModelStore:
     folder: Location
 
-    def add(self, version: Version, model: Scorer | Scorers | None, reference: Reference | None) -> Version:
+    def add(self, version: Version, model: Model | None, reference: Reference | None) -> Version:
         """Keep a model, and return what now stands for it. The same data gives the same ``model_id`` again."""
         known = self.find(version.model_id)
         # A model that is whole is never written twice, as a run may be reading it.
@@ -50,8 +53,8 @@ class ModelStore:
         """Return the folder that ``kinscore.load_model`` opens."""
         return self._of(model_id) / "model"
 
-    def model(self, model_id: str) -> Scorer | Scorers:
-        found: Scorer | Scorers = self._read(model_id, "model")
+    def model(self, model_id: str) -> Model:
+        found: Model = self._read(model_id, "model")
         return found
 
     def reference(self, model_id: str) -> Reference:

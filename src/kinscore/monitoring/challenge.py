@@ -5,7 +5,7 @@ only on labels that have arrived since. Where those are few, their own validatio
 """
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,7 @@ from kinscore.linalg.threads import own_threads
 from kinscore.resampling import Bootstrap
 from kinscore.stored import stored
 from kinscore.validation import Scorer, Settings, Training
-from kinscore.validation.assessment import LOSS_REDUCTION, find_metric
+from kinscore.validation.assessment import FOLDS_ROW, LOSS_REDUCTION, find_metric
 from kinscore.validation.bounds import metric_bounds
 from kinscore.validation.folds import plan_folds
 from kinscore.validation.settings import CONSTANT
@@ -42,13 +42,18 @@ class Standing:
     seen: np.ndarray
 
     @classmethod
-    def of(cls, data: Dataset, training: Training, metrics: pa.Table) -> "Standing":
+    def of(cls, data: Dataset, metrics: pa.Table) -> "Standing":
         rows = np.flatnonzero(data.labelled)
         # An odd number of bytes, as the low bits of a checksum alone spread badly.
         marks = np.zeros(8 * (len(rows) * _BITS_PER_LABEL // 8 | 1), bool)
         marks[_checksums(data, rows) % len(marks)] = True
+        return replace(cls.of_metrics(metrics), seen=np.packbits(marks))
+
+    @classmethod
+    def of_metrics(cls, metrics: pa.Table) -> "Standing":
+        """Return a standing that marks no rows, which serves for ``by_record`` alone."""
         lift = find_metric(metrics, LOSS_REDUCTION, CONSTANT)["value"]
-        return cls(None if lift is None else 1 - lift, training.cross_fit.scheme, np.packbits(marks))
+        return cls(None if lift is None else 1 - lift, find_metric(metrics, FOLDS_ROW)["label"], np.zeros(0, np.uint8))
 
     def has_not_seen(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         marks = np.unpackbits(self.seen)
@@ -59,6 +64,14 @@ class Standing:
 class Contest:
     is_lost: bool
     account: str
+
+
+def by_record(own: Standing, standing: Standing, worse_by: float) -> Contest | None:
+    """Compare two models by their own validations, if those were of one kind."""
+    if own.loss_left is None or not standing.loss_left or own.scheme != standing.scheme:
+        return None
+    excess = own.loss_left / standing.loss_left - 1
+    return Contest(excess > worse_by, f"By their own validations its loss is {_against(excess)} the promoted model's.")
 
 
 def challenge(
@@ -75,18 +88,15 @@ def challenge(
 
     On new labels, it is no accident if their interval says so, or if the two validations say the same.
     """
-    by_record, accounts = None, []
-    if own.loss_left is not None and standing.loss_left and own.scheme == standing.scheme:
-        by_record = own.loss_left / standing.loss_left - 1
-        accounts.append(f"by their own validations its loss is {_against(by_record)} the promoted model's")
-    is_lost = by_record is not None and by_record > worse_by
+    record = by_record(own, standing, worse_by)
     is_new = standing.has_not_seen(data, training.cross_fit.rows)
-    if is_new.sum() >= LEAST_NEW_LABELS and holder.task.is_like(data.task):
-        excess, least = _head_to_head(data, training, holder, is_new, bootstrap, settings)
-        is_lost = excess > worse_by and (is_lost or least > 0)
-        accounts.insert(0, f"on {is_new.sum():,} new labels its loss is {_against(excess)} the promoted model's")
-    account = "; ".join(accounts) or "it has other folds than the promoted model had, and too few new labels to compare"
-    return Contest(is_lost, f"{account[0].upper()}{account[1:]}.")
+    if is_new.sum() < LEAST_NEW_LABELS or not holder.task.is_like(data.task):
+        unmatched = "It has other folds than the promoted model had, and too few new labels to compare."
+        return record or Contest(False, unmatched)
+    excess, least = _head_to_head(data, training, holder, is_new, bootstrap, settings)
+    account = f"On {is_new.sum():,} new labels its loss is {_against(excess)} the promoted model's"
+    account += f"; {record.account[0].lower()}{record.account[1:]}" if record else "."
+    return Contest(excess > worse_by and (bool(record and record.is_lost) or least > 0), account)
 
 
 def _against(excess: float) -> str:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Dataset
+from kinscore.data import Dataset, LinkData
 from kinscore.data.columns import as_kind, kind_of
 from kinscore.diagnostics.table import DIAGNOSTICS
+from kinscore.graph import Relation
 from kinscore.monitoring.histogram import Histogram
 from kinscore.records import to_table
 from kinscore.stored import stored
@@ -30,7 +31,7 @@ class Population:
 
     features: dict[str, Histogram]
     degrees: dict[str, Histogram]
-    labelled_neighbours: Histogram
+    labelled_neighbours: Histogram | None
 
 
 @stored("profile")
@@ -46,12 +47,12 @@ class Profile:
     scores: Histogram | None
 
     @classmethod
-    def of(cls, data: Dataset, diagnostics: pa.Table) -> "Profile":
+    def of(cls, data: Dataset | LinkData, diagnostics: pa.Table) -> "Profile":
         populations = {
             name: Population(
                 {key: Histogram.of(column.take(rows)) for key, column in data.features.columns.items()},
-                {key: Histogram.of(_column(each.degrees, rows)) for key, each in data.relations.items()},
-                Histogram.of(_column(data.labelled_neighbours, rows)),
+                {key: Histogram.of(_column(each.degrees, rows)) for key, each in _relations(data).items()},
+                Histogram.of(_column(data.labelled_neighbours, rows)) if isinstance(data, Dataset) else None,
             )
             for name, rows in _populations(data).items()
         }
@@ -60,7 +61,7 @@ class Profile:
     def with_scores(self, sample: pa.Array) -> "Profile":
         return replace(self, scores=Histogram.of(sample) if len(sample) >= LEAST_ROWS else None)
 
-    def shared_population(self, data: Dataset) -> tuple[str, Population, np.ndarray]:
+    def shared_population(self, data: Dataset | LinkData) -> tuple[str, Population, np.ndarray]:
         return next(
             (name, self.populations[name], rows)
             for name, rows in _populations(data).items()
@@ -76,7 +77,7 @@ def score_sample(predictions: np.ndarray) -> pa.Array:
     return pa.array(sample[:, -1] if sample.ndim == 2 else sample, pa.float64())
 
 
-def drift_table(profile: Profile, data: Dataset, diagnostics: pa.Table, scores: pa.Array) -> pa.Table:
+def drift_table(profile: Profile, data: Dataset | LinkData, diagnostics: pa.Table, scores: pa.Array) -> pa.Table:
     """Return rows for the diagnostics, with the statistics drift_feature, _graph, _autocorrelation and _scores."""
     among, before, rows = profile.shared_population(data)
     found = [
@@ -85,10 +86,11 @@ def drift_table(profile: Profile, data: Dataset, diagnostics: pa.Table, scores: 
     ]
     graph: list[tuple[str, str | None, Histogram, np.ndarray]] = [
         ("degree", name, before.degrees[name], relation.degrees)
-        for name, relation in data.relations.items()
+        for name, relation in _relations(data).items()
         if name in before.degrees
     ]
-    graph.append(("labelled_neighbours", None, before.labelled_neighbours, data.labelled_neighbours))
+    if before.labelled_neighbours and isinstance(data, Dataset):
+        graph.append(("labelled_neighbours", None, before.labelled_neighbours, data.labelled_neighbours))
     found += [
         {"variable": variable, "relation": name, "statistic": "drift_graph"}
         | _moved(histogram, _column(values, rows), among)
@@ -98,10 +100,11 @@ def drift_table(profile: Profile, data: Dataset, diagnostics: pa.Table, scores: 
     last: _Row = {"note": f"undefined: both runs need {LEAST_ROWS} rows to score"}
     if profile.scores is not None and len(scores) >= LEAST_ROWS:
         last = _moved(profile.scores, scores, _SCORED)
-    return to_table([*found, {"variable": data.task.target, "statistic": "drift_scores"} | last], DIAGNOSTICS)
+    scored = data.task.target if isinstance(data, Dataset) else "probability"
+    return to_table([*found, {"variable": scored, "statistic": "drift_scores"} | last], DIAGNOSTICS)
 
 
-def emptied_features(profile: Profile, data: Dataset) -> list[str]:
+def emptied_features(profile: Profile, data: Dataset | LinkData) -> list[str]:
     """Return an objection to each feature that most rows had at training, and that next to none have now."""
     among, before, rows = profile.shared_population(data)
     return [
@@ -112,8 +115,14 @@ def emptied_features(profile: Profile, data: Dataset) -> list[str]:
     ]
 
 
-def _populations(data: Dataset) -> dict[str, np.ndarray]:
+def _relations(data: Dataset | LinkData) -> Mapping[str, Relation]:
+    return {"edges": data.undirected, **data.others} if isinstance(data, LinkData) else data.relations
+
+
+def _populations(data: Dataset | LinkData) -> dict[str, np.ndarray]:
     """A panel's history hardly changes, so only its newest period is watched."""
+    if isinstance(data, LinkData):
+        return {_ALL: _thinned(np.arange(len(data)))}
     is_newest = np.ones(len(data), bool)
     if data.timeline is not None:
         is_newest = data.timeline.period == data.timeline.period.max()
@@ -130,7 +139,7 @@ def _column(values: np.ndarray, rows: np.ndarray) -> pa.Array:
     return pa.array(values[rows].astype(float))
 
 
-def _features(before: Population, data: Dataset, rows: np.ndarray) -> Iterator[tuple[str, Histogram, pa.Array]]:
+def _features(before: Population, data: Dataset | LinkData, rows: np.ndarray) -> Iterator[tuple[str, Histogram, pa.Array]]:
     for name in filter(before.features.__contains__, data.features.columns):
         histogram = before.features[name]
         column = as_kind(data.features.columns[name], histogram.kind)
@@ -146,7 +155,9 @@ def _moved(before: Histogram, column: pa.Array, among: str) -> _Row:
     return {"value": before.instability(now), "note": note}
 
 
-def _autocorrelation(data: Dataset, diagnostics: pa.Table) -> list[_Row]:
+def _autocorrelation(data: Dataset | LinkData, diagnostics: pa.Table) -> list[_Row]:
+    if isinstance(data, LinkData):
+        return []
     rows = diagnostics.select(["variable", "relation", "hop", "statistic", "value"]).to_pylist()
     return [
         row

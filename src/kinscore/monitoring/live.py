@@ -55,7 +55,7 @@ def published_columns(data: Dataset) -> list[str]:
 
 def rows_scored(data: Dataset, scores: pa.Table) -> int:
     """Count the rows that some published scores are for, each of which may have several lines."""
-    return len(pc.unique(_plain(scores[data.keys.column_names[0]]))) if data.task.line_keys else len(scores)
+    return len(pc.unique(plain(scores[data.keys.column_names[0]]))) if data.task.line_keys else len(scores)
 
 
 def live_metrics(
@@ -120,9 +120,9 @@ def _telling_column(scores: pa.Table) -> tuple[pa.Array, str | None]:
 def _now_labelled(data: Dataset, scores: pa.Table) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions among the scores of the rows that have a label, and those rows of the dataset, in order."""
     labelled = np.flatnonzero(data.labelled)
-    ours = [_plain(column) for column in data.keys.take(labelled).columns]
+    ours = [plain(column) for column in data.keys.take(labelled).columns]
     theirs = [
-        _plain(scores[name]).cast(own.type, safe=False) for name, own in zip(data.keys.column_names, ours, strict=True)
+        plain(scores[name]).cast(own.type, safe=False) for name, own in zip(data.keys.column_names, ours, strict=True)
     ]
     keys = [str(number) for number in range(len(ours))]
     pairs = pa.table([*theirs, np.arange(len(scores))], [*keys, "position"]).join(
@@ -136,7 +136,8 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
     return column.combine_chunks()
 
 
-def _plain(column: pa.ChunkedArray) -> pa.Array:
+def plain(column: pa.ChunkedArray) -> pa.Array:
+    """Return keys in a type that Arrow can match."""
     whole = _whole(column)
     return whole.storage if isinstance(whole, pa.ExtensionArray) else whole
 

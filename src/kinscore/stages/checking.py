@@ -8,6 +8,8 @@ from kinscore import diagnostics, validation
 from kinscore.data import Dataset
 from kinscore.data.targets import Targets, each_target, per_target, stacked
 from kinscore.loading import load_dataset, open_output
+from kinscore.loading.links import LoadedLinks
+from kinscore.stages import links
 from kinscore.stages.backfill import refuse_undated
 from kinscore.stages.gate import check_gate
 from kinscore.stages.promotion import as_the_model_sees_it, choose_promoted, promoted_weights
@@ -22,22 +24,29 @@ _SIDE_SCHEMAS: dict[str, Callable[[Dataset], pa.Schema]] = {
 }
 
 
-def check(run: Run, show: Callable[[list[str]], None] | None = None) -> Dataset | Targets:
+def check(run: Run, show: Callable[[list[str]], None] | None = None) -> Dataset | Targets | LoadedLinks:
     """Read the sources and make sure that the output can take their scores. Nothing is written.
 
     ``show`` is given the output's DDL first, since that is the remedy for a table or a right that is missing.
     """
     output = open_output(run.job, run.connections)
     refuse_undated(run, output)
-    data = _to_score(run) if run.mode == "score" else _to_fit(run)
-    for each in each_target(data).values() if run.job.output.min_probability else ():
-        each.task.check_takes("output.min_probability")
-    side = {name: _side_schema(name, data) for name in _SIDE_SCHEMAS if getattr(run.job.output, name)}
-    scores = per_target(data, lambda each: validation.score_schema(each).empty_table()).schema
+    if run.mode == "score":
+        choose_promoted(run)
+    data, scores, side = links.checked(run) if run.job.is_links else _checked(run)
     if show and (statements := output.definitions(scores, side)):
         show(statements)
     output.check(scores, side)
     return data
+
+
+def _checked(run: Run) -> tuple[Dataset | Targets, pa.Schema, dict[str, pa.Schema]]:
+    """Return the data, with the schemas of its scores and its side tables."""
+    data = _to_score(run) if run.mode == "score" else _to_fit(run)
+    for each in each_target(data).values() if run.job.output.min_probability else ():
+        each.task.check_takes("output.min_probability")
+    side = {name: _side_schema(name, data) for name in _SIDE_SCHEMAS if getattr(run.job.output, name)}
+    return data, per_target(data, lambda each: validation.score_schema(each).empty_table()).schema, side
 
 
 def _to_fit(run: Run) -> Dataset | Targets:
@@ -46,12 +55,11 @@ def _to_fit(run: Run) -> Dataset | Targets:
     for each in each_target(data).values():
         validation.check_settings(each, run.settings)
         model_for(each, run.job.model.name, run.job.model.options, run.settings).check(each)
-        check_gate(run.job, each, run.settings)
+        check_gate(run.job, each.task.target, each, run.settings)
     return data
 
 
 def _to_score(run: Run) -> Dataset | Targets:
-    choose_promoted(run)
     data = load_dataset(run.job, run.as_of, run.connections, to_fit=False, only=promoted_weights(run))
     return as_the_model_sees_it(run, data)
 
@@ -62,7 +70,10 @@ def _side_schema(name: str, data: Dataset | Targets) -> pa.Schema:
     return stacked({key: _SIDE_SCHEMAS[name](datasets[key]).empty_table() for key in among}, len(datasets)).schema
 
 
-def summarise(data: Dataset | Targets) -> Summary:
+def summarise(data: Dataset | Targets | LoadedLinks) -> Summary:
+    if isinstance(data, LoadedLinks):
+        counts = {name: int(count) for name, count in data.data.counts.items()}
+        return {"counts": counts, "relations": ["edges", *data.data.others], "is_panel": False, "task": "links"}
     datasets = each_target(data)
     return {
         "counts": {name: int(count) for name, count in data.counts.items()},

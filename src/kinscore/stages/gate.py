@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from kinscore.data import Dataset
+from kinscore.data import Dataset, LinkData
 from kinscore.data.targets import counts_for
 from kinscore.errors import GateRefusedError
 from kinscore.job import Job, Requirement
@@ -35,12 +35,12 @@ class ModelRefusedError(GateRefusedError):
     """The gate refused a training run's model, and scoring goes on with the promoted one."""
 
 
-def check_gate(job: Job, data: Dataset, settings: Settings) -> None:
-    for requirement in _requirements(job, data.task.target):
+def check_gate(job: Job, target: str, data: Dataset | LinkData, settings: Settings) -> None:
+    for requirement in _requirements(job, target):
         _limit(requirement, job).check(data, settings)
 
 
-def gate_model(run: Run, datasets: Mapping[str, Dataset], metrics: Mapping[str, pa.Table]) -> dict[str, Any]:
+def gate_model(run: Run, datasets: Mapping[str, Dataset | LinkData], metrics: Mapping[str, pa.Table]) -> dict[str, Any]:
     """Return the verdict, its reasons, and whether it skips the write. One reason that fails outweighs the rest."""
     job, gate = run.job, run.job.gate
     if not gate:
@@ -56,20 +56,19 @@ def gate_model(run: Run, datasets: Mapping[str, Dataset], metrics: Mapping[str, 
 
 
 def gate_inputs(
-    run: Run, datasets: Mapping[str, Dataset], profiles: Mapping[str, Profile], drift: Mapping[str, pa.Table]
+    run: Run, datasets: Mapping[str, Dataset | LinkData], profiles: Mapping[str, Profile], drift: Mapping[str, pa.Table]
 ) -> dict[str, Any]:
     """As ``gate_model``, for a run that only scores."""
     if not (gate := run.job.gate):
         return _OFF
     found, earlier = {}, _earlier(run, datasets)
     for name, data in datasets.items():
-        standard = [] if data.objection else input_refusals(data, gate.trusted)
-        standard += volume_refusals(data, *earlier[name])
+        standard = input_refusals(data, gate.trusted) + volume_refusals(data, *earlier[name])
         found[name] = [(reason, gate.otherwise) for reason in (*standard, *emptied_features(profiles[name], data))]
         for sentence in drifts(drift[name], gate.drift) if gate.drift else ():
             remedy = "Check the source or, if the change is real, train again."
             found[name].append((f"{sentence} {remedy}", gate.otherwise))
-        if not data.scored.any():
+        if not data.counts["rows_to_score"]:
             found[name] = []
     return _verdict(found, has_fallback=False)
 
@@ -113,7 +112,7 @@ def _verdict(found: Mapping[str, list[tuple[str, Action | None]]], *, has_fallba
     return {"gate": "refused" if reasons else "passed", "reasons": reasons, "skips": skips, "is_spared": is_spared}
 
 
-def _earlier(run: Run, datasets: Mapping[str, Dataset]) -> dict[str, tuple[dict[str, int], str]]:
+def _earlier(run: Run, datasets: Mapping[str, Dataset | LinkData]) -> dict[str, tuple[dict[str, int], str]]:
     """Return the counts to compare with, and whose they are: the last published run's, or else a training run's."""
     before, whose = None, "the last published run's"
     if run.mode != "train":
@@ -130,7 +129,7 @@ def _earlier(run: Run, datasets: Mapping[str, Dataset]) -> dict[str, tuple[dict[
     for name, data in datasets.items():
         own = counts_for(name, before) if before and len(datasets) > 1 else before
         # A run with nothing to score publishes nothing, so there is nothing to protect.
-        found[name] = (own if own and (run.mode == "train" or data.scored.any()) else {}), whose
+        found[name] = (own if own and (run.mode == "train" or data.counts["rows_to_score"]) else {}), whose
     return found
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from datetime import datetime
 from functools import cache, partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinscore import monitoring, validation
-from kinscore.data import Dataset
+from kinscore.data import Dataset, LinkData
 from kinscore.data.targets import each_target, stacked
 from kinscore.diagnostics import diagnose
 from kinscore.job.gate import Drift
@@ -21,13 +22,14 @@ from kinscore.monitoring.live import LIVE_METRICS
 from kinscore.resampling import Bootstrap
 from kinscore.stages.checking import by_target
 from kinscore.stages.gate import drifts, gate_inputs, gate_model
-from kinscore.stages.promotion import contest, open_store
+from kinscore.stages.promotion import contest, meet_on_labels, open_store
 from kinscore.stages.reporting import gather_predictions
 from kinscore.stages.run import Run, Summary
+from kinscore.warehouse.sink import Sink
 
 log = logging.getLogger(__name__)
 
-_NO_CONTEST: dict[str, Any] = {"holder": None, "is_lost": False, "accounts": []}
+NO_CONTEST: dict[str, Any] = {"holder": None, "is_lost": False, "accounts": []}
 
 
 def judge_model(run: Run) -> tuple[dict[str, Any], Summary]:
@@ -41,18 +43,18 @@ def judge_model(run: Run) -> tuple[dict[str, Any], Summary]:
     }
     gather_predictions(run, found)
     metrics = {name: each.metrics for name, each in found.items()}
-    verdict, result = gate_model(run, datasets, metrics), _NO_CONTEST
+    verdict, result = gate_model(run, datasets, metrics), NO_CONTEST
     if not verdict["reasons"]:
-        standings = {name: Standing.of(each, trainings[name], metrics[name]) for name, each in datasets.items()}
+        standings = {name: Standing.of(each, metrics[name]) for name, each in datasets.items()}
         run.put("reference", Reference(_profiles(run, datasets), standings))
-        result = contest(run, standings, bootstraps)
+        result = contest(run, partial(meet_on_labels, run, bootstraps))
     if run.mode == "both":
         live = _live(run, datasets, bootstraps)
         metrics = {name: pa.concat_tables([metrics[name], live[name]], promote_options="default") for name in metrics}
     coefficients = stacked({name: each.coefficients for name, each in found.items()})
     lifts = {
         name: {key: getattr(each, key) for key in ("folds", "lift", "lift_over_current")}
-        | {"loss": datasets[name].task.loss_name, "live": _latest_live(metrics[name])}
+        | {"loss": datasets[name].task.loss_name, "live": latest_live(metrics[name])}
         for name, each in found.items()
     }
     assessment = verdict | {"contest": result, "metrics": stacked(metrics), "coefficients": coefficients}
@@ -61,17 +63,24 @@ def judge_model(run: Run) -> tuple[dict[str, Any], Summary]:
 
 def judge_inputs(run: Run) -> tuple[dict[str, Any], Summary]:
     """As ``judge_model``, for a run that scores with the promoted model."""
-    datasets, samples = each_target(run.get("dataset")), run.get("scores")["samples"]
+    datasets = each_target(run.get("dataset"))
+    return judge_drift(run, datasets, _live(run, datasets, {}))
+
+
+def judge_drift(
+    run: Run, datasets: Mapping[str, Dataset | LinkData], live: Mapping[str, pa.Table]
+) -> tuple[dict[str, Any], Summary]:
+    samples = run.get("scores")["samples"]
     profiles = open_store(run.job, run.connections).reference(run.get("promoted").model_id).profiles
     drift = {
         name: monitoring.drift_table(profiles[name], each, _diagnostics(run, name), samples[name])
         for name, each in datasets.items()
     }
     run.put("drift", stacked(drift))
-    verdict, live = gate_inputs(run, datasets, profiles, drift), _live(run, datasets, {})
+    verdict = gate_inputs(run, datasets, profiles, drift)
     limits = (run.job.gate and run.job.gate.drift) or Drift()
     seen: dict[str, Summary] = {
-        name: {"drift": drifts(drift[name], limits), "live": _latest_live(live[name])} for name in datasets
+        name: {"drift": drifts(drift[name], limits), "live": latest_live(live[name])} for name in datasets
     }
     if any(each["drift"] for each in seen.values()):
         log.warning("Today's data has drifted from the promoted model's training run.")
@@ -106,10 +115,6 @@ def _live(run: Run, datasets: Mapping[str, Dataset], bootstraps: Mapping[str, Bo
     """Measure earlier runs' scores, reading one run's at a time."""
     output, settings, several = open_output(run.job, run.connections), run.settings, len(datasets) > 1
     found: dict[str, list[pa.Table]] = {name: [LIVE_METRICS.empty_table()] for name in datasets}
-    earlier = {}
-    if run.job.live_metrics:
-        runs = output.records("runs", run.job.name, until=run.as_of)
-        earlier = monitoring.runs_to_judge(runs, run.job.redacted(), run.as_of)
     columns = dict.fromkeys(column for each in datasets.values() for column in monitoring.published_columns(each))
     key = next(iter(datasets.values())).keys.schema
 
@@ -118,7 +123,7 @@ def _live(run: Run, datasets: Mapping[str, Dataset], bootstraps: Mapping[str, Bo
         data = datasets[name]
         return bootstraps.get(name) or settings.bootstrap_of(data, data.labelled)
 
-    for as_of, least in earlier.items():
+    for as_of, least in earlier_runs(run, output).items():
         scores = output.scores(run.job.name, [as_of], [*columns, *(["target"] if several else [])], key)
         is_whole = scores and monitoring.rows_scored(next(iter(datasets.values())), scores) >= least
         for name, data in datasets.items() if is_whole else ():
@@ -127,7 +132,14 @@ def _live(run: Run, datasets: Mapping[str, Dataset], bootstraps: Mapping[str, Bo
     return {name: pa.concat_tables(tables) for name, tables in found.items()}
 
 
-def _latest_live(metrics: pa.Table) -> Summary | None:
+def earlier_runs(run: Run, output: Sink) -> dict[datetime, float]:
+    """Return the runs to measure, each with the number of its scores that must be left."""
+    if not run.job.live_metrics:
+        return {}
+    return monitoring.runs_to_judge(output.records("runs", run.job.name, until=run.as_of), run.job.redacted(), run.as_of)
+
+
+def latest_live(metrics: pa.Table) -> Summary | None:
     """Return the live metrics of the latest scores that have any."""
     rows = [row for row in metrics.to_pylist() if row.get("scored_as_of") and row["metric"]]
     if not rows:

@@ -4,7 +4,7 @@ from typing import Any
 
 from kinscore.errors import JobError
 from kinscore.job.check import DiagnosticCheck
-from kinscore.stages.run import Run
+from kinscore.stages.run import LINKS, Run
 from kinscore.warehouse.names import suggest
 
 _Row = dict[str, Any]
@@ -16,17 +16,17 @@ def check_diagnostic(run: Run, check: DiagnosticCheck) -> tuple[bool, list[str]]
     is_drift = check.statistic.startswith("drift")
     if is_drift and run.mode != "score":
         raise JobError(f'statistic: only a run of mode "score" measures drift, and this one\'s is "{run.mode}".')
-    only = run.job.target_names[0]
-    rows = [{"target": only} | row for row in run.get("drift" if is_drift else "diagnostics").to_pylist()]
+    targets = run.job.target_names or [LINKS]
+    rows = [{"target": targets[0]} | row for row in run.get("drift" if is_drift else "diagnostics").to_pylist()]
     # With too few labels, a run that only scores measures nothing of a target.
-    unmeasured = {check.target} if check.target in run.job.target_names else set(run.job.target_names)
+    unmeasured = {check.target} if check.target in targets else set(targets)
     unmeasured -= {row["target"] for row in rows}
     found = [
         (check.undefined == "pass", f'{check.statistic} is undefined: "{name}" has too few labels.')
         for name in sorted(unmeasured)
     ]
     if rows and check.target not in unmeasured:
-        found += [_judge(row, check, len(run.job.target_names) > 1) for row in _matching(rows, check)]
+        found += [_judge(row, check, len(targets) > 1) for row in _matching(rows, check)]
     failures = [sentence for passed, sentence in found if not passed]
     return not failures, (failures or [sentence for _, sentence in found])[:_MOST_FINDINGS]
 

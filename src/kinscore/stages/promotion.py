@@ -1,7 +1,7 @@
 """A run and the model store: which model it scores with, and what becomes of the one that it trains."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -17,12 +17,14 @@ from kinscore.job import Job
 from kinscore.job.candidates import Options
 from kinscore.loading.relations import Wanted
 from kinscore.model_store import ModelStore, Move, Reference, Version
+from kinscore.model_store.store import Model
 from kinscore.models.temporal.model import FittedTemporal
-from kinscore.monitoring import Standing, challenge
+from kinscore.monitoring import Contest, challenge
 from kinscore.resampling import Bootstrap
 from kinscore.stages.folders import store_folder
 from kinscore.stages.run import Run
 from kinscore.validation import Scorer
+from kinscore.validation.links import LinkScorer
 from kinscore.validation.ranking import FittedChoice
 from kinscore.validation.scorers import each_scorer
 from kinscore.validation.settings import BASELINES
@@ -68,8 +70,18 @@ def choose_promoted(run: Run) -> None:
     run.hold("promoted", version)
 
 
+def promoted_model(run: Run) -> Model:
+    return open_store(run.job, run.connections).model(run.get("promoted").model_id)
+
+
 def promoted_scorers(run: Run) -> dict[str, Scorer]:
-    return each_scorer(open_store(run.job, run.connections).model(run.get("promoted").model_id))
+    return _of_nodes(promoted_model(run))
+
+
+def _of_nodes(model: Model) -> dict[str, Scorer]:
+    # A model is used only where it has the job's meaning, and that of links has no target.
+    assert not isinstance(model, LinkScorer)
+    return each_scorer(model)
 
 
 def promoted_weights(run: Run) -> Wanted:
@@ -98,8 +110,12 @@ def as_the_model_sees_it(run: Run, data: Dataset | Targets) -> Dataset | Targets
     return Targets(datasets) if isinstance(data, Targets) else datasets[data.task.target]
 
 
-def contest(run: Run, standings: Mapping[str, Standing], bootstraps: Mapping[str, Bootstrap]) -> dict[str, Any]:
-    """Compare a run's model with the promoted one. Return the ``holder``, whether it ``is_lost``, and ``accounts``."""
+def contest(run: Run, meet: Callable[[Model, Reference, float], Mapping[str, Contest]]) -> dict[str, Any]:
+    """Compare a run's model with the promoted one. Return the ``holder``, whether it ``is_lost``, and ``accounts``.
+
+    :param meet: given that model and ``gate.worse_by``, returns the results by target. It raises a ``DataError`` if
+        the model cannot score the run's data.
+    """
     store, gate = open_store(run.job, run.connections), run.job.gate
     holder = move.model_id if (move := store.promoted()) else None
     found: dict[str, Any] = {"holder": holder, "is_lost": False, "accounts": []}
@@ -107,25 +123,29 @@ def contest(run: Run, standings: Mapping[str, Standing], bootstraps: Mapping[str
         return found
     assert holder is not None
     try:
-        version, model, theirs = store.version(holder), store.model(holder), store.reference(holder).standings
+        version, model, theirs = store.version(holder), store.model(holder), store.reference(holder)
     except ArtifactError:
         return found | {"accounts": [f"The promoted model {holder} cannot be read, so it is no rival."]}
     if changed := _changed_keys(version, run.job):
         return found | {"accounts": [f"The promoted model was trained with another {changed[0]}, so it is no rival."]}
-    scorers = each_scorer(model)
-    datasets, trainings = each_target(run.get("dataset")), run.get("training")
     try:
-        for name, data in datasets.items():
-            _tried(scorers[name], data)
+        results = meet(model, theirs, gate.worse_by)
     except DataError as error:
         return found | {"accounts": [f"The promoted model cannot score this data, so it is no rival. {error}"]}
+    accounts = [f'Target "{name}": {each.account}' if len(results) > 1 else each.account for name, each in results.items()]
+    return found | {"is_lost": any(each.is_lost for each in results.values()), "accounts": accounts}
+
+
+def meet_on_labels(
+    run: Run, bootstraps: Mapping[str, Bootstrap], model: Model, theirs: Reference, worse_by: float
+) -> dict[str, Contest]:
+    scorers, own = _of_nodes(model), run.get("reference").standings
+    datasets, trainings, found = each_target(run.get("dataset")), run.get("training"), {}
     for name, data in datasets.items():
-        rival = scorers[name], theirs[name]
-        result = challenge(
-            data, trainings[name], standings[name], *rival, bootstraps[name], run.settings, gate.worse_by
-        )
-        found["is_lost"] |= result.is_lost
-        found["accounts"].append(f'Target "{name}": {result.account}' if len(datasets) > 1 else result.account)
+        _tried(scorers[name], data)
+    for name, data in datasets.items():
+        rival = scorers[name], theirs.standings[name]
+        found[name] = challenge(data, trainings[name], own[name], *rival, bootstraps[name], run.settings, worse_by)
     return found
 
 
@@ -169,6 +189,8 @@ def _why_not_promoted(run: Run, store: ModelStore) -> str | None:
 
 
 def _meaning(job: Job) -> dict[str, Any]:
+    if job.is_links and job.edges:
+        return {"task": job.task} | {f"edges.{key}": getattr(job.edges, key) for key in ("directed", "value", "round")}
     return {"target": sorted(job.target_names)} | job.model_dump(mode="json", include=set(_MEANING))
 
 

@@ -16,6 +16,8 @@ from kinscore.warehouse import Connections, redact
 
 Summary: TypeAlias = dict[str, Any]
 
+# In a job that predicts links, this stands wherever another job has the name of a target.
+LINKS = "links"
 START_AGAIN = "To run it afresh, clear the load task with everything downstream."
 
 _MADE_BY = {
@@ -29,6 +31,7 @@ _MADE_BY = {
     "scores": "score",
     "classes": "score",
     "reasons": "score",
+    "positions": "score",
 }
 # The free text of a job, where a credential can hide. Only loading reads these keys.
 _FREE_TEXT = ("path", "sql", "where")

@@ -17,10 +17,12 @@ from kinscore.data.targets import each_target, per_target, stacked
 from kinscore.diagnostics.table import DIAGNOSTICS
 from kinscore.memory import release_memory
 from kinscore.monitoring.drift import score_sample
+from kinscore.stages import links
 from kinscore.stages.checking import by_target, check, summarise
 from kinscore.stages.folders import BULKY
 from kinscore.stages.gate import WriteSkippedError, refusal
 from kinscore.stages.judging import judge_inputs, judge_model
+from kinscore.stages.link_judging import judge_links
 from kinscore.stages.promotion import open_store, promoted_scorers, settle
 from kinscore.stages.pruning import prune
 from kinscore.stages.recording import record_run
@@ -69,6 +71,8 @@ def load(run: Run) -> Summary:
 @_stage
 def diagnose(run: Run) -> Summary:
     """A run that only scores may have too few labels to measure anything."""
+    if run.job.is_links:
+        return links.diagnose(run)
     data, seed, thorough = run.get("dataset"), run.job.seed, run.job.diagnostics == "thorough"
     tables = {
         name: DIAGNOSTICS.empty_table() if each.objection else diagnostics.diagnose(each, seed, thorough=thorough)
@@ -99,12 +103,17 @@ def _headline(target: str, table: pa.Table) -> Summary:
 
 @_stage
 def fit(run: Run) -> Summary:
+    summary = links.fit(run) if run.job.is_links else _fit_targets(run)
+    run.put("identity", identity := _identity(run))
+    return identity | summary
+
+
+def _fit_targets(run: Run) -> Summary:
     spec, datasets = run.job.model, each_target(run.get("dataset"))
     trainings = {name: validation.train(each, spec.name, spec.options, run.settings) for name, each in datasets.items()}
     run.put("training", trainings)
     run.put("model", model_of(trainings))
-    run.put("identity", identity := _identity(run))
-    return identity | by_target({name: {"remarks": each.scorer.fitted.remarks()} for name, each in trainings.items()})
+    return by_target({name: {"remarks": each.scorer.fitted.remarks()} for name, each in trainings.items()})
 
 
 def _identity(run: Run) -> Summary:
@@ -119,7 +128,8 @@ def _identity(run: Run) -> Summary:
 def validate(run: Run) -> Summary:
     """Measure and apply the gate. A refusal that fails is recorded here, since no later stage will run."""
     started = time.perf_counter()
-    assessment, summary = judge_inputs(run) if run.mode == "score" else judge_model(run)
+    judge = judge_links if run.job.is_links else judge_inputs if run.mode == "score" else judge_model
+    assessment, summary = judge(run)
     identity = _identity(run)
     run.put("assessment", identity | assessment)
     if assessment["reasons"] and not assessment["skips"]:
@@ -137,6 +147,13 @@ def _record_refusal(run: Run, timings: dict[str, float]) -> None:
 
 @_stage
 def score(run: Run) -> Summary:
+    table, samples = links.score(run) if run.job.is_links else _score_targets(run)
+    identity = _identity(run)
+    run.put("scores", {"model_id": identity["model_id"], "table": table, "samples": samples})
+    return {"rows": table.num_rows} | (identity if run.mode == "score" else {})
+
+
+def _score_targets(run: Run) -> tuple[pa.Table, dict[str, pa.Array]]:
     datasets, output = each_target(run.get("dataset")), run.job.output
     if run.mode == "score":
         scorings = {name: each.scoring(datasets[name]) for name, each in promoted_scorers(run).items()}
@@ -149,10 +166,7 @@ def score(run: Run) -> Summary:
         run.put("classes", scoring.classes())
     if output.reasons:
         run.put("reasons", scoring.reasons(output.reasons))
-    samples = {name: score_sample(each.watched) for name, each in scorings.items()}
-    identity = _identity(run)
-    run.put("scores", {"model_id": identity["model_id"], "table": table, "samples": samples})
-    return {"rows": table.num_rows} | (identity if run.mode == "score" else {})
+    return table, {name: score_sample(each.watched) for name, each in scorings.items()}
 
 
 @_stage

@@ -37,6 +37,9 @@ def describe(stage: str, summary: Summary) -> str:
 
 def _load(summary: Summary) -> list[str]:
     counts, relations = summary["counts"], summary["relations"]
+    if summary.get("task") == "links":
+        beside = f" (covariates: {', '.join(relations[1:])})" if relations[1:] else ""
+        return [f"{counts['nodes']:,} nodes, {counts['links']:,} links{beside}, {counts['rows_to_score']:,} pairs to score"]
     parts = [
         f"{counts['nodes']:,} {'rows (one per id and period)' if summary['is_panel'] else 'nodes'}",
         f"{counts['links']:,} links" + (f" ({', '.join(relations)})" if len(relations) > 1 else ""),
@@ -47,6 +50,8 @@ def _load(summary: Summary) -> list[str]:
 
 
 def _diagnose(summary: Summary) -> list[str]:
+    if "graph" in summary:
+        return list(filter(None, [_figures(summary["graph"]), summary["verdict"]])) or ["There is only one node."]
     rows, lines = summary["statistics"], []
     has_several = len({row["relation"] for row in rows} - {None}) > 1
     for row in rows:
@@ -56,6 +61,11 @@ def _diagnose(summary: Summary) -> list[str]:
         finding = _finding(row["value"], row["p_value"], 2 * (row["statistic"] == "durbin_watson"), *meanings)
         lines.append(f"{name} of {subject}{along}: {finding}")
     return [*lines, summary["verdict"] or "Dependence along links cannot be measured on this data."]
+
+
+def _figures(values: Summary) -> str:
+    shown = {name: f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for name, value in values.items() if value is not None}
+    return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in shown.items())
 
 
 def _finding(value: float | None, p_value: float | None, neutral: float, if_positive: str, if_negative: str) -> str:
@@ -73,16 +83,24 @@ def _fit(summary: Summary) -> list[str]:
 
 def _validate(summary: Summary) -> list[str]:
     lines = _held_out(summary) if "lift" in summary else summary["drift"] or ["No drift from the training run."]
-    if live := summary["live"]:
+    if (live := summary["live"]) and "became_links" in live["metrics"]:
+        share = live["metrics"]["became_links"]
+        lines = [*lines, f"Of the unlinked pairs that were scored for {live['scored_as_of']}, {share:.1%} are links now."]
+    elif live:
         figures = ", ".join(f"{name} {value:.3g}" for name, value in live["metrics"].items() if value is not None)
         lines = [*lines, f"Labels have arrived for the scores of {live['scored_as_of']}: {figures}"]
     return lines
 
 
 def _held_out(summary: Summary) -> list[str]:
-    lift, current = summary["lift"], summary["lift_over_current"]
-    is_lifted = lift["value"] is not None and summary["model"] != lift["baseline"]
-    lines = [_lift("the graph-blind model", lift, summary) if is_lifted else "No lift over the graph-blind model."]
+    lift, current = summary["lift"], summary.get("lift_over_current")
+    if "hidden_links" in summary:
+        best = f"the best simple score, {lift['baseline'].replace('_', ' ')}"
+        lines = [f"On hidden links: {_figures(summary['hidden_links'])}", _lift(best, lift, summary)]
+    elif lift["value"] is not None and summary["model"] != lift["baseline"]:
+        lines = [_lift("the graph-blind model", lift, summary)]
+    else:
+        lines = ["No lift over the graph-blind model."]
     if current:
         lines.append(_lift("the current scoring", current, summary))
     return [*lines, f"Measured on {summary['folds']['description']}."]

@@ -5,26 +5,32 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Dataset
+from kinscore.data import Dataset, LinkData
 from kinscore.data.candidates import candidate_count
 from kinscore.data.timeline import past_feature
-from kinscore.validation.assessment import find_metric
+from kinscore.validation.assessment import LOSS_REDUCTION, find_metric
 from kinscore.validation.leaks import leaking_features
 from kinscore.validation.settings import CONSTANT
 
 
-def _model_refusals(data: Dataset, metrics: pa.Table) -> list[str]:
-    lift = find_metric(metrics, data.task.gate_metric, CONSTANT)
+def _model_refusals(data: Dataset | LinkData, metrics: pa.Table) -> list[str]:
+    if isinstance(data, LinkData):
+        metric, hidden, remedy = LOSS_REDUCTION, "links", "Check the edges, or try another model"
+    else:
+        metric, hidden, remedy = data.task.gate_metric, "labels", "Check the features, the links and the labels"
+    lift = find_metric(metrics, metric, CONSTANT)
     # The margin keeps rounding from passing a model that is the constant in all but name.
     if lift["value"] is not None and lift["value"] > 1e-6:
         return []
     return [
-        f"{lift['model']} does not beat the constant baseline: on hidden labels its lift in {lift['metric']} "
-        f"is {lift['value'] or 0:+.3g}. Check the features, the links and the labels."
+        f"{lift['model']} does not beat the constant baseline: on hidden {hidden} its lift in {lift['metric']} "
+        f"is {lift['value'] or 0:+.3g}. {remedy}."
     ]
 
 
-def input_refusals(data: Dataset, trusted: Sequence[str]) -> list[str]:
+def input_refusals(data: Dataset | LinkData, trusted: Sequence[str]) -> list[str]:
+    if isinstance(data, LinkData) or data.objection:
+        return []
     leaks = leaking_features(data.observed, [*trusted, past_feature(data.task.target)])
     return [
         f'Feature "{name}" alone gives the target away: it explains {np.floor(explained * 1000) / 10}% of '
@@ -33,7 +39,7 @@ def input_refusals(data: Dataset, trusted: Sequence[str]) -> list[str]:
     ]
 
 
-def volume_refusals(data: Dataset, before: Mapping[str, int], whose: str) -> list[str]:
+def volume_refusals(data: Dataset | LinkData, before: Mapping[str, int], whose: str) -> list[str]:
     return [
         f"There are {data.counts.get(key, 0):,} {what}, under half of {whose} {before[key]:,}. "
         "Check the source or, if the drop is real, run once with gate: false."
@@ -43,7 +49,7 @@ def volume_refusals(data: Dataset, before: Mapping[str, int], whose: str) -> lis
 
 
 def refusals(
-    data: Dataset,
+    data: Dataset | LinkData,
     metrics: pa.Table,
     trusted: Sequence[str],
     before: Mapping[str, int] | None,
@@ -57,8 +63,11 @@ def refusals(
     ]
 
 
-def _watched(data: Dataset) -> dict[str, str]:
+def _watched(data: Dataset | LinkData) -> dict[str, str]:
     """Return the counts that may not halve, with the words for each."""
+    if isinstance(data, LinkData):
+        others = {f"relations.{name}.links": f'links in "{name}"' for name in data.others}
+        return {key: key for key in ("nodes", "links", "candidates") if key in data.counts} | others
     if data.timeline is None:
         where, totals = "", {"links": "links", "rows_to_score": "rows to score"}
     else:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from kinscore.data import Dataset
+from kinscore.data import Dataset, LinkData
 from kinscore.errors import JobError
 from kinscore.validation.assessment import LOSS_REDUCTION, find_metric, metric_names
 from kinscore.validation.current import CURRENT, read_current
+from kinscore.validation.links import link_metric_names
 from kinscore.validation.settings import Settings
 
 _COLUMNS = {"estimate": "value", "lower_bound": "lower", "upper_bound": "upper"}
@@ -23,12 +24,15 @@ class Limit:
     at_most: float | None = None
     by: str = "estimate"
 
-    def check(self, data: Dataset, settings: Settings) -> None:
+    def check(self, data: Dataset | LinkData, settings: Settings) -> None:
         """Refuse, without a fit, a limit on something that this job will not measure."""
-        known = [*metric_names(data, settings.k), LOSS_REDUCTION]
+        if isinstance(data, LinkData):
+            subject, known = "a model of these links", [*link_metric_names(data, settings.k), LOSS_REDUCTION]
+        else:
+            subject, known = f'"{data.task.target}"', [*metric_names(data, settings.k), LOSS_REDUCTION]
         if self.metric not in known:
-            raise JobError(f'gate.require: "{data.task.target}" has no {self.metric}. Choose from: {", ".join(known)}.')
-        if self.over == CURRENT and settings.current:
+            raise JobError(f"gate.require: {subject} has no {self.metric}. Choose from: {', '.join(known)}.")
+        if self.over == CURRENT and settings.current and isinstance(data, Dataset):
             lacks = read_current(data, settings.current).lacks
             if self.metric in lacks:
                 raise JobError(

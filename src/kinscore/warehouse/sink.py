@@ -26,7 +26,7 @@ from kinscore.warehouse.layout import (
     layouts,
     table_name,
 )
-from kinscore.warehouse.names import split_table_name
+from kinscore.warehouse.names import PAIR, split_table_name
 from kinscore.warehouse.record import RunRecord
 from kinscore.warehouse.session import scratch, sql_types
 from kinscore.warehouse.store import Change, Condition, ConflictError, MissingStoreError, Removal, Store, Tables, Where
@@ -162,7 +162,7 @@ class Sink:
         return None
 
     def erase(self, job_name: str, id_column: str, id: Any) -> dict[str, int]:
-        """Remove an id's rows from the job's scores and side tables, and the reasons that name it as a neighbour."""
+        """Remove an id's rows from the job's scores and side tables, and the pairs and reasons that name it."""
         with suppress(MissingStoreError):
             with self.store.open(write=False) as tables:
                 changes = _erasures(tables, job_name, id_column, id)
@@ -255,9 +255,12 @@ def _erasures(tables: Tables, job_name: str, id_column: str, id: Any) -> list[Ch
         table = table_name(tables.name, name)
         if (stored := tables.describe(table)) is None or not is_ours(stored):
             continue
-        if not stored.spelling(id_column):
+        is_paired = name == "scores" and all(map(stored.spelling, (*PAIR, "is_linked")))
+        is_paired = is_paired and not stored.spelling("is_labelled")
+        if not (is_paired or stored.spelling(id_column)):
             raise JobError(f'nodes.id: the table "{stored.label}" has no column "{id_column}". Nothing was erased.')
         columns = [id_column, "neighbour_id"] if name == "reasons" and stored.spelling("neighbour_id") else [id_column]
+        columns = list(PAIR) if is_paired else columns
         types = sql_types(tables.read(table, columns, [Condition("job", "in", [])]).schema)
         job = [Condition("job", "=", job_name)]
         changes.append(Change(table, [Removal(job, _as_key(column, kind, id)) for column, kind in types.items()]))
