@@ -14,7 +14,7 @@ SIZE = 1500
 
 def trained(data):
     training = train(data, "linear", {}, SETTINGS)
-    return training, Standing.of(data, training, assess(data, training, SETTINGS).metrics)
+    return training, Standing.of(data, assess(data, training, SETTINGS).metrics)
 
 
 def contest(before, after):

@@ -21,7 +21,7 @@ _DESCRIPTIONS = {
     "DataSpec.features": "The columns to predict from, or [] for none. {zip: category} reads numbers as labels.",
     "Table.features": "The columns to aggregate. {zip: category} reads numbers as labels.",
     "train": "Picks and weighs the labelled rows to fit on.",
-    "DataSpec.score": "What gets a score: unlabelled, all or {where: …}; for links, {top: 10} or {least_expected: 100}.",
+    "DataSpec.score": "What to score: unlabelled, all or {where: …}; for links, {top: 10} or {least_expected: 100}.",
     "top": "Score this many of each node's likeliest new links.",
     "Scored.least_expected": "Score this many of the existing links, the least likely first.",
     "Job.candidates": "The pairs to score, where links are predicted: a path, or a source with src and dst.",

@@ -59,7 +59,7 @@ class PairSource(Source):
 
     @model_validator(mode="after")
     def _sound_columns(self) -> Self:
-        roles = [role for role in ("src", "dst", "weight", "time") if role in type(self).model_fields]
+        roles: list[str] = [role for role in ("src", "dst", "weight", "time") if role in type(self).model_fields]
         roles += [role for role in ("value", "round") if getattr(self, role, None)]
         # A report's date may also be what tells the reports apart.
         for apart in "time", "round":

@@ -45,7 +45,7 @@ class DataSpec(Section):
         """Links need no nodes, target or features. A task that is still a template may turn out to be that."""
         if not isinstance(value, Mapping) or not (value.get("task") == "links" or is_template(value.get("task"))):
             return value
-        left_out = {"nodes": {}, "target": (), "features": ()}
+        left_out: dict[str, Any] = {"nodes": {}, "target": (), "features": ()}
         return {**value, **{key: empty for key, empty in left_out.items() if value.get(key) is None}}
 
     @property

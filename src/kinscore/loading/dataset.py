@@ -52,7 +52,7 @@ def load_dataset(
 
 
 @overload
-def load(*, task: Literal["links"], **keywords: Any) -> LinkData: ...  # type: ignore[overload-overlap]
+def load(*, task: Literal["links"], **keywords: Any) -> LinkData: ...
 @overload
 def load(*, target: str, **keywords: Any) -> Dataset: ...
 @overload

@@ -71,7 +71,7 @@ def load_links(spec: DataSpec, as_of: datetime, connections: Connections | None 
 def _request(
     spec: DataSpec, data: LinkData, nodes: NodeRows, open_: Opener
 ) -> tuple[Top | Pairs | LeastExpected, pa.Table | None, dict[str, int]]:
-    """Return what to score, the columns to keep, and counts. For ``top``, ``rows_to_score`` is the most there can be."""
+    """Return what to score, the columns to keep, and the counts."""
     if isinstance(spec, Job) and spec.candidates:
         src, dst, kept, counts = read_candidates(spec.candidates, spec.output.keep, nodes, data.directed, open_)
         return Pairs(src, dst), kept, counts | {"candidates": len(src), "rows_to_score": len(src)}

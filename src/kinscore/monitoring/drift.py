@@ -139,7 +139,9 @@ def _column(values: np.ndarray, rows: np.ndarray) -> pa.Array:
     return pa.array(values[rows].astype(float))
 
 
-def _features(before: Population, data: Dataset | LinkData, rows: np.ndarray) -> Iterator[tuple[str, Histogram, pa.Array]]:
+def _features(
+    before: Population, data: Dataset | LinkData, rows: np.ndarray
+) -> Iterator[tuple[str, Histogram, pa.Array]]:
     for name in filter(before.features.__contains__, data.features.columns):
         histogram = before.features[name]
         column = as_kind(data.features.columns[name], histogram.kind)

@@ -136,7 +136,9 @@ def earlier_runs(run: Run, output: Sink) -> dict[datetime, float]:
     """Return the runs to measure, each with the number of its scores that must be left."""
     if not run.job.live_metrics:
         return {}
-    return monitoring.runs_to_judge(output.records("runs", run.job.name, until=run.as_of), run.job.redacted(), run.as_of)
+    return monitoring.runs_to_judge(
+        output.records("runs", run.job.name, until=run.as_of), run.job.redacted(), run.as_of
+    )
 
 
 def latest_live(metrics: pa.Table) -> Summary | None:

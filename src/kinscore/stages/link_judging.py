@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from kinscore.loading import open_output
 from kinscore.model_store import Reference
 from kinscore.model_store.store import Model
 from kinscore.monitoring import Contest, Profile, Standing
@@ -18,7 +19,6 @@ from kinscore.stages.promotion import contest
 from kinscore.stages.run import LINKS, Run, Summary
 from kinscore.validation.assessment import find_metric
 from kinscore.validation.links import assess_links
-from kinscore.loading import open_output
 from kinscore.warehouse.names import PAIR
 
 
@@ -38,7 +38,9 @@ def judge_links(run: Run) -> tuple[dict[str, Any], Summary]:
         result = contest(run, partial(_meet, run))
     if run.mode == "both":
         metrics = pa.concat_tables([metrics, _live(run)], promote_options="default")
-    headline = {name: find_metric(metrics, name)["value"] for name in ("auc", "average_precision", f"hits_at_{settings.k}")}
+    headline = {
+        name: find_metric(metrics, name)["value"] for name in ("auc", "average_precision", f"hits_at_{settings.k}")
+    }
     summary = {"folds": found.folds, "lift": found.lift, "loss": "log loss", "hidden_links": headline}
     assessment = verdict | {"contest": result, "metrics": metrics, "coefficients": found.coefficients}
     return assessment, summary | {"live": latest_live(metrics), "level": settings.level}
@@ -48,7 +50,9 @@ def _meet(run: Run, model: Model, theirs: Reference, worse_by: float) -> dict[st
     """The promoted model has seen most of today's links, and keeps no ids to tell which. So the records decide."""
     links.able_to_score(model, links.graph_of(run))
     record = by_record(run.get("reference").standings[LINKS], theirs.standings[LINKS], worse_by)
-    return {LINKS: record or Contest(False, "It has other folds than the promoted model had, so they are not compared.")}
+    return {
+        LINKS: record or Contest(False, "It has other folds than the promoted model had, so they are not compared.")
+    }
 
 
 def _live(run: Run) -> pa.Table:

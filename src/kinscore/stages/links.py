@@ -71,7 +71,9 @@ def score(run: Run) -> tuple[pa.Table, dict[str, pa.Array]]:
     else:
         scorer, fitted = run.get("training")[LINKS].scorer, run.get("training")[LINKS].fit
     table = score_links(scorer, loaded.data, loaded.request, fitted, run.job.seed)
-    table = pa.table([*table.columns, *(loaded.kept.columns if loaded.kept is not None else ())], schema=_score_schema(loaded))
+    table = pa.table(
+        [*table.columns, *(loaded.kept.columns if loaded.kept is not None else ())], schema=_score_schema(loaded)
+    )
     least = run.job.output.min_probability
     return table.filter(pc.greater_equal(table["probability"], least)) if least else table, {LINKS: _sample(table)}
 

@@ -132,7 +132,9 @@ def contest(run: Run, meet: Callable[[Model, Reference, float], Mapping[str, Con
         results = meet(model, theirs, gate.worse_by)
     except DataError as error:
         return found | {"accounts": [f"The promoted model cannot score this data, so it is no rival. {error}"]}
-    accounts = [f'Target "{name}": {each.account}' if len(results) > 1 else each.account for name, each in results.items()]
+    accounts = [
+        f'Target "{name}": {each.account}' if len(results) > 1 else each.account for name, each in results.items()
+    ]
     return found | {"is_lost": any(each.is_lost for each in results.values()), "accounts": accounts}
 
 

@@ -39,7 +39,9 @@ def _load(summary: Summary) -> list[str]:
     counts, relations = summary["counts"], summary["relations"]
     if summary.get("task") == "links":
         beside = f" (covariates: {', '.join(relations[1:])})" if relations[1:] else ""
-        return [f"{counts['nodes']:,} nodes, {counts['links']:,} links{beside}, {counts['rows_to_score']:,} pairs to score"]
+        return [
+            f"{counts['nodes']:,} nodes, {counts['links']:,} links{beside}, {counts['rows_to_score']:,} pairs to score"
+        ]
     parts = [
         f"{counts['nodes']:,} {'rows (one per id and period)' if summary['is_panel'] else 'nodes'}",
         f"{counts['links']:,} links" + (f" ({', '.join(relations)})" if len(relations) > 1 else ""),
@@ -64,7 +66,9 @@ def _diagnose(summary: Summary) -> list[str]:
 
 
 def _figures(values: Summary) -> str:
-    shown = {name: f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for name, value in values.items() if value is not None}
+    shown = {
+        name: f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for name, value in values.items() if value is not None
+    }
     return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in shown.items())
 
 
@@ -85,7 +89,10 @@ def _validate(summary: Summary) -> list[str]:
     lines = _held_out(summary) if "lift" in summary else summary["drift"] or ["No drift from the training run."]
     if (live := summary["live"]) and "became_links" in live["metrics"]:
         share = live["metrics"]["became_links"]
-        lines = [*lines, f"Of the unlinked pairs that were scored for {live['scored_as_of']}, {share:.1%} are links now."]
+        lines = [
+            *lines,
+            f"Of the unlinked pairs that were scored for {live['scored_as_of']}, {share:.1%} are links now.",
+        ]
     elif live:
         figures = ", ".join(f"{name} {value:.3g}" for name, value in live["metrics"].items() if value is not None)
         lines = [*lines, f"Labels have arrived for the scores of {live['scored_as_of']}: {figures}"]

@@ -165,7 +165,7 @@ class Sink:
         """Remove an id's rows from the job's scores and side tables, and the pairs and reasons that name it."""
         with suppress(MissingStoreError):
             with self.store.open(write=False) as tables:
-                changes = _erasures(tables, job_name, id_column, id)
+                changes = _erasures(tables, job_name, id_column, id, of_pairs=tuple(self.policy.key) == PAIR)
             if changes:
                 counts = self._commit(lambda tables: tables.apply(changes))
                 return dict(zip((change.table for change in changes), counts, strict=True))
@@ -249,18 +249,16 @@ def _tuples(rows: pa.Table, columns: Sequence[str]) -> list[tuple[Any, ...]]:
     return list(zip(*(rows[column].to_pylist() for column in columns), strict=True))
 
 
-def _erasures(tables: Tables, job_name: str, id_column: str, id: Any) -> list[Change]:
+def _erasures(tables: Tables, job_name: str, id_column: str, id: Any, *, of_pairs: bool) -> list[Change]:
     changes = []
     for name in ("scores", *SIDE_TABLES):
         table = table_name(tables.name, name)
         if (stored := tables.describe(table)) is None or not is_ours(stored):
             continue
-        is_paired = name == "scores" and all(map(stored.spelling, (*PAIR, "is_linked")))
-        is_paired = is_paired and not stored.spelling("is_labelled")
-        if not (is_paired or stored.spelling(id_column)):
-            raise JobError(f'nodes.id: the table "{stored.label}" has no column "{id_column}". Nothing was erased.')
-        columns = [id_column, "neighbour_id"] if name == "reasons" and stored.spelling("neighbour_id") else [id_column]
-        columns = list(PAIR) if is_paired else columns
+        columns = list(PAIR) if of_pairs and name == "scores" else [id_column]
+        if missing := [column for column in columns if not stored.spelling(column)]:
+            raise JobError(f'nodes.id: the table "{stored.label}" has no column "{missing[0]}". Nothing was erased.')
+        columns += ["neighbour_id"] if name == "reasons" and stored.spelling("neighbour_id") else []
         types = sql_types(tables.read(table, columns, [Condition("job", "in", [])]).schema)
         job = [Condition("job", "=", job_name)]
         changes.append(Change(table, [Removal(job, _as_key(column, kind, id)) for column, kind in types.items()]))
