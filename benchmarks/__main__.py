@@ -23,6 +23,7 @@ NAMES = [
     "lakes",
     "joint_inference",
     *("tree_bias", "bagging"),
+    "block_recovery",
     *("parsing", "stopping"),
 ]
 

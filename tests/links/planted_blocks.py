@@ -1,11 +1,12 @@
-"""Graphs with known blocks, drawn pair by pair, for tests and benchmarks."""
+"""Graphs with known blocks, for tests and benchmarks."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
 
-from tests.links.graphs import link_data
+from tests.links.graphs import link_data, public
 
 # The relative rates of links from each block to each.
 SHAPES = {
@@ -27,6 +28,27 @@ def planted(shape, size, random, directed=False, hubs=False, degree=16):
     chances = np.minimum(chances * degree / size / chances.mean() / (1 + directed), 1)
     is_linked = random.random((size, size)) < chances
     return link_data(size, *np.nonzero(is_linked if directed else np.triu(is_linked)), directed), blocks, chances
+
+
+def large_planted(shape, size, random, directed=False, hubs=False, degree=16):
+    """Return a sparse graph and its equal blocks, by drawing each link's blocks and then its two ends."""
+    shape, members = np.asarray(shape, float), size // len(shape)
+    activity = np.minimum(random.pareto(2.0, members) + 1, 30) if hubs else np.ones(members)
+    cells = random.choice(shape.size, size * degree // 2, p=shape.ravel() / shape.sum())
+    ends = random.choice(members, (2, len(cells)), p=activity / activity.sum()) + members * np.array(
+        np.divmod(cells, len(shape))
+    )
+    order = random.permutation(members * len(shape))
+    return link_data(len(order), *order[ends], directed), np.argsort(order) // members
+
+
+def political_blogs(folder, directed):
+    """Return the largest component of polblogs, and each blog's leaning."""
+    data, nodes = public(folder / "polblogs", directed)
+    components = connected_components(data.undirected.to_scipy())[1]
+    is_kept = components == np.bincount(components).argmax()
+    leaning = np.unique(nodes["leaning"].to_numpy(), return_inverse=True)[1]
+    return link_data(is_kept.sum(), *data.graph.take(np.flatnonzero(is_kept)).to_scipy().nonzero(), directed), leaning[is_kept]
 
 
 def reported(truth, rounds, missed, false, random):

@@ -40,7 +40,8 @@ class BlockModel(LinkModel):
             )
 
     def fit(self, data: LinkData, seed: int = 0, *, final: bool = True) -> BlockFit:
-        self.check(data)
+        if final:
+            self.check(data)
         errors, terms, remarks = estimate_errors(data, self.missed_rate, self.false_rate)
         fit = _fit(data, self.blocks, self.degree_corrected, errors, seed)
         if self.blocks is None and len(fit.shares) == 1:
@@ -81,7 +82,7 @@ def _fit(data: LinkData, count: int | None, degree_corrected: bool, errors: Repo
         rates, truth = fit_rates(data, memberships, draws, degree_corrected, errors)
     count = len(found.tally)
     whole = found.tally.regrouped(np.zeros(count, int))
-    figures = {"blocks": float(count), "log_bayes_factor": found.evidence - whole.evidence()}
+    figures = {"blocks": float(count), "evidence_gain": found.evidence - whole.evidence()}
     if errors:
         missed = truth.sum() * (1 / errors.chances(data.rounds)[0] - 1)
         figures |= {"missed_links": float(missed), "false_links": float(data.links - truth.sum())}

@@ -75,15 +75,20 @@ def _descend(graph: Sweeper, blocks: np.ndarray, fewest: int, most: int, random:
 
 
 def _merges(tally: Tally, fewest: int, most: int) -> np.ndarray:
-    """Return each block's group after one merge and those that pay or that the cap demands, down to half as many."""
-    groups = np.arange(len(tally), dtype=np.uint8)
-    while len(tally) > max(fewest, len(groups) // 2):
+    """Return each block's group after at least one merge, on the way to the best of all greedy merges.
+
+    It looks past merges that lose, because blocks that have fitted noise prop each other up. It stops at half as many
+    blocks, so that refining can mend what the merges got wrong.
+    """
+    path, totals = [np.arange(len(tally), dtype=np.uint8)], [0.0]
+    while len(tally) > fewest:
         kept, lost, gain = tally.best_merge()
-        if gain < 0 and len(tally) <= min(most, len(groups) - 1):
-            break
         merged = np.insert(np.arange(len(tally) - 1, dtype=np.uint8), lost, kept)
-        tally, groups = tally.regrouped(merged), merged[groups]
-    return groups
+        tally = tally.regrouped(merged)
+        path.append(merged[path[-1]])
+        totals.append(totals[-1] + gain)
+    least = max(1, len(path[0]) - most)
+    return path[min(least + int(np.argmax(totals[least:])), (len(path[0]) + 1) // 2)]
 
 
 def _refined(graph: Sweeper, blocks: np.ndarray, random: np.random.Generator) -> Partition:

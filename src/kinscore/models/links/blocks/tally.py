@@ -100,12 +100,12 @@ class Tally:
     def _log_prior(self, count: int) -> float:
         """Uniform over the sizes, over the partitions that have them, and over the counts that the degrees leave free.
 
-        The factor Π size! is the caller's.
+        Each further block is e times less likely. The factor Π size! is the caller's.
         """
         nodes, links = self.sizes.sum(), self.links.sum() / (1 if self.directed else 2)
         free = ((count - 1) ** 2 if self.directed else count * (count - 1) // 2) * self.degree_corrected
         choices = log_choose(nodes - 1, count - 1) + log_choose(links + free, free)
-        return float(gammaln(count + 1) - gammaln(nodes + 1) - choices)
+        return float(gammaln(count + 1) - gammaln(nodes + 1) - choices - count)
 
 
 def log_choose(total: float, chosen: float | np.ndarray) -> np.ndarray:
