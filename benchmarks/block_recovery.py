@@ -28,7 +28,11 @@ def recovery(draw, size, repeats):
 
 
 def error_rates(repeats=400):
-    truth, rates, random = graphs.planted([[1]], 200, np.random.default_rng(0))[0], (0.3, 0.01), np.random.default_rng(1)
+    truth, rates, random = (
+        graphs.planted([[1]], 200, np.random.default_rng(0))[0],
+        (0.3, 0.01),
+        np.random.default_rng(1),
+    )
     found = [estimate_errors(graphs.reported(truth, 3, *rates, random), None, None)[1] for _ in range(repeats)]
     for rate, terms in zip(rates, zip(*found, strict=True), strict=True):
         estimates, errors = np.array([(term.estimate, term.classical_std_error) for term in terms]).T

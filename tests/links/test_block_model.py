@@ -16,7 +16,7 @@ from kinscore.models.links.blocks.tally import block_pairs, link_rates
 from kinscore.validation.links import LeastExpected, LinkTrainer, Pairs, score_links
 from kinscore.validation.settings import Settings
 from tests.links.graphs import link_data
-from tests.links.planted_blocks import CYCLE, SHAPES, agreement, planted, political_blogs, reported
+from tests.links.planted_blocks import CYCLE, SHAPES, agreement, large_planted, planted, political_blogs, reported
 
 either_direction = pytest.mark.parametrize("directed", [False, True], ids=["undirected", "directed"])
 either_model = pytest.mark.parametrize("corrected", [False, True], ids=["plain", "corrected"])
@@ -118,7 +118,20 @@ def test_two_corrected_blocks_are_the_leanings_of_political_blogs(shared, direct
     layout = BlockModel(blocks=2).fit(data).layout()
     assert agreement(layout.blocks, leaning) >= 0.94
     is_sure = layout.effects["block_confidence"] > 0.99
-    assert agreement(layout.blocks[~is_sure], leaning[~is_sure]) < 0.85 < 0.96 < agreement(layout.blocks[is_sure], leaning[is_sure])
+    assert (
+        agreement(layout.blocks[~is_sure], leaning[~is_sure])
+        < 0.85
+        < 0.96
+        < agreement(layout.blocks[is_sure], leaning[is_sure])
+    )
+
+
+def test_blocks_that_are_demanded_are_found_below_the_evidence_and_remarked_on():
+    data, known = large_planted([[3, 1], [1, 3]], 2000, np.random.default_rng(0), degree=8)
+    fit = BlockModel(blocks=2).fit(data)
+    assert fit.statistics()["evidence_gain"] < 0
+    assert min(agreement(each.layout().blocks, known) for each in (fit, fit.rule.on(data, 1))) > 0.8
+    assert "no evidence of as many as 2" in fit.remarks()[0]
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["undirected", "directed"])
@@ -162,14 +175,21 @@ def test_simulated_pairs_are_linked_with_their_probabilities(hubs):
 @either_direction
 @pytest.mark.parametrize(
     ("size", "links"),
-    [(2, []), (2, [(0, 1)]), (9, []), (9, [(0, 1)]), (9, list(permutations(range(9), 2))), (30, [(0, 1), (0, 2), (0, 3)])],
+    [
+        (2, []),
+        (2, [(0, 1)]),
+        (9, []),
+        (9, [(0, 1)]),
+        (9, list(permutations(range(9), 2))),
+        (30, [(0, 1), (0, 2), (0, 3)]),
+    ],
     ids=["two apart", "two linked", "empty", "one link", "complete", "small star"],
 )
 def test_graphs_with_nothing_to_find_have_one_block(size, links, directed, corrected):
     data = link_data(size, *np.reshape(links, (-1, 2)).T, directed)
     fit = BlockModel(degree_corrected=corrected).fit(data)
     assert fit.statistics()["blocks"] == 1
-    for each in (fit, replace(fit.rule, blocks=3).on(data)):
+    for each in (fit, replace(fit.rule, blocks=3, is_demanded=True).on(data)):
         assert np.isfinite(each.log_odds(data, *all_pairs(data))).all()
         assert each.suggestions(data, np.arange(size), 12).shape == (size, 12)
         assert len(each.simulate(data, 1, 0)[0]) == size
@@ -207,7 +227,9 @@ def test_two_rounds_are_a_capture_and_a_recapture(faulty):
 
 
 def test_rounds_that_share_no_link_estimate_nothing(faulty):
-    errors, terms, (remark,) = estimate_errors(replace(faulty[0], reports=np.ones(faulty[0].links, int), rounds=4), None, None)
+    errors, terms, (remark,) = estimate_errors(
+        replace(faulty[0], reports=np.ones(faulty[0].links, int), rounds=4), None, None
+    )
     assert not errors
     assert np.isnan([term.estimate for term in terms]).all()
     assert "no more than chance" in remark
@@ -231,7 +253,9 @@ def test_given_rates_follow_bayes_rule_and_a_rate_of_zero_keeps_the_order():
     any_report = chances * 0.8 + (1 - chances) * 0.01
     log_odds = np.log(any_report / (1 - any_report))
     assert expit(rule.given_reports(log_odds, np.ones(2), 1)) == pytest.approx(chances * 0.8 / any_report, rel=1e-3)
-    assert expit(rule.given_reports(log_odds, np.zeros(2), 1)) == pytest.approx(chances * 0.2 / (1 - any_report), rel=1e-3)
+    assert expit(rule.given_reports(log_odds, np.zeros(2), 1)) == pytest.approx(
+        chances * 0.2 / (1 - any_report), rel=1e-3
+    )
     for errors, reports in product([(0.2, 0.01), (0, 0.01), (0.2, 0)], (0, 1)):
         found = replace(rule, errors=ReportErrors(*errors)).given_reports(np.linspace(-30, 10), np.full(50, reports), 1)
         assert (np.diff(found) > 0).all()

@@ -10,7 +10,7 @@ from kinscore.linalg.threads import own_threads
 from kinscore.models.links.blocks.fitted import BlockFit
 from kinscore.models.links.blocks.rates import fit_rates
 from kinscore.models.links.blocks.reports import ReportErrors, estimate_errors
-from kinscore.models.links.blocks.search import search
+from kinscore.models.links.blocks.search import Partition, Search
 from kinscore.models.links.blocks.sweeps import Sweeper
 from kinscore.models.links.blocks.tally import block_links, block_pairs, degrees_of
 from kinscore.models.links.contract import LinkModel, LinkRule
@@ -43,27 +43,26 @@ class BlockModel(LinkModel):
         if final:
             self.check(data)
         errors, terms, remarks = estimate_errors(data, self.missed_rate, self.false_rate)
-        fit = _fit(data, self.blocks, self.degree_corrected, errors, seed)
-        if self.blocks is None and len(fit.shares) == 1:
-            remarks.append("The links give no evidence of more than one block.")
-        if self.blocks is None and len(fit.shares) == MOST_CHOSEN:
-            remarks.append(
-                f"The number of blocks reached its cap of {MOST_CHOSEN}, so a block may hold several groups."
-            )
-        return replace(fit, estimated=tuple(terms), notes=tuple(remarks))
+        fit = _fit(data, BlockRule(self.blocks or 0, self.degree_corrected, errors, self.blocks is not None), seed)
+        return replace(fit, estimated=tuple(terms), notes=(*remarks, *fit.notes))
 
 
 @stored("block_rule")
 @dataclass(frozen=True)
 class BlockRule(LinkRule):
-    """A block is nothing but its members, so the blocks and the rates among them are found anew on each graph."""
+    """A block is nothing but its members, so the blocks and the rates among them are found anew on each graph.
+
+    :param blocks: zero while the number has yet to be chosen.
+    :param is_demanded: whether the job gave that number.
+    """
 
     blocks: int
     degree_corrected: bool
     errors: ReportErrors
+    is_demanded: bool = False
 
     def on(self, data: LinkData, seed: int = 0) -> BlockFit:
-        return replace(_fit(data, self.blocks, self.degree_corrected, self.errors, seed), rule=self)
+        return replace(_fit(data, self, seed), rule=self)
 
     def given_reports(self, log_odds: np.ndarray, reports: np.ndarray, rounds: int) -> np.ndarray:
         """Return the log-odds of a true link. Reports that a rate of zero would make conclusive are not counted."""
@@ -73,21 +72,36 @@ class BlockRule(LinkRule):
         return self.errors.true_log_odds(log_odds, rounds) + np.where(np.isfinite(ratio), ratio, 0)
 
 
-def _fit(data: LinkData, count: int | None, degree_corrected: bool, errors: ReportErrors, seed: int) -> BlockFit:
-    graph = Sweeper(errors.clearest(data), degree_corrected)
-    count = count and min(count, int(graph.members.sum()))
+def _fit(data: LinkData, rule: BlockRule, seed: int) -> BlockFit:
+    errors = rule.errors
+    graph = Sweeper(errors.clearest(data), rule.degree_corrected)
     with own_threads():
-        found = search(graph, count or 1, count or MOST_CHOSEN, seed)
+        found, notes = _partition(graph, rule, seed)
         blocks, memberships, draws = _memberships(graph, found.blocks, seed)
-        rates, truth = fit_rates(data, memberships, draws, degree_corrected, errors)
-    count = len(found.tally)
-    whole = found.tally.regrouped(np.zeros(count, int))
-    figures = {"blocks": float(count), "evidence_gain": found.evidence - whole.evidence()}
+        rates, truth = fit_rates(data, memberships, draws, rule.degree_corrected, errors)
+    count, tally = len(found.tally), replace(found.tally, is_charged=True)
+    gain = tally.evidence() - tally.regrouped(np.zeros(count, int)).evidence()
+    figures = {"blocks": float(count), "evidence_gain": gain}
     if errors:
         missed = truth.sum() * (1 / errors.chances(data.rounds)[0] - 1)
         figures |= {"missed_links": float(missed), "false_links": float(data.links - truth.sum())}
     shares = block_links(data, blocks, count) / np.maximum(block_pairs(blocks, count, np.ones((1, len(data)))), 1)
-    return BlockFit(BlockRule(count, degree_corrected, errors), rates, errors, blocks, shares, figures)
+    return BlockFit(replace(rule, blocks=count), rates, errors, blocks, shares, figures, notes=notes)
+
+
+def _partition(graph: Sweeper, rule: BlockRule, seed: int) -> tuple[Partition, tuple[str, ...]]:
+    """Return the blocks, and remarks on their number."""
+    count = min(rule.blocks, int(graph.members.sum()))
+    found = Search(graph, count or 1, count or MOST_CHOSEN).best(seed)
+    if rule.is_demanded and not found.is_supported:
+        # By the evidence, each spare block would hold a single node.
+        remark = f"The links give no evidence of as many as {count} blocks, so some may part nodes by chance."
+        return Search(graph, count, count, is_charged=False).best(seed), (remark,)
+    if not count and len(found.tally) == 1:
+        return found, ("The links give no evidence of more than one block. Set blocks to see the likeliest ones.",)
+    if not count and len(found.tally) == MOST_CHOSEN:
+        return found, (f"The number of blocks reached its cap of {MOST_CHOSEN}, so a block may hold several groups.",)
+    return found, ()
 
 
 def _memberships(graph: Sweeper, found: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:

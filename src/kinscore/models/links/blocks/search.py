@@ -1,5 +1,6 @@
 """The search for the partition with the most evidence: start with too many blocks, then refine and merge in turn."""
 
+from dataclasses import dataclass, replace
 from math import isqrt
 from typing import NamedTuple
 
@@ -21,57 +22,84 @@ class Partition(NamedTuple):
     tally: Tally
     evidence: float
 
-    @classmethod
-    def of(cls, graph: Sweeper, blocks: np.ndarray) -> "Partition":
-        tally = graph.tally(blocks)
-        return cls(blocks, tally, tally.evidence())
+    @property
+    def is_supported(self) -> bool:
+        """Whether every block earns its place."""
+        return len(self.tally) == 1 or self.tally.best_merge()[2] < 0
 
 
-def search(graph: Sweeper, fewest: int, most: int, seed: int) -> Partition:
-    """Return the best partition found whose number of blocks is within the bounds."""
-    data, whole = graph.data, Partition.of(graph, np.zeros(len(graph.data), np.uint8))
-    if most == 1 or (fewest == 1 and not data.links):
-        return whole
-    # A graph cannot show many more blocks than the root of its links, as each pair of blocks has to be paid for.
-    count = max(fewest, min(most + max(4, most // 4), isqrt(data.links) + 1))
+@dataclass(frozen=True)
+class Search:
+    """:param is_charged: if not, partitions are compared by likelihood alone, which needs equal bounds."""
 
-    def descend(start: int) -> Partition:
-        random = generator(seed, "block search", start)
-        found = _descend(graph, _numbered(graph, _start(graph, start, count, random), fewest), fewest, most, random)
-        step()
-        return found
+    graph: Sweeper
+    fewest: int
+    most: int
+    is_charged: bool = True
 
-    starts = range(0 if data.links else 2, 2 if graph.degree_corrected and data.links else 3)
-    with counting("Searches for blocks", len(starts)) as step:
-        return max([whole] * (fewest == 1) + parallel_map(descend, starts), key=lambda each: each.evidence)
+    def best(self, seed: int) -> Partition:
+        """Return the best partition found whose number of blocks is within the bounds."""
+        graph, links = self.graph, self.graph.data.links
+        whole = [self._partition(np.zeros(len(graph.data), np.uint8))] if self.fewest == 1 else []
+        if self.most == 1 or (whole and not links):
+            return whole[0]
 
-
-def _start(graph: Sweeper, kind: int, count: int, random: np.random.Generator) -> np.ndarray:
-    if kind == 0:
-        return by_direction(embedding(graph.data, graph.degrees, count, random), count, random)
-    return by_communities(graph.data, count) if kind == 1 else by_degree(graph.degrees, min(count, 8))
-
-
-def _numbered(graph: Sweeper, blocks: np.ndarray, fewest: int) -> np.ndarray:
-    """Drop the blocks that have no member, and halve the largest until there are enough."""
-    blocks = np.maximum(np.cumsum(graph.sizes(blocks) > 0) - 1, 0).astype(np.uint8)[blocks]
-    for new in range(blocks.max() + 1, fewest):
-        blocks[np.flatnonzero((blocks == graph.sizes(blocks).argmax()) & graph.members)[::2]] = new
-    return blocks
-
-
-def _descend(graph: Sweeper, blocks: np.ndarray, fewest: int, most: int, random: np.random.Generator) -> Partition:
-    """Merge and refine until a merge no longer pays even after refining."""
-    best = None
-    while True:
-        found = _refined(graph, blocks, random)
-        if len(found.tally) <= most:
-            if best is not None and found.evidence <= best.evidence:
-                return best
-            best = found
-        if len(found.tally) == fewest:
+        def descend(kind: int) -> Partition:
+            random = generator(seed, "block search", kind)
+            found = self._descend(self._numbered(self._start(kind, random)), random)
+            step()
             return found
-        blocks = _merges(found.tally, fewest, most)[found.blocks]
+
+        kinds = range(0 if links else 2, 2 if graph.degree_corrected and links else 3)
+        with counting("Searches for blocks", len(kinds)) as step:
+            return max(whole + parallel_map(descend, kinds), key=lambda each: each.evidence)
+
+    def _partition(self, blocks: np.ndarray) -> Partition:
+        tally = replace(self.graph.tally(blocks), is_charged=self.is_charged)
+        return Partition(blocks, tally, tally.evidence())
+
+    def _start(self, kind: int, random: np.random.Generator) -> np.ndarray:
+        data, degrees = self.graph.data, self.graph.degrees
+        # A graph cannot show many more blocks than the root of its links, as each pair of blocks has to be paid for.
+        count = max(self.fewest, min(self.most + max(4, self.most // 4), isqrt(data.links) + 1))
+        if kind == 0:
+            return by_direction(embedding(data, degrees, count, random), count, random)
+        return by_communities(data, count) if kind == 1 else by_degree(degrees, min(count, 8))
+
+    def _numbered(self, blocks: np.ndarray) -> np.ndarray:
+        """Drop the blocks that have no member, and halve the largest until there are enough."""
+        graph = self.graph
+        blocks = np.maximum(np.cumsum(graph.sizes(blocks) > 0) - 1, 0).astype(np.uint8)[blocks]
+        for new in range(blocks.max() + 1, self.fewest):
+            blocks[np.flatnonzero((blocks == graph.sizes(blocks).argmax()) & graph.members)[::2]] = new
+        return blocks
+
+    def _descend(self, blocks: np.ndarray, random: np.random.Generator) -> Partition:
+        """Merge and refine until a merge no longer pays even after refining."""
+        best = None
+        while True:
+            found = self._refined(blocks, random)
+            if len(found.tally) <= self.most:
+                if best is not None and found.evidence <= best.evidence:
+                    return best
+                best = found
+            if len(found.tally) == self.fewest:
+                return found
+            blocks = _merges(found.tally, self.fewest, self.most)[found.blocks]
+
+    def _refined(self, blocks: np.ndarray, random: np.random.Generator) -> Partition:
+        """Run stochastic EM, which shakes off a poor start, and then settle. Keep the start if that was better."""
+        graph, start = self.graph, self._partition(blocks)
+        if len(start.tally) == 1:
+            return start
+        # Blocks that are too faint to pay for themselves are also slow to emerge.
+        for _ in range(_DRAWN_SWEEPS * (1 if self.is_charged else 5)):
+            blocks = graph.sweep(blocks, graph.parameters(blocks), random)
+        for _ in range(_GREEDY_SWEEPS):
+            blocks, before = graph.sweep(blocks, graph.parameters(blocks)), blocks
+            if np.array_equal(blocks, before):
+                break
+        return max(start, self._partition(blocks), key=lambda each: each.evidence)
 
 
 def _merges(tally: Tally, fewest: int, most: int) -> np.ndarray:
@@ -89,17 +117,3 @@ def _merges(tally: Tally, fewest: int, most: int) -> np.ndarray:
         totals.append(totals[-1] + gain)
     least = max(1, len(path[0]) - most)
     return path[min(least + int(np.argmax(totals[least:])), (len(path[0]) + 1) // 2)]
-
-
-def _refined(graph: Sweeper, blocks: np.ndarray, random: np.random.Generator) -> Partition:
-    """Run stochastic EM, which shakes off a poor start, and then settle. Keep the start if that was better."""
-    start = Partition.of(graph, blocks)
-    if len(start.tally) == 1:
-        return start
-    for _ in range(_DRAWN_SWEEPS):
-        blocks = graph.sweep(blocks, graph.parameters(blocks), random)
-    for _ in range(_GREEDY_SWEEPS):
-        blocks, before = graph.sweep(blocks, graph.parameters(blocks)), blocks
-        if np.array_equal(blocks, before):
-            break
-    return max(start, Partition.of(graph, blocks), key=lambda each: each.evidence)

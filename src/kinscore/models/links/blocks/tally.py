@@ -37,12 +37,16 @@ def link_rates(links: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """The links among some blocks, as ``block_links`` counts them, and the blocks' sizes, none of which is zero."""
+    """The links among some blocks, as ``block_links`` counts them, and the blocks' sizes, none of which is zero.
+
+    :param is_charged: whether the evidence pays for saying which node is in which block.
+    """
 
     links: np.ndarray
     sizes: np.ndarray
     directed: bool
     degree_corrected: bool
+    is_charged: bool = True
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -65,7 +69,7 @@ class Tally:
 
     def evidence(self) -> float:
         """Return log P(graph, partition). Its negative is the length of a code for both, so noise earns nothing."""
-        return self.log_likelihood() + float(gammaln(self.sizes + 1).sum()) + self._log_prior(len(self))
+        return self.log_likelihood() + float(self._orders(self.sizes).sum()) + self._log_prior(len(self))
 
     def best_merge(self) -> tuple[int, int, float]:
         """Return the two blocks whose union adds most to the evidence, the lower first, and what it adds."""
@@ -76,15 +80,18 @@ class Tally:
             gains += change.sum(axis=1) - change[each, a] - change[each, b] - before[a, b]
         parts = [links.diagonal(), pairs.diagonal(), links.sum(axis=1), links.sum(axis=0)]
         across = [links[a, b] + links[b, a], 2 * pairs[a, b], 0, 0]
-        alone = self._own(*parts) + gammaln(self.sizes + 1)
+        alone = self._own(*parts) + self._orders(self.sizes)
         gains += self._own(*(part[a] + part[b] + more for part, more in zip(parts, across, strict=True)))
-        gains += gammaln(self.sizes[a] + self.sizes[b] + 1) - alone[a] - alone[b]
+        gains += self._orders(self.sizes[a] + self.sizes[b]) - alone[a] - alone[b]
         best = gains.argmax()
         return a[best], b[best], gains[best] + self._log_prior(len(self) - 1) - self._log_prior(len(self))
 
     def regrouped(self, groups: np.ndarray) -> "Tally":
         members = np.eye(groups.max() + 1)[groups]
         return replace(self, links=members.T @ self.links @ members, sizes=self.sizes @ members)
+
+    def _orders(self, sizes: np.ndarray) -> np.ndarray:
+        return gammaln(sizes + 1) * self.is_charged
 
     def _between(self, links: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         if self.degree_corrected:
@@ -100,7 +107,7 @@ class Tally:
     def _log_prior(self, count: int) -> float:
         """Uniform over the sizes, over the partitions that have them, and over the counts that the degrees leave free.
 
-        Each further block is e times less likely. The factor Π size! is the caller's.
+        Each further block is e times less likely. The factor Π size! is in ``_orders``.
         """
         nodes, links = self.sizes.sum(), self.links.sum() / (1 if self.directed else 2)
         free = ((count - 1) ** 2 if self.directed else count * (count - 1) // 2) * self.degree_corrected
