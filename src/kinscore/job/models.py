@@ -51,6 +51,11 @@ MODELS = {
     "bayesian_network": ModelKind("classification", ("penalty", "joint")),
     "clustering_tree": ModelKind(None, ("alpha", "measure", "significance", "min_leaf", "depth")),
     "probability_tree": ModelKind(None, ("correction", "neighbour_labels", "significance", "min_leaf", "depth")),
+    "latent_space": ModelKind(
+        "links",
+        ("geometry", "dimensions", "effects", "likelihood", "estimator", "controls", "draws"),
+        {"estimator": ("variational", "bayes")},
+    ),
     "block_model": ModelKind("links", ("blocks", "degree_corrected", "missed_rate", "false_rate")),
 }
 
@@ -99,6 +104,12 @@ class ModelSpec(Section):
     depth: Annotated[Integer, Field(ge=1, le=100)] | None = None
     correction: bool | None = None
     neighbour_labels: bool | None = None
+    geometry: Literal["distance", "projection"] | None = None
+    dimensions: Annotated[Integer, Field(ge=1, le=32)] | None = None
+    effects: bool | None = None
+    likelihood: Literal["exact", "case_control"] | None = None
+    controls: Annotated[Number, Field(ge=1, le=1_000_000)] | None = None
+    draws: Annotated[Integer, Field(ge=20, le=10_000)] | None = None
     blocks: Annotated[Integer, Field(ge=1, le=64)] | None = None
     degree_corrected: bool | None = None
     missed_rate: Annotated[Number, Field(ge=0, lt=1)] | None = None
@@ -159,6 +170,12 @@ class ModelSpec(Section):
             raise ValueError("bias_correction is for least squares, and not for iv. Remove one of them")
         if sum(rate for rate in (self.missed_rate, self.false_rate) if rate and not is_template(rate)) >= 1:
             raise ValueError("missed_rate and false_rate must sum to less than 1, or a report is no sign of a link")
+        if self.likelihood == "case_control" and self.estimator == "bayes":
+            raise ValueError("estimator: bayes draws under the exact likelihood. Remove likelihood")
+        if self.controls and (self.likelihood == "exact" or self.estimator == "bayes"):
+            raise ValueError("controls is for the case-control likelihood, and this one is exact. Remove it")
+        if self.draws and self.name == "latent_space" and self.estimator in (None, "variational"):
+            raise ValueError("draws is for estimator: bayes. Add that, or remove it")
         check_count(prod(len(listed(value)) for value in self.options.values()))
         for option, choices in MODELS[self.name].choices.items():
             if (value := getattr(self, option)) not in (None, *choices) and not is_template(value):

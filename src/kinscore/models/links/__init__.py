@@ -4,11 +4,13 @@ from kinscore.models.links.auto import AutoLinks
 from kinscore.models.links.blocks import BlockModel
 from kinscore.models.links.constant import ConstantLinks
 from kinscore.models.links.contract import Layout, LinkFit, LinkModel, LinkRule
+from kinscore.models.links.latent import LatentSpace
 
 __all__ = ["LINK_MODELS", "Layout", "LinkFit", "LinkModel", "LinkRule"]
 
 LINK_MODELS: dict[str, type[LinkModel]] = {
     "auto": AutoLinks,
     "constant": ConstantLinks,
+    "latent_space": LatentSpace,
     "block_model": BlockModel,
 }
