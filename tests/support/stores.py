@@ -36,11 +36,11 @@ class Place:
         )
 
 
-def write(sink, model_id, number=1, scores=None, status="published", side=None, details=DETAILS, **fields):
+def write(sink, model_id, number=1, scores=None, status="published", side=None, details=DETAILS, revise=None, **fields):
     """Write a day's run. Its ``run_id`` is its model's name unless it is given."""
     fields = {"job": "j", "run_id": model_id, "as_of": day(number)} | fields
     scores = scores_of(1, 2) if scores is None else scores
-    return sink.write(RunRecord(model_id=model_id, status=status, **fields), scores, *details, side)
+    return sink.write(RunRecord(model_id=model_id, status=status, **fields), scores, *details, side, revise)
 
 
 def rows(sink, columns=("id", "model_id"), side=""):

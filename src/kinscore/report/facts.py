@@ -28,6 +28,7 @@ class Facts:
     :param aggregates: by target, what ``kinscore.report.aggregates`` gathered.
     :param target: the one that the rows have been narrowed to.
     :param is_of_links: whether the links themselves are predicted.
+    :param block_numbers: those that the blocks were written with, the largest block's first.
     """
 
     record: RunRecord
@@ -45,6 +46,7 @@ class Facts:
     earlier_metrics: Sequence[Row] = ()
     target: str = ""
     is_of_links: bool = False
+    block_numbers: Sequence[int] = ()
 
     def by_target(self) -> list["Facts"]:
         return [self._narrowed(target) for target in self.aggregates]

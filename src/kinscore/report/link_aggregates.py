@@ -1,6 +1,7 @@
 """What the pictures of a graph and of a model of its links need. They name no node, and do not grow with the data."""
 
 import numpy as np
+import pyarrow as pa
 
 from kinscore.data import LinkData
 from kinscore.diagnostics.links.degrees import chance_degrees, degrees_of, floors_up_to
@@ -34,14 +35,16 @@ def of_layout(data: LinkData, layout: Layout, seed: int) -> Aggregate:
         sizes = np.bincount(layout.blocks, minlength=len(layout.block_matrix))
         shown = np.nan_to_num(layout.block_matrix[:_DRAWN_BLOCKS, :_DRAWN_BLOCKS])
         found["blocks"] = {"sizes": sizes[:_DRAWN_BLOCKS].tolist(), "count": len(sizes), "matrix": shown.tolist()}
-        found["blocks"] |= {"density": data.density, "numbers": list(range(len(shown)))}
+        found["blocks"] |= {"density": data.density}
     return found
 
 
-def of_simulations(fit: LinkFit, data: LinkData, seed: int) -> Aggregate:
-    found = goodness_of_fit(fit, data, seed)
-    figures = {"rows": found.table.to_pylist(), "verdict": found.verdict, "simulations": found.simulations}
-    return {"goodness": figures} if found.simulations else {}
+def of_fit(data: LinkData, fit: LinkFit, reliability: pa.Table, seed: int) -> Aggregate:
+    found = of_layout(data, fit.layout(), seed) | {"loss": "log loss", "reliability": {"bins": reliability.to_pylist()}}
+    if (goodness := goodness_of_fit(fit, data, seed)).simulations:
+        found["goodness"] = {"rows": goodness.table.to_pylist(), "verdict": goodness.verdict}
+        found["goodness"] |= {"simulations": goodness.simulations}
+    return found
 
 
 def _positions(data: LinkData, positions: np.ndarray, blocks: np.ndarray | None, seed: int) -> Aggregate:

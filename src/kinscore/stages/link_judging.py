@@ -12,6 +12,7 @@ from kinscore.monitoring import Contest, Profile, Standing
 from kinscore.monitoring.challenge import by_record
 from kinscore.monitoring.live import LIVE_METRICS
 from kinscore.monitoring.live_links import live_link_metrics
+from kinscore.report.link_aggregates import of_fit
 from kinscore.stages import links
 from kinscore.stages.gate import gate_model
 from kinscore.stages.judging import NO_CONTEST, earlier_runs, judge_drift, latest_live
@@ -27,8 +28,8 @@ def judge_links(run: Run) -> tuple[dict[str, Any], Summary]:
     data, settings = links.graph_of(run), run.settings
     if run.mode == "score":
         return judge_drift(run, {LINKS: data}, {LINKS: _live(run)})
-    found = assess_links(data, run.get("training")[LINKS], settings)
-    run.put("aggregates/predictions", {LINKS: {}})
+    found = assess_links(data, training := run.get("training")[LINKS], settings)
+    run.put("aggregates/predictions", {LINKS: of_fit(data, training.fit, found.reliability, settings.seed)})
     metrics, result = found.metrics, NO_CONTEST
     verdict = gate_model(run, {LINKS: data}, {LINKS: metrics})
     if not verdict["reasons"]:

@@ -10,7 +10,10 @@ from kinscore.data import LinkData
 from kinscore.diagnostics import diagnose_links
 from kinscore.loading.links import LoadedLinks, load_links
 from kinscore.model_store.store import Model
+from kinscore.models.links import Layout
+from kinscore.models.links.positions import positions_schema, positions_table
 from kinscore.monitoring.drift import score_sample
+from kinscore.report.link_aggregates import of_graph, of_layout
 from kinscore.seeds import generator
 from kinscore.stages.gate import check_gate
 from kinscore.stages.promotion import promoted_model
@@ -36,7 +39,7 @@ def checked(run: Run) -> tuple[LoadedLinks, pa.Schema, dict[str, pa.Schema]]:
         check_link_settings(loaded.data, run.settings)
         _trainer(run, loaded.data)
         check_gate(run.job, LINKS, loaded.data, run.settings)
-    side: dict[str, pa.Schema] = {}
+    side = {"positions": positions_schema(loaded.data)} if run.job.output.positions else {}
     return loaded, _score_schema(loaded), side
 
 
@@ -49,7 +52,7 @@ def able_to_score(model: Model, data: LinkData) -> LinkScorer:
 
 def diagnose(run: Run) -> Summary:
     run.put("diagnostics", table := diagnose_links(graph_of(run), run.job.seed))
-    run.put("aggregates/links", {"notes": run.get("dataset").notes, "targets": {LINKS: {}}})
+    run.put("aggregates/links", {"notes": run.get("dataset").notes, "targets": {LINKS: of_graph(graph_of(run))}})
     rows = {row["statistic"]: row for row in table.select(["statistic", "value", "expected", "note"]).to_pylist()}
     graph = {name: rows[name]["value"] for name in _HEADLINE_STATISTICS if name in rows}
     return {"graph": graph, "verdict": rows["verdict"]["note"] if "verdict" in rows else None}
@@ -70,12 +73,21 @@ def score(run: Run) -> tuple[pa.Table, dict[str, pa.Array]]:
         fitted = scorer.rule.on(loaded.data, run.job.seed)
     else:
         scorer, fitted = run.get("training")[LINKS].scorer, run.get("training")[LINKS].fit
+    _keep_layout(run, loaded.data, fitted.layout())
     table = score_links(scorer, loaded.data, loaded.request, fitted, run.job.seed)
     table = pa.table(
         [*table.columns, *(loaded.kept.columns if loaded.kept is not None else ())], schema=_score_schema(loaded)
     )
     least = run.job.output.min_probability
     return table.filter(pc.greater_equal(table["probability"], least)) if least else table, {LINKS: _sample(table)}
+
+
+def _keep_layout(run: Run, data: LinkData, layout: Layout) -> None:
+    if run.job.output.positions:
+        run.put("positions", positions_table(data, layout))
+        run.put("geometry", {"is_by_distance": layout.is_by_distance})
+    if run.mode == "score":
+        run.put("aggregates/predictions", {LINKS: of_layout(data, layout, run.job.seed)})
 
 
 def sample_scores(run: Run) -> pa.Array:

@@ -1,25 +1,41 @@
 """Keeping a job's positions and blocks in the same terms from one run to the next."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kinscore.data import LinkData
-from kinscore.models.links import Layout
-from kinscore.models.links.positions import aligned, positions_table
+from kinscore.models.links.positions import aligned, has
 from kinscore.warehouse.sink import Sink
 from kinscore.warehouse.store import Condition, Where
 
 
-def following(output: Sink, job: str, as_of: datetime, data: LinkData, layout: Layout) -> pa.Table:
-    """Return the table of a layout, aligned to the last positions and the last blocks that the job wrote."""
-    for column, own in (("position", layout.positions), ("block", layout.blocks)):
-        if own is not None and (earlier := _nearest(output, job, as_of, data.keys.schema, column)):
-            taken = _highest_block(output, job, earlier) if column == "block" else -1
-            layout = aligned(layout, data, earlier, taken)
-    return positions_table(data, layout)
+@dataclass(eq=False)
+class Alignment:
+    """Aligns a run's positions to the last positions and the last blocks that its job wrote.
+
+    It is called while the output is held, so runs that overlap still agree. ``numbers`` then has the blocks' new ones.
+    """
+
+    job: str
+    as_of: datetime
+    table: pa.Table
+    is_by_distance: bool = False
+    numbers: list[int] = field(default_factory=list)
+
+    def __call__(self, output: Sink) -> dict[str, pa.Table]:
+        table, key = self.table, self.table.select([0]).schema
+        for column in ("position", "block"):
+            if has(table, column) and (earlier := _nearest(output, self.job, self.as_of, key, column)):
+                taken = _highest_block(output, self.job, earlier) if column == "block" else -1
+                table = aligned(table, earlier, self.is_by_distance, taken)
+        if has(table, "block"):
+            firsts = np.unique(self.table["block"].to_numpy(), return_index=True)[1]
+            self.numbers = table["block"].take(firsts).to_pylist()
+        return {"positions": table}
 
 
 def _nearest(output: Sink, job: str, as_of: datetime, key: pa.Schema, column: str) -> pa.Table | None:

@@ -10,6 +10,7 @@ from kinscore.artifacts import exists
 from kinscore.job import parse_job
 from kinscore.loading import open_output
 from kinscore.modes import MODES
+from kinscore.stages.positions import Alignment
 from kinscore.stages.reporting import Report, gather_facts, report_file
 from kinscore.stages.run import Run, Summary
 from kinscore.warehouse import RunRecord
@@ -49,8 +50,12 @@ def record_run(
     report = Report(run, gather_facts(run, record, dict(zip(DETAILS, tables, strict=True)), output, promotion))
     # Only scores wait on the write. A refusal, or a model's fate, stands even if it is never recorded.
     report.save(None if status == "published" else Written(status, 0))
-    written = output.write(record, scores, *tables, side)
+    alignment = None
+    if "positions" in side:
+        alignment = Alignment(run.job.name, run.as_of, side["positions"], **run.get("geometry"))
+    written = output.write(record, scores, *tables, side, alignment)
     if status == "published":
+        report = report.renumbered(alignment.numbers) if alignment and alignment.numbers else report
         report.save(written)
     return written
 

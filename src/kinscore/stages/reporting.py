@@ -1,7 +1,8 @@
 """A run's report: gathering its aggregates while the data is at hand, and writing the page."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kinscore.artifacts import Location
+from kinscore.artifacts import Location, exists
 from kinscore.data.targets import each_target
 from kinscore.report import aggregates
 from kinscore.report.facts import Facts, Row
@@ -60,6 +61,10 @@ class Report:
     def __init__(self, run: Run, facts: Facts) -> None:
         self._run, self._facts, self._sections = run, facts, sections(facts)
 
+    def renumbered(self, numbers: Sequence[int]) -> "Report":
+        """Return the report with the blocks under the numbers that they were written with."""
+        return Report(self._run, replace(self._facts, block_numbers=numbers))
+
     def save(self, written: Written | None) -> None:
         """Write the page, whole or not at all. With None it says that the write has not finished."""
         # Only the last stage pays for importing Jinja.
@@ -79,10 +84,10 @@ def gather_facts(
 ) -> Facts:
     """:param tables: the run's diagnostics, coefficients and metrics, by those names."""
     job, links = run.job, run.get("aggregates/links")
-    predictions = {} if run.mode == "score" else run.get("aggregates/predictions")
+    predictions = run.get("aggregates/predictions") if exists(run.folder / "aggregates/predictions") else {}
     rows: dict[str, Any] = {name: table.to_pylist() for name, table in tables.items() if table}
     # A few series are resampled by time whatever the default says, and the coefficients name what ran.
-    methods = (row["method"] for row in rows.get("coefficients", ()) if row["method"])
+    methods = (row["method"] for row in rows.get("coefficients", ()) if row["method"] and not job.is_links)
     return Facts(
         record=record,
         table=job.output.table,
@@ -90,6 +95,7 @@ def gather_facts(
         bootstrap=next(methods, job.validation.bootstrap),
         drift_limits=(job.gate and job.gate.drift) or None,
         promotion=promotion,
+        is_of_links=job.is_links,
         notes=links["notes"],
         aggregates={name: each | predictions.get(name, {}) for name, each in links["targets"].items()},
         **rows,

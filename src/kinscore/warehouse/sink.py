@@ -29,7 +29,17 @@ from kinscore.warehouse.layout import (
 from kinscore.warehouse.names import PAIR, split_table_name
 from kinscore.warehouse.record import RunRecord
 from kinscore.warehouse.session import scratch, sql_types
-from kinscore.warehouse.store import Change, Condition, ConflictError, MissingStoreError, Removal, Store, Tables, Where
+from kinscore.warehouse.store import (
+    Change,
+    Condition,
+    ConflictError,
+    Held,
+    MissingStoreError,
+    Removal,
+    Store,
+    Tables,
+    Where,
+)
 
 log = logging.getLogger(__name__)
 
@@ -76,12 +86,14 @@ class Sink:
         coefficients: pa.Table | None,
         metrics: pa.Table | None,
         side: Mapping[str, pa.Table] | None = None,
+        revise: "Callable[[Sink], Mapping[str, pa.Table]] | None" = None,
     ) -> Written:
         """Record a run and, if it is published and has scores, write them as the policy says.
 
         Writing the same job, ``run_id``, ``as_of`` and ``kind`` again takes the place of the earlier attempt, so the
         records describe the scores that are there. An attempt that publishes nothing is recorded beside
         one that did. The ``side`` tables are written like the scores, also where there is nothing to score.
+        ``revise`` gives their final rows, from what it reads of the output in the same transaction.
         """
         status = "empty" if record.status == "published" and not scores else record.status
         status = "shadow" if status == "published" and self.policy.mode == "none" else status
@@ -96,7 +108,9 @@ class Sink:
             plan = Plan(tables, schemas, self.policy, record)
             is_late = bool(by_node) and plan.is_superseded()
             outcome = "superseded" if is_late and status == "published" else status
-            changes = plan.for_nodes({} if is_late else by_node) + plan.for_records(outcome, details)
+            rows = {} if is_late else by_node
+            revised = revise(Sink(Held(self.store.table, tables))) if revise and rows else {}
+            changes = plan.for_nodes({**rows, **revised}) + plan.for_records(outcome, details)
             tables.apply(changes)
             return Written(outcome, sum(len(change.rows or ()) for change in changes if change.table == tables.name))
 

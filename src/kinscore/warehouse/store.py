@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -127,3 +127,14 @@ class Store(ABC):
     def definitions(self, schemas: Mapping[str, pa.Schema], merged: bool) -> list[str]:
         """Return the statements that create the tables (keyed as by ``layouts``) and views, if the store takes SQL."""
         return []
+
+
+@dataclass(frozen=True)
+class Held(Store):
+    """A store that is open already."""
+
+    table: str
+    tables: Tables
+
+    def open(self, *, write: bool) -> AbstractContextManager[Tables]:
+        return nullcontext(self.tables)

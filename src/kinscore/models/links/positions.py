@@ -1,7 +1,6 @@
 """Where a fit puts the nodes, as a table, and in the terms of an earlier such table."""
 
 import logging
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -31,8 +30,8 @@ def positions_schema(data: LinkData) -> pa.Schema:
 def positions_table(data: LinkData, layout: Layout) -> pa.Table:
     """Return a row for each node. What the model does not have is NULL."""
     columns = {"block": layout.blocks, **(layout.effects or {})}
-    if layout.positions is not None:
-        columns["position"] = pa.FixedSizeListArray.from_arrays(layout.positions.ravel(), layout.positions.shape[1])
+    if layout.positions is not None and layout.positions.size:
+        columns["position"] = _lists(layout.positions)
     arrays = [
         pa.nulls(len(data), each.type) if (own := columns.get(each.name)) is None else pa.array(own).cast(each.type)
         for each in _FIELDS
@@ -40,48 +39,66 @@ def positions_table(data: LinkData, layout: Layout) -> pa.Table:
     return pa.Table.from_arrays([*data.keys.columns, *arrays], schema=positions_schema(data))
 
 
-def aligned(layout: Layout, data: LinkData, earlier: pa.Table, taken: int = -1) -> Layout:
+def aligned(table: pa.Table, earlier: pa.Table, is_by_distance: bool = False, taken: int = -1) -> pa.Table:
     """Turn the positions, and number the blocks, to agree with whichever of those columns an earlier table has.
 
     :param taken: the highest number that a block has had, if that is not in ``earlier``.
     """
-    if (key := data.keys.column_names[0]) not in earlier.column_names:
+    if (key := table.column_names[0]) not in earlier.column_names:
         raise DataError(f'The earlier positions have no column "{key}". Give a table like fit.positions.')
-    if layout.positions is not None and (shared := _shared(data, earlier, "position")):
-        rows, before = shared[0], pc.list_flatten(shared[1]).to_numpy()
-        if len(pc.list_value_length(shared[1]).unique()) > 1:
-            raise DataError("The earlier positions differ in length. Give those of one run.")
-        layout = replace(layout, positions=_turned(layout, layout.positions, rows, before.reshape(len(rows), -1)))
-    if layout.blocks is not None and "block" in earlier.column_names and earlier["block"].null_count < len(earlier):
-        rows, before = _shared(data, earlier, "block") or (np.empty(0, int), pa.array([], pa.int32()))
+    if has(table, "position") and has(earlier, "position"):
+        rows, before = _shared(table, earlier, "position")
+        if len(rows):
+            turned = _turned(_matrix(table["position"]), rows, _matrix(before), is_by_distance)
+            table = _with(table, "position", _lists(turned))
+    if has(table, "block") and has(earlier, "block"):
+        (rows, before), blocks = _shared(table, earlier, "block"), table["block"].to_numpy()
         taken = max(taken, pc.max(earlier["block"]).as_py())
-        numbers = _numbers(layout.blocks.max() + 1, layout.blocks[rows], before.to_numpy(), taken)
-        layout = replace(layout, blocks=numbers[layout.blocks])
-    return layout
+        table = _with(
+            table, "block", pa.array(_numbers(blocks.max() + 1, blocks[rows], before.to_numpy(), taken)[blocks])
+        )
+    return table
 
 
-def _shared(data: LinkData, earlier: pa.Table, column: str) -> tuple[np.ndarray, pa.ChunkedArray] | None:
+def has(table: pa.Table, column: str) -> bool:
+    return column in table.column_names and table[column].null_count < len(table)
+
+
+def _with(table: pa.Table, column: str, values: pa.Array) -> pa.Table:
+    return table.set_column(table.column_names.index(column), column, values.cast(table[column].type))
+
+
+def _lists(matrix: np.ndarray) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+
+
+def _matrix(lists: pa.ChunkedArray) -> np.ndarray:
+    if len(pc.list_value_length(lists).unique()) > 1:
+        raise DataError("The earlier positions differ in length. Give those of one run.")
+    return np.reshape(pc.list_flatten(lists).to_numpy(), (len(lists), -1))
+
+
+def _shared(table: pa.Table, earlier: pa.Table, column: str) -> tuple[np.ndarray, pa.ChunkedArray]:
     """Return the rows of the nodes that had a value, and those values."""
-    if column not in earlier.column_names:
-        return None
     earlier = earlier.filter(earlier[column].is_valid())
-    ids = data.keys.column(0), earlier[data.keys.column_names[0]]
+    ids = table.column(0), earlier[table.column_names[0]]
     own, other = (each.cast(getattr(each.type, "storage_type", each.type)) for each in ids)
     places = pc.index_in(own, other.cast(own.type)).fill_null(-1).to_numpy()
     rows = np.flatnonzero(places >= 0)
-    return (rows, earlier[column].take(places[rows])) if len(rows) else None
+    return rows, earlier[column].take(places[rows])
 
 
-def _turned(layout: Layout, positions: np.ndarray, rows: np.ndarray, before: np.ndarray) -> np.ndarray:
+def _turned(positions: np.ndarray, rows: np.ndarray, before: np.ndarray, is_by_distance: bool) -> np.ndarray:
     """Rotate and reflect (Procrustes), in the larger of the two spaces, so that no pair's score changes."""
     width = max(positions.shape[1], before.shape[1])
     if width > before.shape[1]:
         log.warning(
             "The positions have grown from %d to %d numbers. A model that has them as a feature must be fitted again.",
-            *(before.shape[1], width),
+            before.shape[1],
+            width,
         )
     now, before = (np.pad(each, ((0, 0), (0, width - each.shape[1]))).astype(float) for each in (positions, before))
-    origin, centre = (each.mean(axis=0) * layout.is_by_distance for each in (now[rows], before))
+    origin, centre = (each.mean(axis=0) * is_by_distance for each in (now[rows], before))
     turned = (now - origin) @ orthogonal_procrustes(now[rows] - origin, before - centre)[0] + centre
     moved = np.sqrt(np.mean((turned[rows] - before) ** 2) / (before.var(axis=0).mean() or 1))
     log.info("Aligned the positions on %s nodes, which have moved by %.2f of their spread.", f"{len(rows):,}", moved)

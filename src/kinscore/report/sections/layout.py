@@ -1,5 +1,7 @@
 """Where a model of links puts the nodes: their positions, and how their blocks are linked."""
 
+from collections.abc import Sequence
+
 from kinscore.report.blocks import Figure, Section, Table
 from kinscore.report.charts import matrix, scatter
 from kinscore.report.facts import Facts, Row
@@ -9,13 +11,13 @@ _COLOURS = ("first", "second", "third", "fourth")
 
 
 def section(facts: Facts) -> Section | None:
-    numbers = (facts.aggregate("blocks") or {}).get("numbers", ())
+    numbers = facts.block_numbers or range((facts.aggregate("blocks") or {}).get("count", 0))
     figures = [_positions(found, numbers)] if (found := facts.aggregate("positions")) else []
-    figures += [_blocks(found)] if (found := facts.aggregate("blocks")) else []
+    figures += [_blocks(found, numbers)] if (found := facts.aggregate("blocks")) else []
     return Section("Where does the model put the nodes?", figures=figures) if figures else None
 
 
-def _positions(found: Row, numbers: list[int]) -> Figure:
+def _positions(found: Row, numbers: Sequence[int]) -> Figure:
     points, styles, legend = found["points"], ["first"] * len(found["points"]), {}
     if found["blocks"] and numbers:
         styles = [_COLOURS[block] if block < len(_COLOURS) else "chance" for block in found["blocks"]]
@@ -27,8 +29,8 @@ def _positions(found: Row, numbers: list[int]) -> Figure:
     return Figure("Positions", scatter(points, styles, found["links"], legend), caption)
 
 
-def _blocks(found: Row) -> Figure:
-    names, density = [str(each) for each in found["numbers"]], found["density"]
+def _blocks(found: Row, numbers: Sequence[int]) -> Figure:
+    names, density = [str(each) for each in numbers[: len(found["sizes"])]], found["density"]
     ratios = [[share / (density or 1) for share in row] for row in found["matrix"]]
     chart = matrix(names, ratios, {"denser than the graph": "first", "sparser": "second"})
     caption = "How often a node of the row's block links to one of the column's, as a multiple of the graph's density "
