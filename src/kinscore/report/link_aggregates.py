@@ -32,9 +32,10 @@ def of_layout(data: LinkData, layout: Layout, seed: int) -> Aggregate:
     if layout.positions is not None and layout.positions.shape[1] and data.links:
         found["positions"] = _positions(data, layout.positions, layout.blocks, seed)
     if layout.blocks is not None and layout.block_matrix is not None:
-        sizes = np.bincount(layout.blocks, minlength=len(layout.block_matrix))
-        shown = np.nan_to_num(layout.block_matrix[:_DRAWN_BLOCKS, :_DRAWN_BLOCKS])
-        found["blocks"] = {"sizes": sizes[:_DRAWN_BLOCKS].tolist(), "count": len(sizes), "matrix": shown.tolist()}
+        sizes = np.bincount(layout.blocks)
+        count = min(len(sizes), _DRAWN_BLOCKS)
+        shown = np.nan_to_num(layout.block_matrix[:count, :count])
+        found["blocks"] = {"sizes": sizes[:count].tolist(), "count": len(sizes), "matrix": shown.tolist()}
         found["blocks"] |= {"density": data.density}
     return found
 
@@ -42,8 +43,7 @@ def of_layout(data: LinkData, layout: Layout, seed: int) -> Aggregate:
 def of_fit(data: LinkData, fit: LinkFit, reliability: pa.Table, seed: int) -> Aggregate:
     found = of_layout(data, fit.layout(), seed) | {"loss": "log loss", "reliability": {"bins": reliability.to_pylist()}}
     if (goodness := goodness_of_fit(fit, data, seed)).simulations:
-        found["goodness"] = {"rows": goodness.table.to_pylist(), "verdict": goodness.verdict}
-        found["goodness"] |= {"simulations": goodness.simulations}
+        found["goodness"] = vars(goodness) | {"table": goodness.table.to_pylist()}
     return found
 
 

@@ -22,7 +22,7 @@ _TICKS = 7
 def section(facts: Facts) -> Section | None:
     if not (found := facts.aggregate("goodness")):
         return None
-    rows = {name: where(found["rows"], statistic=name) for name in _KINDS}
+    rows = {name: where(found["table"], statistic=name) for name in _KINDS}
     figures = [_figure(name, own, found["simulations"]) for name, own in rows.items() if own]
     return Section("Does the model make graphs like this one?", [found["verdict"]], figures)
 
