@@ -50,6 +50,11 @@ class LinkData:
         return self.keys.column(0).combine_chunks()
 
     @property
+    def edges(self) -> pa.Table:
+        """The links, by id."""
+        return pa.table({"src": self.ids.take(self.src), "dst": self.ids.take(self.dst)})
+
+    @property
     def links(self) -> int:
         return len(self.src)
 

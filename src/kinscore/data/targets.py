@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from kinscore.data.companions import Companion
 from kinscore.data.dataset import Dataset
+from kinscore.data.link_data import LinkData
 from kinscore.errors import DataError, JobError
 from kinscore.graph import Relation
 from kinscore.seeds import generator
@@ -87,6 +88,8 @@ def one_target(data: object) -> Dataset:
     """Check the ``data`` that a user gave to something that takes a single target."""
     if isinstance(data, Targets):
         raise JobError(f'data: this takes one target. Choose it, as in data["{next(iter(data.datasets))}"].')
+    if isinstance(data, LinkData):
+        raise JobError('data: this takes a target on the nodes. Load it with one, in place of task="links".')
     if not isinstance(data, Dataset):
         raise JobError(f"data: expected what kinscore.load returns, not {type(data).__name__}.")
     return data

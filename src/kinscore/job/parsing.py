@@ -13,8 +13,10 @@ from kinscore.job.data import Source
 from kinscore.job.fields import OrOff, Section, is_template
 from kinscore.job.job import Job
 from kinscore.job.models import ModelSpec
+from kinscore.job.relations import PairSource
 from kinscore.job.scheduling import Scheduling
 from kinscore.job.spec import DataSpec
+from kinscore.job.targets import Scored
 from kinscore.job.validation import Selection, Validation
 from kinscore.warehouse import redact
 
@@ -43,6 +45,14 @@ def parse_data(raw: Mapping[str, Any]) -> DataSpec:
 
 def parse_source(key: str, raw: Mapping[str, Any], base: Path) -> Source:
     return _parse(Source, raw, base, within=(key,))
+
+
+def parse_candidates(raw: Any) -> PairSource:
+    return _parse(PairSource, raw, Path.cwd(), within=("candidates",))
+
+
+def parse_scored(raw: Mapping[str, Any]) -> Scored:
+    return _parse(Scored, raw, None)
 
 
 def parse_model(raw: str | Mapping[str, Any] | ModelSpec) -> ModelSpec:

@@ -2,14 +2,17 @@
 
 import logging
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from kinscore.data import LinkData
+from kinscore.errors import JobError
 from kinscore.job import DataSpec, Edges, Job, Scored
+from kinscore.job.parsing import parse_candidates, parse_data
 from kinscore.job.targets import DEFAULT_TOP
 from kinscore.loading.changes import log_changes
 from kinscore.loading.edge_ids import with_nodes_of_edges
@@ -66,6 +69,22 @@ def load_links(spec: DataSpec, as_of: datetime, connections: Connections | None 
     log.info("Loaded %s nodes and %s links to predict.", f"{len(data):,}", f"{data.links:,}")
     log_changes(data.counts)
     return LoadedLinks(data, request, kept, warn_of_placeholders("edges", data.graph, edges, nodes.ids) + others.notes)
+
+
+def load_candidates(data: LinkData, source: Any) -> Pairs:
+    """Read pairs of a loaded graph's ids for the library."""
+    spec, now = parse_candidates(source), datetime.now(UTC)
+    if spec.unknown_ids == "keep":
+        raise JobError("candidates.unknown_ids: keep cannot add nodes to loaded data. Load them as nodes, or use drop.")
+    # Only the nodes are read, though a job of links must name some edges.
+    own = parse_data(
+        {"task": "links", "nodes": {"table": data.keys, "id": data.keys.column_names[0]}, "edges": data.keys}
+    )
+    open_ = partial(open_source, as_of=now, connections=None)
+    nodes, _ = read_graph_nodes(own, (), {}, now, open_)
+    src, dst, _, counts = read_candidates(spec, (), nodes, data.directed, open_)
+    log_changes(counts)
+    return Pairs(src, dst)
 
 
 def _request(

@@ -39,14 +39,17 @@ def shared_neighbours(
     return out
 
 
-def two_hops(data: LinkData, rows: np.ndarray, count: int) -> np.ndarray:
+def two_hops(data: LinkData, rows: np.ndarray, count: int, via: np.ndarray | None = None) -> np.ndarray:
     """Return, for some nodes, the others with the largest sums of 1 / degree over shared neighbours, padded with −1.
 
     A node's own targets are left out. In a directed graph, those that link to it and get no link back come first.
+
+    :param via: a padded row of nodes for each, that take the place of its neighbours. They too come first.
     """
     out, own, rows = np.full((len(rows), count), -1, np.int32), data.graph, np.array(rows, np.int32)
     arrays = *adjacency(data), read_only(own.starts), read_only(own.neighbours)
-    over_rows(lambda a, b: _two_hops(*arrays, rows[a:b], out[a:b]), len(rows), min(64 * len(rows), 1 << 19))
+    first = read_only(np.array(out[:, :0] if via is None else via, np.int32, order="C"))
+    over_rows(lambda a, b: _two_hops(*arrays, rows[a:b], first[a:b], out[a:b]), len(rows), min(64 * len(rows), 1 << 19))
     return out
 
 
@@ -86,13 +89,17 @@ def _two_hops(
     own_starts: np.ndarray,
     targets: np.ndarray,
     rows: np.ndarray,
+    via: np.ndarray,
     out: np.ndarray,
 ) -> None:
     scores, seen = np.zeros(len(starts) - 1, np.float32), np.empty(len(starts) - 1, np.int32)
     best = np.empty(out.shape[1], np.float32)
     for at, node in enumerate(rows):
         found, own = 0, neighbours[starts[node] : starts[node + 1]]
+        own = via[at] if via.shape[1] else own
         for middle in own:
+            if middle < 0:
+                break
             degree = starts[middle + 1] - starts[middle]
             stride = stride_of(degree, len(own), _HOPS)
             for link in range(starts[middle] + node % stride - stride, starts[middle + 1], stride):

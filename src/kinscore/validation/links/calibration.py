@@ -1,6 +1,6 @@
 """Correct a model's log-odds where hidden links show them to be wrong, keeping their order."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -44,6 +44,15 @@ class LinkCalibration:
         options = (none, 0.0), (shifted, 1.0), (curve := loss.minimise(shifted, len(none)), loss.freedom(curve))
         best, _ = min(options, key=lambda each: 2 * loss(each[0])[0] + (each[1] and chdtri(max(each[1], 1), _LEVEL)))
         return cls(float(best[0]), knots, 1 + best[1:])
+
+    def levelled(
+        self, excess: np.ndarray, is_link: np.ndarray, weight: np.ndarray, density: float
+    ) -> "LinkCalibration":
+        """Shift the map so that these pairs' probabilities average to the density, if they clearly do not."""
+        loss = _Loss.of(self.apply(excess), is_link, weight, density, np.zeros(1))
+        shifted = loss.minimise(np.zeros(3), 1)
+        is_clear = 2 * (loss(np.zeros(3))[0] - loss(shifted)[0]) > chdtri(1, _LEVEL)
+        return replace(self, shift=self.shift + float(shifted[0])) if is_clear else self
 
     def apply(self, excess: np.ndarray) -> np.ndarray:
         knots, change = self.knots, self.slopes - 1

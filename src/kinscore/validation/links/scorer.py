@@ -29,8 +29,6 @@ class LinkScorer:
 
     def check(self, data: LinkData) -> None:
         """Refuse a graph of another kind."""
-        if not isinstance(data, LinkData):
-            raise DataError(f"{self.name} is a model of links. Load the data with task: links.")
         if data.directed != self.directed:
             kind = "directed" if self.directed else "undirected"
             raise DataError(f"edges.directed: the model was fitted to {kind} links. Load them so, or train again.")

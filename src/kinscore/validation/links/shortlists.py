@@ -14,6 +14,8 @@ from kinscore.models.links.neighbours import two_hops
 ALL_PAIRS = 1000
 # Pairs that are held at a time.
 STRIP = 1 << 20
+# The nodes two hops away through which a third is taken. In a bipartite graph, no link is any nearer.
+_VIA = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Strip:
 
 @dataclass(frozen=True, eq=False)
 class Shortlists:
-    """For lists of ``count``: the best nodes two hops away, the fit's own suggestions, and the hubs."""
+    """For lists of ``count``: the best nodes two and three hops away, the fit's own suggestions, and the hubs."""
 
     data: LinkData
     fit: LinkFit
@@ -49,8 +51,8 @@ class Shortlists:
         return np.argsort(-np.bincount(ends, minlength=len(self.data)), kind="stable").astype(np.int32)
 
     @property
-    def _widths(self) -> tuple[int, int, int]:
-        return 2 * self.count + 30, self.count + 20, self.count + 10
+    def _widths(self) -> tuple[int, int, int, int]:
+        return 2 * self.count + 20, _VIA + 2 * self.count + 20, self.count + 20, self.count + 10
 
     @property
     def _tries_all(self) -> bool:
@@ -71,10 +73,11 @@ class Shortlists:
         return Strip(rows, targets)
 
     def _sources(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        near, suggested, hubs = self._widths
+        near, further, suggested, hubs = self._widths
         yield np.tile(self._hubs[: None if self._tries_all else hubs], (len(rows), 1))
         if not self._tries_all:
-            yield two_hops(self.data, rows, near)
+            yield (nearest := two_hops(self.data, rows, near))
+            yield two_hops(self.data, rows, further, nearest[:, :_VIA])
             yield self.fit.suggestions(self.data, rows, suggested)
 
     def _top_up(self, node: int, targets: np.ndarray) -> None:

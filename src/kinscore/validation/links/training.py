@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from kinscore.data import LinkData
 from kinscore.errors import JobError
 from kinscore.linalg.threads import own_threads
 from kinscore.models.links import LINK_MODELS, LinkFit
+from kinscore.models.links.sampling import weighted_non_links
+from kinscore.seeds import generator
 from kinscore.stored import stored
 from kinscore.validation.links.calibration import LinkCalibration
 from kinscore.validation.links.folds import plan_link_folds, scheme_of
 from kinscore.validation.links.held_out import HeldOutLinks, hold_out
-from kinscore.validation.links.scorer import LinkScorer
+from kinscore.validation.links.scorer import LinkScorer, excess_of
 from kinscore.validation.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -75,9 +79,19 @@ class LinkTrainer:
     @cached_property
     @own_threads()
     def scorer(self) -> LinkScorer:
-        data, rule, pairs = self.data, self.fit.rule, self.held_out
-        calibration = LinkCalibration.fit(pairs.scores[self.name], pairs.is_link, pairs.weight, data.density)
+        data, rule = self.data, self.fit.rule
+        calibration = self._calibration()
         return LinkScorer(self.name, rule, calibration, data.directed, tuple(data.features.columns), tuple(data.others))
+
+    def _calibration(self) -> LinkCalibration:
+        """The folds give the curve. Its level is checked on the fit to all links, which scores the non-links."""
+        data, pairs = self.data, self.held_out
+        excess, random = pairs.scores[self.name], generator(self.settings.seed, "level of probabilities")
+        curve = LinkCalibration.fit(excess, pairs.is_link, pairs.weight, data.density)
+        src, dst, weight = weighted_non_links(data, len(excess), random)
+        excess = np.append(excess[pairs.is_link], excess_of(self.fit, data, src, dst))
+        is_link = np.arange(len(excess)) < pairs.is_link.sum()
+        return curve.levelled(excess, is_link, np.append(pairs.weight[pairs.is_link], weight), data.density)
 
     @property
     def training(self) -> LinkTraining:

@@ -1,31 +1,31 @@
-"""The library: the same steps that a job runs, on a dataset in memory."""
+"""The library's fits and saved models of a target on the nodes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
 from kinscore import artifacts
+from kinscore.api.estimates import HasEstimates
 from kinscore.data import Dataset
-from kinscore.data.targets import Targets, check_labels, one_target, stacked
-from kinscore.errors import DataError
-from kinscore.job import parse_model, parse_select, parse_validation
+from kinscore.data.targets import Targets, one_target, stacked
+from kinscore.models.contract import Term
 from kinscore.reason_limits import NEIGHBOURS
 from kinscore.resampling import Bootstrap
 from kinscore.rules import ReadsTree, one_tree
-from kinscore.validation import Assessment, Scorer, Settings, Trainer
+from kinscore.validation import Assessment, Scorer, Trainer
 from kinscore.validation.assessment import metric_table
 from kinscore.validation.coefficients import coefficient_table
 from kinscore.validation.ranking import ranking_table
 from kinscore.validation.scorer import Scoring
-from kinscore.validation.scorers import Scorers, ScoresTargets, Scorings, check_current, check_targets, model_of
+from kinscore.validation.scorers import Scorers, ScoresTargets, Scorings, check_targets, model_of
 from kinscore.validation.training import published
 
 
-class Fit(ReadsTree):
+class Fit(HasEstimates, ReadsTree):
     """A fitted model. The cross-fit and the bootstrap run when something first needs them."""
 
     def __init__(self, trainer: Trainer) -> None:
@@ -34,16 +34,6 @@ class Fit(ReadsTree):
     @property
     def model(self) -> str:
         return self._trainer.name
-
-    @property
-    def estimates(self) -> dict[str, float]:
-        """By term, or ``term:class`` and ``term:relation`` where there are several. NaN marks a redundant term."""
-        return self._by_term("estimate")
-
-    @property
-    def classical_std_errors(self) -> dict[str, float]:
-        """From the information matrix, so right only if the model is. Keys are as in ``estimates``."""
-        return self._by_term("classical_std_error")
 
     @cached_property
     def statistics(self) -> dict[str, float]:
@@ -64,14 +54,8 @@ class Fit(ReadsTree):
         """Return a dataset with the chosen weights in place of its candidates."""
         return self._fitted.view(one_target(data))
 
-    def _by_term(self, field: str) -> dict[str, float]:
-        terms = self._fitted.terms()
-        labels, relations = ({getattr(term, key) for term in terms} - {None} for key in ("label", "relation"))
-        found = {}
-        for term in terms:
-            qualifiers = term.label if len(labels) > 1 else None, term.relation if len(relations) > 1 else None
-            found[":".join(part for part in (term.name, *qualifiers) if part is not None)] = float(getattr(term, field))
-        return found
+    def _terms(self) -> list[Term]:
+        return self._fitted.terms()
 
     @cached_property
     def _bootstrap(self) -> Bootstrap:
@@ -162,41 +146,6 @@ class Fits(ByTarget[Fit], ScoresTargets, ReadsTrees):
         artifacts.save(model_of({name: each._trainer.training for name, each in self._results.items()}), folder)
 
 
-@overload
-def fit(data: Dataset, model: str | Mapping[str, Any] = ..., **settings: Any) -> Fit: ...
-@overload
-def fit(data: Targets, model: str | Mapping[str, Any] = ..., **settings: Any) -> Fits: ...
-def fit(
-    data: Dataset | Targets, model: str | Mapping[str, Any] = "auto", *, seed: int = 0, **validation: Any
-) -> Fit | Fits:
-    """Fit a model, named as in a job. Further keywords are ``select`` and those of a job's ``validation``."""
-    data = data if isinstance(data, Targets) else one_target(data)
-    check_labels(data)
-    spec, selection = parse_model(model), parse_select(validation.pop("select", False))
-    level = selection.level if selection else None
-    settings = Settings(seed=seed, select=level, **parse_validation(validation).model_dump())
-    check_current(data, settings)
-    if isinstance(data, Targets):
-        return Fits(
-            {name: Fit(Trainer(each, spec.name, spec.options, settings)) for name, each in data.datasets.items()}
-        )
-    return Fit(Trainer(data, spec.name, spec.options, settings))
-
-
-@overload
-def validate(data: Dataset, model: str | Mapping[str, Any] = ..., **settings: Any) -> Assessment: ...
-@overload
-def validate(data: Targets, model: str | Mapping[str, Any] = ..., **settings: Any) -> ByTarget[Assessment]: ...
-def validate(
-    data: Dataset | Targets, model: str | Mapping[str, Any] = "auto", *, seed: int = 0, **validation: Any
-) -> Assessment | ByTarget[Assessment]:
-    """Measure a model on hidden labels, beside the baselines."""
-    fitted = fit(data, model, seed=seed, **validation)
-    if isinstance(fitted, Fits):
-        return ByTarget({name: Assessment(each.metrics, each.coefficients) for name, each in fitted._results.items()})
-    return Assessment(fitted.metrics, fitted.coefficients)
-
-
 class SavedModel(Scorer, ReadsTree):
     def _tree_scorer(self) -> Scorer:
         return self
@@ -210,11 +159,3 @@ class SavedModels(Scorers, ReadsTrees):
 
     def _by_target(self) -> Mapping[str, ReadsTree]:
         return {name: self[name] for name in self.scorers}
-
-
-def load_model(folder: str | PathLike[str]) -> SavedModel | SavedModels:
-    """Open a model that ``Fit.save`` or a job's fit stage wrote. Its ``score`` takes a dataset."""
-    model = artifacts.restore(folder)
-    if not isinstance(model, Scorer | Scorers):
-        raise DataError(f"{folder} holds a {type(model).__name__}, not a model. Give the folder of a saved model.")
-    return SavedModel(**vars(model)) if isinstance(model, Scorer) else SavedModels(model.scorers)
