@@ -17,9 +17,10 @@ def refuse_undated(run: Run, output: Sink) -> None:
         cause = f"is behind the one published for {latest.isoformat()}"
     else:
         return
+    of_nodes = "the nodes cannot take one" if job.is_links else "for nodes, time or known_at"
     raise JobError(
         f"The run for {run.as_of.isoformat()} {cause}, so it would stamp today's data with an old date. These sources "
-        f"have no date and do not use $as_of: {', '.join(sources)}. Give each a time column (for nodes, time or "
-        "known_at), or read it with sql that uses $as_of. If they do not change, or a template already picks the "
+        f"have no date and do not use $as_of: {', '.join(sources)}. Give each a time column ({of_nodes}), "
+        "or read it with sql that uses $as_of. If they do not change, or a template already picks the "
         "right snapshot, set allow_undated: true."
     )

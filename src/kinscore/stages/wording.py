@@ -103,7 +103,8 @@ def _held_out(summary: Summary) -> list[str]:
     lift, current = summary["lift"], summary.get("lift_over_current")
     if "hidden_links" in summary:
         best = f"the best simple score, {lift['baseline'].replace('_', ' ')}"
-        lines = [f"On hidden links: {_figures(summary['hidden_links'])}", _lift(best, lift, summary)]
+        found = ", ".join(f"{name} {value:.3f}" for name, value in summary["hidden_links"].items() if value is not None)
+        lines = [f"On hidden links: {found}", _lift(best, lift, summary)]
     elif lift["value"] is not None and summary["model"] != lift["baseline"]:
         lines = [_lift("the graph-blind model", lift, summary)]
     else:
