@@ -75,7 +75,7 @@ def test_the_gate_refuses_links_that_cannot_be_predicted_and_a_limit_that_is_mis
     assert query(job, "SELECT DISTINCT status FROM kinscore_runs") == [("refused",)]
 
 
-def test_the_guides_jobs_run_as_they_are_written(job, tmp_path, monkeypatch):
+def test_the_guides_jobs_run_as_they_are_written(job, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     whole, *changes = map(yaml.safe_load, blocks("links.md", "yaml"))
     quick = {key: job[key] for key in ("model", "validation")}
@@ -95,6 +95,9 @@ def test_the_guides_jobs_run_as_they_are_written(job, tmp_path, monkeypatch):
     run(covariates)
     assert query(job, "SELECT count(*), count(DISTINCT src) FROM suggestions") == [(5 * 51, 51)]
     assert [rank for *_, rank in query(job, *blocks("links.md", "sql"))] == [1, 2, 3, 4, 5]
+    Path("follows.yaml").write_text(yaml.safe_dump(whole | covariates | {"features": [{"age": "category"}, "city"]}))
+    assert main(["check", "follows.yaml", "--mode", "score"]) == 2
+    assert '"age" is a category, and was a number' in capsys.readouterr().err
     run(candidates)
     assert query(job, "SELECT src, dst, campaign FROM suggestions ORDER BY rank") == [
         ("m3", "m0", "x"),

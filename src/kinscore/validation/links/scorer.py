@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinscore.data import LinkData
+from kinscore.data.columns import kind_of
 from kinscore.errors import DataError
 from kinscore.models.links import LinkFit, LinkRule
 from kinscore.models.links.constant import base_log_odds
@@ -24,7 +25,7 @@ class LinkScorer:
     rule: LinkRule
     calibration: LinkCalibration
     directed: bool
-    features: tuple[str, ...]
+    features: dict[str, str]
     relations: tuple[str, ...]
 
     def check(self, data: LinkData) -> None:
@@ -38,6 +39,9 @@ class LinkScorer:
         ):
             if missing := [name for name in names if name not in found]:
                 raise DataError(f'{key}: the model was fitted with "{missing[0]}". Add it, or train again.')
+        for name, kind in self.features.items():
+            if (today := kind_of(data.features.columns[name])) != kind:
+                raise DataError(f'features: "{name}" is a {today}, and was a {kind}. Read it as that, or train again.')
 
     def log_odds(self, data: LinkData, excess: np.ndarray, reports: np.ndarray) -> np.ndarray:
         """Return what is published for pairs that so many rounds reported."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kinscore.data import LinkData
+from kinscore.data.columns import kind_of
 from kinscore.errors import JobError
 from kinscore.linalg.threads import own_threads
 from kinscore.models.links import LINK_MODELS, LinkFit
@@ -79,9 +80,8 @@ class LinkTrainer:
     @cached_property
     @own_threads()
     def scorer(self) -> LinkScorer:
-        data, rule = self.data, self.fit.rule
-        calibration = self._calibration()
-        return LinkScorer(self.name, rule, calibration, data.directed, tuple(data.features.columns), tuple(data.others))
+        data, kinds = self.data, {name: kind_of(column) for name, column in self.data.features.columns.items()}
+        return LinkScorer(self.name, self.fit.rule, self._calibration(), data.directed, kinds, tuple(data.others))
 
     def _calibration(self) -> LinkCalibration:
         """The folds give the curve. Its level is checked on the fit to all links, which scores the non-links."""
