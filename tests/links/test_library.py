@@ -18,7 +18,7 @@ from tests.links.graphs import communities
 from tests.links.known import Neighbourly
 from tests.test_guides import blocks
 
-SAVED = SavedLinkModel(LinkScorer("plain", Neighbourly(), LinkCalibration(), False, (), ()))
+SAVED = SavedLinkModel(LinkScorer("plain", Neighbourly(), LinkCalibration(), False, {}, ()))
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from tests.links.known import Neighbourly, Told, known_graph, trainer_of
 
 
 def scored(data, request, model=None):
-    scorer = LinkScorer("plain", model or Neighbourly(), LinkCalibration(), data.directed, (), ())
+    scorer = LinkScorer("plain", model or Neighbourly(), LinkCalibration(), data.directed, {}, ())
     return {name: np.array(each) for name, each in score_links(scorer, data, request).to_pydict().items()}
 
 
