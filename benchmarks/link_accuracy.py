@@ -35,7 +35,7 @@ def split(data, seed):
     hidden, others = order[: data.links // 10], data.non_links(50_000, random)
     src, dst = np.append(data.src[hidden], others[0]), np.append(data.dst[hidden], others[1])
     seen = data.hide(hidden)
-    is_kept = (seen.graph.degrees[src] > 0) & (seen.graph.degrees[dst] > 0)
+    is_kept = seen.has_links(src, dst)
     return seen, src[is_kept], dst[is_kept], (np.arange(len(src)) < len(hidden))[is_kept]
 
 

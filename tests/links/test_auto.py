@@ -85,3 +85,11 @@ def test_with_dated_links_it_favours_the_nodes_that_were_active_lately():
 def test_the_smallest_graphs_get_finite_scores(links):
     data = link_data(4, *np.reshape(links, (-1, 2)).T)
     assert np.isfinite(AutoLinks().fit(data).log_odds(data, np.array([2]), np.array([3]))).all()
+
+
+def test_a_new_node_without_links_is_not_taken_to_be_missing_one():
+    random = np.random.default_rng(4)
+    tree = link_data(500, np.arange(1, 500), random.integers(np.arange(1, 500)))
+    later = link_data(501, tree.src, tree.dst)
+    fit = AutoLinks().fit(tree, final=False).rule.on(later)
+    assert expit(fit.log_odds(later, np.full(500, 500), np.arange(500))).sum() < 2.5

@@ -107,6 +107,11 @@ class LinkData:
             reports[places >= 0] = self.reports[places[places >= 0]]
         return reports
 
+    def has_links(self, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
+        """Mark the pairs in which neither end is isolated."""
+        is_linked = np.diff(self.undirected.starts) > 0
+        return np.asarray(is_linked[src] & is_linked[dst])
+
     def non_links(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw distinct unlinked pairs uniformly, or all of them if there are no more. They come sorted."""
         size, unlinked = len(self), self.pairs - self.links

@@ -9,6 +9,7 @@ from scipy.special import expit
 from kinscore.data.design import Design
 from kinscore.errors import DataError
 from kinscore.models.learners import BoostedTrees, Examples, Rule
+from kinscore.models.learners.forest import Forest
 from kinscore.models.learners.trees import stopping_folds
 from kinscore.stored import stored
 
@@ -34,11 +35,13 @@ class Blend:
         """:param offset: what the sampling of the pairs adds to their log-odds, so that the blend need not learn it.
         :param pair: a number that is the same wherever a pair recurs.
         """
+        if len(np.unique(is_link)) < 2:
+            return cls((), np.zeros(0), np.zeros(0), np.zeros(1), Forest.parse("", np.zeros(2), 1))
         centre, spread = (
             np.array([each(column, dtype=float) for column in columns.values()]) for each in (np.mean, np.std)
         )
         scale = np.where(spread > 1e-9 * np.abs(centre), spread, np.inf)
-        design = _design(list(columns.values()), centre, scale)
+        design = _design(len(is_link), list(columns.values()), centre, scale)
         slopes = _logistic(design, is_link, offset)
         examples = Examples(design, is_link.astype(float), np.ones(len(design)), 2, pair)
         start = np.column_stack([np.zeros(len(design)), offset + design.dense @ slopes])
@@ -51,12 +54,12 @@ class Blend:
                 f'The model was fitted with "{lacking[0]}", which this graph does not give. Load it with the same '
                 "features, relations, `directed` and `time`, or fit again."
             )
-        design = _design([columns[name] for name in self.names], self.centre, self.scale)
+        design = _design(len(next(iter(columns.values()))), [columns[name] for name in self.names], self.centre, self.scale)
         return np.asarray(design.dense @ self.slopes + self.trees.margins(design)[:, 1])
 
 
-def _design(columns: list[np.ndarray], centre: np.ndarray, scale: np.ndarray) -> Design:
-    dense = np.ones((len(columns) + 1, len(columns[0])), np.float32)
+def _design(size: int, columns: list[np.ndarray], centre: np.ndarray, scale: np.ndarray) -> Design:
+    dense = np.ones((len(columns) + 1, size), np.float32)
     for at, column in enumerate(columns):
         dense[at + 1] = np.clip((column - centre[at]) / scale[at], -_REACH, _REACH)
     return Design(np.ascontiguousarray(dense.T), csr_array((dense.shape[1], 0)))

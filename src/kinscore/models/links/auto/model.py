@@ -14,10 +14,12 @@ from kinscore.models.links.auto.nodes import Nodes
 from kinscore.models.links.constant import base_log_odds
 from kinscore.models.links.contract import Layout, LinkFit, LinkModel, LinkRule
 from kinscore.models.links.sampling import inclusion, weighted_non_links
+from kinscore.models.links.blocks import BlockModel
+from kinscore.models.links.latent import LatentSpace
 from kinscore.seeds import generator
 from kinscore.stored import stored
 
-MEMBERS: dict[str, LinkModel] = {}
+MEMBERS: dict[str, LinkModel] = {"latent_space": LatentSpace(), "block_model": BlockModel()}
 # A tenth is hidden at a time, until enough links have been, and at most so many of one tenth are learnt from.
 _FOLDS, _ENOUGH, _MOST = 10, 12_000, 40_000
 _MAX_FOLDS, _MAX_FORWARD = 10, 4
@@ -28,7 +30,8 @@ _STRIP = 200_000
 @dataclass(frozen=True)
 class AutoLinks(LinkModel):
     def fit(self, data: LinkData, seed: int = 0, *, final: bool = True) -> "AutoFit":
-        fits = {name: model.fit(data, seed, final=False) for name, model in MEMBERS.items()}
+        # Each needs a link that stays when another is hidden.
+        fits = {name: model.fit(data, seed, final=False) for name, model in MEMBERS.items() if data.links > 1}
         members = {name: fit.rule for name, fit in fits.items()}
         examples = partial(_examples, data, members, PairCovariates(data), seed)
         columns, *rest = zip(*parallel_map(examples, enumerate(_folds(data, seed))), strict=True)
@@ -65,8 +68,10 @@ def _examples(
     src, dst = np.append(data.src[links], src[is_open]), np.append(data.dst[links], dst[is_open])
     # These links stand for all of them, and each non-link for the inverse of its chance.
     offset = np.log(max(len(links), 1) / max(data.pairs - data.links, 1) / inclusion(seen, count, src, dst))
+    kept = np.flatnonzero(seen.has_links(src, dst))
+    src, dst = src[kept], dst[kept]
     columns = _evidence(seen, members, seed).of(seen, covariates, src, dst)
-    return columns, np.arange(len(src)) < len(links), offset, src.astype(np.int64) * len(data) + dst
+    return columns, kept < len(links), offset[kept], src.astype(np.int64) * len(data) + dst
 
 
 def _evidence(data: LinkData, members: dict[str, LinkRule], seed: int) -> Evidence:
@@ -93,6 +98,9 @@ class AutoFit(LinkFit):
         out, covariates = np.full(len(src), base_log_odds(data)), PairCovariates(data)
         for strip in (slice(start, start + _STRIP) for start in range(0, len(src), _STRIP)):
             out[strip] += self.rule.blend(self.evidence.of(data, covariates, src[strip], dst[strip]))
+        # The blend never learnt from a node without links: hiding makes most of those, so they would all seem to lack one.
+        if (latent := self.evidence.fits.get("latent_space")) and (is_new := ~data.has_links(src, dst)).any():
+            out[is_new] = latent.log_odds(data, src[is_new], dst[is_new])
         return out
 
     def values(self, data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray | None:
