@@ -54,7 +54,9 @@ class Blend:
                 f'The model was fitted with "{lacking[0]}", which this graph does not give. Load it with the same '
                 "features, relations, `directed` and `time`, or fit again."
             )
-        design = _design(len(next(iter(columns.values()))), [columns[name] for name in self.names], self.centre, self.scale)
+        design = _design(
+            len(next(iter(columns.values()))), [columns[name] for name in self.names], self.centre, self.scale
+        )
         return np.asarray(design.dense @ self.slopes + self.trees.margins(design)[:, 1])
 
 

@@ -11,11 +11,11 @@ from kinscore.linalg.threads import parallel_map
 from kinscore.models.links.auto.blend import Blend
 from kinscore.models.links.auto.evidence import Evidence
 from kinscore.models.links.auto.nodes import Nodes
+from kinscore.models.links.blocks import BlockModel
 from kinscore.models.links.constant import base_log_odds
 from kinscore.models.links.contract import Layout, LinkFit, LinkModel, LinkRule
-from kinscore.models.links.sampling import inclusion, weighted_non_links
-from kinscore.models.links.blocks import BlockModel
 from kinscore.models.links.latent import LatentSpace
+from kinscore.models.links.sampling import inclusion, weighted_non_links
 from kinscore.seeds import generator
 from kinscore.stored import stored
 
@@ -98,7 +98,7 @@ class AutoFit(LinkFit):
         out, covariates = np.full(len(src), base_log_odds(data)), PairCovariates(data)
         for strip in (slice(start, start + _STRIP) for start in range(0, len(src), _STRIP)):
             out[strip] += self.rule.blend(self.evidence.of(data, covariates, src[strip], dst[strip]))
-        # The blend never learnt from a node without links: hiding makes most of those, so they would all seem to lack one.
+        # The blend learnt from no isolated node: hiding makes most of those, so all would seem to lack a link.
         if (latent := self.evidence.fits.get("latent_space")) and (is_new := ~data.has_links(src, dst)).any():
             out[is_new] = latent.log_odds(data, src[is_new], dst[is_new])
         return out
