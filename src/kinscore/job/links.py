@@ -64,6 +64,8 @@ def check_job_keys(job: "Job") -> None:
         return
     _refuse(job, _JOB_KEYS)
     _check_model(job.model.name)
+    if job.output.positions and job.model.name == "ergm":
+        raise ValueError("output.positions: ergm gives nodes no position or block. Use latent_space or block_model")
     _check_validation(job.validation, is_dated=bool(job.edges and job.edges.time))
     _check_scored(job)
     baselines = ("constant", *get_args(LinkBaseline))

@@ -14,7 +14,7 @@ from kinscore.models.links.contract import Layout
 
 log = logging.getLogger(__name__)
 
-EFFECTS = ("block_confidence", "sender", "receiver")
+EFFECTS = ("position_error", "block_confidence", "sender", "receiver")
 # The same for every model, so that the table still fits when the model or its dimensions change.
 _FIELDS = pa.schema(
     [("position", pa.list_(pa.float64())), ("block", pa.int32()), *((name, pa.float64()) for name in EFFECTS)]

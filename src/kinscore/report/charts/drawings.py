@@ -32,7 +32,7 @@ def scatter(
 def matrix(names: Sequence[str], ratios: Sequence[Sequence[float]], legend: Mapping[str, str]) -> Chart:
     """Shade each cell by the logarithm of its ratio: in the first colour above one, and in the second below."""
     side = min(64, (_HEIGHT - 20) / len(names))
-    left, step = (WIDTH - side * len(names)) / 2, 1 if side >= 8 * max(map(len, names)) else 2
+    left, step = (WIDTH - side * len(names)) / 2, 1 if side >= 10 * max(map(len, names)) else 2
     shapes = list[Shape]()
     for down, name in list(enumerate(names))[::step]:
         shapes.append(label(name, left - 5, 20 + (down + 0.5) * side + 4, "quiet end"))

@@ -84,4 +84,5 @@ def _row(estimate: Estimate, scale: Axis, top: float, height: float) -> Iterator
     yield shape("rect", "track", x=_LEFT, y=top + _LABEL, width=_RIGHT - _LEFT, height=height)
     if scale.ticks:
         yield strokes("grid", *(_upright(_x(scale, tick), top, height) for tick in scale.ticks))
-    yield strokes("zero", _upright(_x(scale, 0), top, height))
+    if scale.low <= 0 <= scale.high:
+        yield strokes("zero", _upright(_x(scale, 0), top, height))

@@ -54,7 +54,7 @@ class Axis:
     @classmethod
     def of_logarithms(cls, title: str, values: Sequence[float], form: Callable[[float], str]) -> "Axis":
         """Cover logarithms to base ten, with ticks at the powers of ten and, if those are few, between them."""
-        low, high = min(values) - 0.1, max(values) + 0.1
+        low, high = min(values) - 0.1, max(values) + 0.1 + (max(values) - min(values)) / 25
         factors = (1, 2, 5) if high - low < 2.2 else (1,)
         ticks = [factor * 10.0**power for power in range(floor(low), ceil(high)) for factor in factors]
         return cls(title, low, high, {log10(tick): form(tick) for tick in ticks if low <= log10(tick) <= high})

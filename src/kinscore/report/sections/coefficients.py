@@ -36,7 +36,8 @@ def section(facts: Facts) -> Section | None:
     ]
     columns = ["Term", "Estimate", f"{level(facts.level)} interval", "Standard error", "Classical"]
     title = "All terms" if len(rows) <= _MAX_LISTED else f"{_MAX_LISTED} of the {len(rows):,} in kinscore_coefficients"
-    return Section("What did the model learn?", figures=figures, details=[Table(title, columns, cells)])
+    section, listed = Section("What did the model learn?", figures=figures), [Table(title, columns, cells)]
+    return section._replace(details=listed) if figures else section._replace(tables=listed)
 
 
 def _prominence(row: Row) -> tuple[bool, float]:

@@ -16,6 +16,7 @@ _KINDS = {
     "shared_partners": ("Shared partners", "neighbours that a link's ends share", "links"),
     "distance": ("Distances", "hops from one node to another", "pairs"),
 }
+_SHARES = "observed", "simulated", "lower", "upper"
 _TICKS = 7
 
 
@@ -29,11 +30,14 @@ def section(facts: Facts) -> Section | None:
 
 def _figure(name: str, rows: Sequence[Row], simulations: int) -> Figure:
     title, across, counted = _KINDS[name]
-    ranges = [(at, row["lower"], row["upper"]) for at, row in enumerate(rows)]
+    # Undivided, each step to wider bins would look like a peak.
+    widths = [(row["most"] or row["least"]) - row["least"] + 1 for row in rows]
+    drawn = [{key: row[key] / width for key in _SHARES} for row, width in zip(rows, widths, strict=True)]
+    ranges = [(at, row["lower"], row["upper"]) for at, row in enumerate(drawn)]
     series = [
         Series(f"{simulations} simulations", "chance", [], ranges),
-        Series("their mean", "guide", [(at, row["simulated"]) for at, row in enumerate(rows)]),
-        Series("observed", "first", [(at, row["observed"]) for at, row in enumerate(rows)]),
+        Series("their mean", "guide", [(at, row["simulated"]) for at, row in enumerate(drawn)]),
+        Series("observed", "first", [(at, row["observed"]) for at, row in enumerate(drawn)]),
     ]
     last, step = len(rows) - 1, ceil(len(rows) / _TICKS)
     places = [*range(0, last - step + 1, step), last]
@@ -43,7 +47,7 @@ def _figure(name: str, rows: Sequence[Row], simulations: int) -> Figure:
         Axis.for_series(f"share of {counted}", series, 0, is_share=True),
     )
     caption = "Where the model fits, the points lie within the grey ranges."
-    caption += " The bins widen from 12 on." * any(row["most"] not in (None, row["least"]) for row in rows)
+    caption += " From 12 on, a point is the mean of several counts." * (max(widths) > 1)
     caption += " The last point includes pairs with no path." * (rows[-1]["most"] is None)
     cells = [
         [_bin(row), percent(row["observed"]), percent(row["simulated"]), span(row["lower"], row["upper"], percent)]

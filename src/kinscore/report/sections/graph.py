@@ -43,7 +43,8 @@ def section(facts: Facts) -> Section | None:
 
 
 def _cells(row: Row) -> Iterator[str]:
-    yield from (f"{each:,.0f}" if each and each % 1 == 0 else number(each) for each in (row["value"], row["expected"]))
+    for each in row["value"], row["expected"]:
+        yield f"{each:,.0f}" if each and (each % 1 == 0 or row["statistic"] == "isolated_nodes") else number(each)
     yield p_value(row["p_value"])
 
 
