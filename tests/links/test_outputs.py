@@ -38,7 +38,7 @@ def test_a_node_model_that_is_trained_on_mondays_positions_scores_with_tuesdays(
         with duckdb.connect("warehouse.duckdb") as connection:
             for name, table in tables.items():
                 connection.from_arrow(table).query("rows", f"CREATE OR REPLACE TABLE {name} AS FROM rows")
-        page = report(contacts, "both", day)
+        page = report(contacts, "both" if day == 1 else mode, day)
         report(spending, mode, day)
     rows, predicted = np.array(query(spending, "SELECT id, prediction FROM spending")).T
     assert len(rows) == 60
@@ -59,7 +59,8 @@ def test_the_reports_of_a_fit_of_scoring_and_of_a_refusal_agree_with_the_tables(
     assert drawn <= set(page.texts["h3"])
     assert not re.search(r"\bm\d+\b|hidden labels", page.text)
 
-    query(job, "UPDATE scores_positions SET block = block + 700")
+    with duckdb.connect(job["output"]["database"]) as connection:
+        connection.execute("UPDATE scores_positions SET block = block + 700")
     page = report(job, "score", 2)
     assert query(job, "SELECT min(block), count(*) FROM scores_positions GROUP BY as_of") == [(700, 102)] * 2
     assert {"700", "701", "702"} <= set(page.texts["text"])
@@ -69,6 +70,15 @@ def test_the_reports_of_a_fit_of_scoring_and_of_a_refusal_agree_with_the_tables(
     assert page.headline == "Nothing was published: the gate refused"
     assert drawn <= set(page.texts["h3"])
     assert query(job, "SELECT count(DISTINCT as_of) FROM scores_positions") == [(2,)]
+
+
+def test_the_guides_fit_has_its_goodness_of_fit_and_takes_earlier_numbers():
+    exec("".join(blocks(PAGE, "python")), names := {})
+    fit = names["fit"]
+    assert set(fit.goodness_of_fit["statistic"].to_pylist()) == {"degree", "shared_partners", "distance"}
+    assert "simulat" in fit.misses
+    earlier = {"id": fit.positions["id"], "block": 9 - fit.positions["block"].to_numpy()}
+    assert fit.positions_like(earlier)["block"].to_pylist() == earlier["block"].tolist()
 
 
 @pytest.mark.parametrize("dimensions", [1, 5])

@@ -12,12 +12,14 @@ import pyarrow as pa
 from kinscore import artifacts
 from kinscore.api.estimates import HasEstimates
 from kinscore.data import LinkData
+from kinscore.diagnostics.links.goodness import Goodness, goodness_of_fit
 from kinscore.errors import JobError
 from kinscore.job.parsing import parse_scored
 from kinscore.job.targets import DEFAULT_TOP
 from kinscore.linalg.threads import own_threads
 from kinscore.loading.links import load_candidates
 from kinscore.models.contract import Term
+from kinscore.models.links.positions import aligned, positions_table
 from kinscore.validation.links import (
     LeastExpected,
     LinkAssessment,
@@ -104,6 +106,31 @@ class FitOfLinks(HasEstimates, ScoresLinks):
     @property
     def metrics(self) -> pa.Table:
         return self._assessment.metrics
+
+    @cached_property
+    @own_threads()
+    def positions(self) -> pa.Table:
+        """Each node's position, block and effects. Those that the model lacks are NULL."""
+        return positions_table(self._trainer.data, self._fit.layout())
+
+    @own_threads()
+    def positions_like(self, earlier: Any) -> pa.Table:
+        """Return ``positions``, turned and renumbered to agree with an earlier such table on the ids that both have."""
+        return aligned(self.positions, pa.table(earlier), self._fit.layout().is_by_distance)
+
+    @property
+    def goodness_of_fit(self) -> pa.Table:
+        """Degrees, shared partners and distances, beside those of simulated graphs. Empty if the model draws none."""
+        return self._goodness.table
+
+    @property
+    def misses(self) -> str:
+        """Where the simulated graphs are unlike the real one, in words."""
+        return self._goodness.verdict
+
+    @cached_property
+    def _goodness(self) -> Goodness:
+        return goodness_of_fit(self._fit, self._trainer.data, self._trainer.settings.seed)
 
     @own_threads()
     def simulate(self, count: int = 1, seed: int = 0) -> list[LinkData]:
