@@ -48,9 +48,8 @@ def political_blogs(folder, directed):
     components = connected_components(data.undirected.to_scipy())[1]
     is_kept = components == np.bincount(components).argmax()
     leaning = np.unique(nodes["leaning"].to_numpy(), return_inverse=True)[1]
-    return link_data(is_kept.sum(), *data.graph.take(np.flatnonzero(is_kept)).to_scipy().nonzero(), directed), leaning[
-        is_kept
-    ]
+    kept = data.graph.take(np.flatnonzero(is_kept))
+    return link_data(kept.size, *kept.to_scipy().nonzero(), directed), leaning[is_kept]
 
 
 def reported(truth, rounds, missed, false, random):

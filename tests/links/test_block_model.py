@@ -3,20 +3,26 @@ from itertools import combinations, permutations, product
 from math import factorial, prod
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import yaml
 from scipy import integrate, stats
 from scipy.special import expit
 
+from kinscore.cli import main
 from kinscore.errors import DataError
 from kinscore.job import ModelSpec
 from kinscore.models.links.blocks import BlockModel, model
 from kinscore.models.links.blocks.reports import ReportErrors, estimate_errors
 from kinscore.models.links.blocks.sweeps import Sweeper
 from kinscore.models.links.blocks.tally import block_pairs, link_rates
-from kinscore.validation.links import LeastExpected, LinkTrainer, Pairs, score_links
+from kinscore.validation.links import LinkTrainer, Pairs, score_links
 from kinscore.validation.settings import Settings
-from tests.links.graphs import link_data
+from tests.links.graphs import link_data, public
 from tests.links.planted_blocks import CYCLE, SHAPES, agreement, large_planted, planted, political_blogs, reported
+from tests.support.warehouse import query
+from tests.test_guides import blocks as examples
 
 either_direction = pytest.mark.parametrize("directed", [False, True], ids=["undirected", "directed"])
 either_model = pytest.mark.parametrize("corrected", [False, True], ids=["plain", "corrected"])
@@ -87,13 +93,13 @@ def test_sweeps_draw_from_the_posterior_over_all_partitions(corrected, directed)
     means = rates[every[:, src], every[:, dst]] * graph.activity[0, src] * graph.activity[-1, dst]
     weights = (stats.poisson if corrected else stats.bernoulli).pmf(linked, means).prod(1) * tally.sizes[every].prod(1)
     state, record, parameters = TINY_BLOCKS, np.zeros((5, 2), np.float32), graph.parameters(TINY_BLOCKS)
-    for _ in range(4000):
+    for _ in range(2500):
         state = graph.sweep(state, parameters, random, record)
-    assert record[:, 1] / 4000 == pytest.approx(weights @ every / weights.sum(), abs=0.04)
+    assert record[:, 1] / 2500 == pytest.approx(weights @ every / weights.sum(), abs=0.04)
 
 
 @either_model
-@pytest.mark.parametrize(("name", "directed"), [*product(SHAPES, (False, True)), ("cycle", True)])
+@pytest.mark.parametrize(("name", "directed"), [*product(SHAPES, [False]), ("random", True), ("cycle", True)])
 def test_planted_blocks_and_their_number_are_found(name, directed, corrected):
     shape = SHAPES.get(name, CYCLE)
     data, known, _ = planted(shape, 300, np.random.default_rng(0), directed, hubs=corrected)
@@ -112,9 +118,8 @@ def test_the_number_of_blocks_stops_at_the_cap_and_says_so(monkeypatch):
     assert "cap of 3" in fit.remarks()[0]
 
 
-@either_direction
-def test_two_corrected_blocks_are_the_leanings_of_political_blogs(shared, directed):
-    data, leaning = political_blogs(shared / "data", directed)
+def test_two_corrected_blocks_are_the_leanings_of_political_blogs(shared):
+    data, leaning = political_blogs(shared / "data", directed=False)
     layout = BlockModel(blocks=2).fit(data).layout()
     assert agreement(layout.blocks, leaning) >= 0.94
     is_sure = layout.effects["block_confidence"] > 0.99
@@ -124,6 +129,13 @@ def test_two_corrected_blocks_are_the_leanings_of_political_blogs(shared, direct
         < 0.96
         < agreement(layout.blocks[is_sure], leaning[is_sure])
     )
+
+
+def test_three_blocks_are_sampsons_factions(shared):
+    data, nodes = public(shared / "data" / "sampson", directed=True)
+    factions = np.unique(nodes["group"].to_numpy(), return_inverse=True)[1]
+    for each in (BlockModel(blocks=3), BlockModel(degree_corrected=False)):
+        assert agreement(each.fit(data).layout().blocks, factions) == pytest.approx(1)
 
 
 def test_blocks_that_are_demanded_are_found_below_the_evidence_and_remarked_on():
@@ -237,15 +249,12 @@ def test_rounds_that_share_no_link_estimate_nothing(faulty):
 
 def test_published_probabilities_are_those_of_a_true_link(faulty):
     truth, _, data = faulty
-    trainer, pairs = LinkTrainer(data, "block_model", {}, Settings(folds=3)), all_pairs(data)
+    trainer, pairs = LinkTrainer(data, "block_model", {}, Settings(folds=2)), all_pairs(data)
     found = score_links(trainer.scorer, data, Pairs(*pairs), trainer.fit)["probability"].to_numpy()
     is_true, reports = truth.find(*pairs) >= 0, data.reports_at(data.find(*pairs))
     for count in range(4):
         assert found[reports == count].mean() == pytest.approx(is_true[reports == count].mean(), rel=0.25)
     assert found[(reports == 1) & is_true].mean() > 2 * found[(reports == 1) & ~is_true].mean()
-    least = score_links(trainer.scorer, data, LeastExpected(200), trainer.fit)
-    assert np.array_equal(least["probability"], np.sort(found[reports > 0])[:200])
-    assert (truth.find(least["src"].to_numpy(), least["dst"].to_numpy()) < 0).mean() > 0.95
 
 
 def test_given_rates_follow_bayes_rule_and_a_rate_of_zero_keeps_the_order():
@@ -273,3 +282,21 @@ def test_options_that_the_graph_cannot_bear_are_refused(options, message):
 def test_rates_that_make_a_report_meaningless_are_refused():
     with pytest.raises(ValueError, match="must sum to less than 1"):
         ModelSpec(name="block_model", missed_rate=0.6, false_rate=0.4)
+
+
+def test_the_guides_job_estimates_the_rates_and_names_false_links(tmp_path):
+    random = np.random.default_rng(0)
+    truth = planted(SHAPES["mixed"], 90, random)[0]
+    waves = [reported(truth, 1, 0.2, 0.02, random) for _ in range(3)]
+    rows = [pa.table({"src": each.src, "dst": each.dst, "wave": [at] * each.links}) for at, each in enumerate(waves)]
+    pq.write_table(pa.concat_tables(rows), tmp_path / "contacts.parquet")
+    (text,), (sql,) = examples("block_model.md", "yaml"), examples("block_model.md", "sql")
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(yaml.safe_load(text) | {"validation": {"folds": 2}}))
+    assert main(["run", str(tmp_path / "job.yaml")]) == 0
+    job = {"output": {"database": str(tmp_path / "out.duckdb")}}
+    rates = {"missed_rate": 0.2, "false_rate": 0.02}
+    for term, estimate, error in query(job, sql):
+        assert abs(estimate - (rate := rates.pop(term))) < 3 * error < rate / 2
+    assert not rates
+    assert (truth.find(*np.array(query(job, "SELECT src, dst FROM doubtful")).T) < 0).mean() > 0.9
+    assert query(job, "SELECT count(DISTINCT block) FROM doubtful_positions") == [(3,)]

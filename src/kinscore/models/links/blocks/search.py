@@ -44,13 +44,15 @@ class Search:
         if self.most == 1 or (whole and not links):
             return whole[0]
 
-        def descend(kind: int) -> Partition:
-            random = generator(seed, "block search", kind)
+        def descend(kind: str) -> Partition:
+            random = generator(seed, f"blocks from {kind}")
             found = self._descend(self._numbered(self._start(kind, random)), random)
             step()
             return found
 
-        kinds = range(0 if links else 2, 2 if graph.degree_corrected and links else 3)
+        # Where blocks send as they receive, they stand out more with the directions ignored.
+        kinds = ["spectrum", "communities", *["undirected spectrum"] * graph.data.directed] if links else []
+        kinds += [] if graph.degree_corrected and links else ["degrees"]
         with counting("Searches for blocks", len(kinds)) as step:
             return max(whole + parallel_map(descend, kinds), key=lambda each: each.evidence)
 
@@ -58,13 +60,16 @@ class Search:
         tally = replace(self.graph.tally(blocks), is_charged=self.is_charged)
         return Partition(blocks, tally, tally.evidence())
 
-    def _start(self, kind: int, random: np.random.Generator) -> np.ndarray:
-        data, degrees = self.graph.data, self.graph.degrees
+    def _start(self, kind: str, random: np.random.Generator) -> np.ndarray:
+        data = self.graph.data
         # A graph cannot show many more blocks than the root of its links, as each pair of blocks has to be paid for.
         count = max(self.fewest, min(self.most + max(4, self.most // 4), isqrt(data.links) + 1))
-        if kind == 0:
-            return by_direction(embedding(data, degrees, count, random), count, random)
-        return by_communities(data, count) if kind == 1 else by_degree(degrees, min(count, 8))
+        if kind == "degrees":
+            return by_degree(self.graph.degrees, min(count, 8))
+        if kind == "communities":
+            return by_communities(data, count)
+        places = embedding(data.graph if kind == "spectrum" else data.undirected, count, random)
+        return by_direction(places, count, random)
 
     def _numbered(self, blocks: np.ndarray) -> np.ndarray:
         """Drop the blocks that have no member, and halve the largest until there are enough."""

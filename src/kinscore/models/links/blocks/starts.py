@@ -3,6 +3,7 @@
 import numpy as np
 
 from kinscore.data import LinkData
+from kinscore.graph import EdgeList
 from kinscore.graph.communities import find_communities
 from kinscore.linalg.product import LANES, as_block
 
@@ -23,22 +24,22 @@ def by_degree(degrees: np.ndarray, count: int) -> np.ndarray:
     return np.minimum(count * (levels - levels.min()) / max(np.ptp(levels), 1e-9), count - 1).astype(int)
 
 
-def embedding(data: LinkData, degrees: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+def embedding(graph: EdgeList, count: int, random: np.random.Generator) -> np.ndarray:
     """Return each node's direction among the leading singular vectors of (D + d̄)^-½ A (D + d̄)^-½.
 
     Singular values ignore signs, so nodes that link to the same others are close, whether or not they link to each
     other. A vector weighs as much as it stands out from the last one, which is taken for noise.
     """
-    sending, receiving = 1 / np.sqrt(degrees[[0, -1]] + degrees.mean())
-    columns = min(len(data), LANES * min(2, 1 + count // LANES))
-    left = as_block(random.standard_normal((len(data), columns), np.float32))
+    sending, receiving = (1 / np.sqrt(side.degrees + side.degrees.mean()) for side in (graph, graph.transposed))
+    columns = min(graph.size, LANES * min(2, 1 + count // LANES))
+    left = as_block(random.standard_normal((graph.size, columns), np.float32))
     for _ in range(_ROUNDS):
         for _ in range(_STEPS_A_ROUND):
-            left = data.graph.product(data.graph.transposed.product(left, receiving, sending), sending, receiving)
+            left = graph.product(graph.transposed.product(left, receiving, sending), sending, receiving)
         left = as_block(_principal(left)[0])
-    right, turn, squares = _principal(data.graph.transposed.product(left, receiving, sending))
-    places = np.hstack([left @ turn, right]) if data.directed else right
-    places *= np.tile(squares - 0.9 * squares.min(), len(degrees))
+    right, turn, squares = _principal(graph.transposed.product(left, receiving, sending))
+    places = np.hstack([left @ turn, right]) if graph.directed else right
+    places *= np.tile(squares - 0.9 * squares.min(), 1 + graph.directed)
     places /= np.maximum(np.sqrt(np.einsum("ij,ij->i", places, places)), 1e-20)[:, None]
     return places
 
