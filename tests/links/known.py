@@ -46,7 +46,8 @@ class Told(Plain):
     density: float
 
     def log_odds(self, data, src, dst):
-        return self.table[src, dst] + base_log_odds(data) - logit(self.density)
+        ids = data.ids.to_numpy()
+        return self.table[ids[src], ids[dst]] + base_log_odds(data) - logit(self.density)
 
 
 class Neighbourly(Plain):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
@@ -48,7 +49,7 @@ def test_weighted_non_links_stand_for_all_of_them(directed):
 )
 def test_random_folds_each_hide_another_tenth(size, setting, folds):
     data = communities(size)
-    hidden = [fold.hidden for fold in plan_link_folds(data, setting, 0).folds]
+    hidden = [np.append(fold.hidden, fold.withheld) for fold in plan_link_folds(data, setting, 0).folds]
     assert [len(each) for each in hidden] == pytest.approx([data.links / 10] * folds, abs=1)
     assert len(np.unique(np.concatenate(hidden))) == sum(map(len, hidden))
 
@@ -74,6 +75,21 @@ def test_a_forward_fit_sees_only_what_came_before_its_hidden_links():
     assert times.tolist() == list(range(ends[-1] + 1, 25))
     assert [each.links for each in model.seen] == [np.sum(data.time <= end) for end in ends]
     assert [each.links / data.links for each in model.seen] == pytest.approx([0.9, 0.8, 0.7], abs=0.04)
+
+
+@pytest.mark.parametrize("alone", [0, 100])
+def test_a_node_that_is_known_only_for_its_hidden_links_does_not_give_them_away(alone):
+    core, model = communities(100), Watchful()
+    # The first 30 nodes come last, with a link each.
+    ends = np.append(core.src + 30, np.arange(30)), np.append(core.dst + 30, np.arange(30, 60))
+    data = link_data(130 + alone, *ends, features={"row": pa.array(np.arange(130.0 + alone))})
+    data = replace(data, time=np.where(data.src < 30, 1000, np.random.default_rng(0).integers(1000, size=data.links)))
+    pairs = trainer_of(data, model, folds=2).held_out
+    assert (data.time[data.find(pairs.src, pairs.dst)[pairs.is_link]] > model.seen[1].time.max()).all()
+    assert model.seen[0].features.columns["row"].to_pylist() == model.seen[0].ids.to_pylist()
+    # Where many nodes really have no link, finding their first is part of the task.
+    assert np.sum(pairs.src[pairs.is_link] < 30) == (30 if alone else 0)
+    assert len(model.seen[0]) == (230 if alone else 100)
 
 
 def test_links_of_one_time_are_hidden_at_random_unless_forward_is_asked_for():

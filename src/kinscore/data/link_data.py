@@ -131,6 +131,15 @@ class LinkData:
         kept: dict[str, Any] = {name: own[is_kept] for name in _BY_LINK if (own := getattr(self, name)) is not None}
         return replace(self, **kept)
 
+    def among(self, rows: np.ndarray) -> "LinkData":
+        """Return some sorted rows and the links between them, which keep their order."""
+        place = np.full(len(self), -1, np.int32)
+        place[rows] = np.arange(len(rows))
+        kept = self.hide(np.flatnonzero(np.minimum(place[self.src], place[self.dst]) < 0))
+        others = {name: relation.take(rows) for name, relation in self.others.items()}
+        keys, features = self.keys.take(rows), self.features.take(rows)
+        return replace(kept, keys=keys, features=features, src=place[kept.src], dst=place[kept.dst], others=others)
+
     def with_links(self, src: np.ndarray, dst: np.ndarray) -> "LinkData":
         """Return the same nodes with other links, such as simulated ones."""
         src, dst = self.distinct(src, dst)

@@ -19,10 +19,19 @@ _FORWARD_FOLDS = 3
 
 @dataclass(frozen=True, eq=False)
 class LinkFold:
-    """Places among the links: those to be found, and those that had not been made by then."""
+    """Places among the links: those to be found, and others that the fit may not see, such as later ones.
+
+    :param rows: the nodes that the fold has, if not all.
+    """
 
     hidden: np.ndarray
-    later: np.ndarray
+    withheld: np.ndarray
+    rows: np.ndarray | None = None
+
+    def rest(self, data: LinkData) -> LinkData:
+        """Return the graph that the fit sees."""
+        rest = data.hide(np.append(self.hidden, self.withheld))
+        return rest if self.rows is None else rest.among(self.rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +43,8 @@ class LinkPlan:
     def description(self) -> str:
         count, hidden = len(self.folds), sum(len(fold.hidden) for fold in self.folds)
         which = "the latest links, by time" if self.scheme == "forward" else "links at random"
-        return f"{count} fold{'s' * (count > 1)} that hide{'s' * (count == 1)} {which}, {hidden:,} in all"
+        among = " among nodes that keep a link" if any(fold.rows is not None for fold in self.folds) else ""
+        return f"{count} fold{'s' * (count > 1)} that hide{'s' * (count == 1)} {which}, {hidden:,} in all{among}"
 
 
 def scheme_of(data: LinkData, setting: FoldsSetting) -> Scheme:
@@ -58,14 +68,38 @@ def plan_link_folds(data: LinkData, setting: FoldsSetting, seed: int) -> LinkPla
     parts, needed = max(PARTS, asked.count or 0), ceil(_ENOUGH * PARTS / data.links)
     if data.time is not None and asked.scheme != "random":
         if folds := _forward(data.time, parts, asked.count or min(needed, _FORWARD_FOLDS)):
-            return LinkPlan("forward", folds)
+            return LinkPlan("forward", _without_giveaways(data, folds))
         if asked.scheme == "forward":
             raise DataError(
                 "validation.folds: over half of the links share the latest time, so forward would leave too few to "
                 "fit on. Use random, or give edges.time a finer column."
             )
     hidden = random_parts(data, parts, seed)[: asked.count or needed]
-    return LinkPlan("random", [LinkFold(each, each[:0]) for each in hidden])
+    return LinkPlan("random", _without_giveaways(data, [LinkFold(each, each[:0]) for each in hidden]))
+
+
+def _without_giveaways(data: LinkData, folds: list[LinkFold]) -> list[LinkFold]:
+    """Leave out a fold's nodes that have no link, if most of them have one in the whole graph.
+
+    Such a node is known only for its hidden links, so being there gives them away, and scoring will meet none like it.
+    Where that leaves nothing to compare in any fold, as in a star, all nodes stay.
+    """
+    kept, alone = [], len(data) - int(_has_link(data).sum())
+    for fold in folds:
+        rest = fold.rest(data)
+        has_link = _has_link(rest)
+        rows = np.flatnonzero(has_link)
+        if len(data) - len(rows) <= 2 * alone:
+            kept.append(fold)
+            continue
+        is_between = has_link[data.src[fold.hidden]] & has_link[data.dst[fold.hidden]]
+        if 0 < is_between.sum() < len(rows) * (len(rows) - 1) // (1 if data.directed else 2) - rest.links:
+            kept.append(LinkFold(fold.hidden[is_between], np.append(fold.withheld, fold.hidden[~is_between]), rows))
+    return kept or folds
+
+
+def _has_link(data: LinkData) -> np.ndarray:
+    return np.bincount(np.append(data.src, data.dst), minlength=len(data)) > 0
 
 
 def random_parts(data: LinkData, parts: int, seed: int) -> list[np.ndarray]:

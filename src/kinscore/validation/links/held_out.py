@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ def hold_out(data: LinkData, name: str, model: LinkModel, plan: LinkPlan, settin
     parts, failures, total = [], [], sum(len(fold.hidden) for fold in plan.folds)
     with counting("Folds", len(plan.folds)) as step:
         for number, fold in enumerate(plan.folds):
-            rest = data.hide(np.append(fold.hidden, fold.later))
+            rest = fold.rest(data)
             try:
                 fit = model.fit(rest, settings.seed, final=False)
             except DataError as error:
@@ -109,7 +110,7 @@ class _Fold:
         data, lengths = self.data, list_lengths(k)
         links = random.permutation(self.fold.hidden)[: int(np.ceil(_SCORED * self.share))]
         *others, weight = self._non_links(max(_DRAWS_PER_LINK * len(links), int(_LEAST_DRAWS * self.share)), random)
-        ends = data.src[links], data.dst[links]
+        ends = np.searchsorted(self._rows, [data.src[links], data.dst[links]]).astype(np.int32)
         src, dst = (np.append(*each) for each in zip(ends, others, strict=True))
         weight = self.share * np.append(np.full(len(links), data.links / len(links)), weight)
         looked_for = np.arange(min(len(links), int(np.ceil(_LOOKED_FOR * self.share))))
@@ -121,14 +122,18 @@ class _Fold:
             predicted = {self.name: values_of(self.fit, self.rest, *ends), CONSTANT: mean_value(self.rest)}
             errors = {name: data.value[links] - each for name, each in predicted.items()}
         scores = self._scores(src, dst) | {CONSTANT: np.zeros(len(src))}
-        return HeldOutLinks(
-            src, dst, np.arange(len(src)) < len(links), weight, scores, looked_for, hits, errors, lengths
-        )
+        src, dst, is_link = self._rows[src], self._rows[dst], np.arange(len(src)) < len(links)
+        return HeldOutLinks(src, dst, is_link, weight, scores, looked_for, hits, errors, lengths)
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        """The row in the whole graph of each of the fold's nodes."""
+        return (np.arange(len(self.data)) if self.fold.rows is None else self.fold.rows).astype(np.int32)
 
     def _non_links(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Draw from the graph that the fit saw, as that is where its likely pairs are."""
         src, dst, weight = weighted_non_links(self.rest, count, random)
-        is_kept = ~np.isin(self.data.find(src, dst), self.fold.hidden)
+        is_kept = ~np.isin(self.data.find(self._rows[src], self._rows[dst]), self.fold.hidden)
         unlinked = self.rest.pairs - self.rest.links - len(self.fold.hidden)
         weight = standing_for(weight[is_kept], unlinked) * ((self.data.pairs - self.data.links) / unlinked)
         return src[is_kept], dst[is_kept], weight
