@@ -77,11 +77,11 @@ def _of(name: str, column: pa.Array, directed: bool) -> Iterator[tuple[str, Cova
         codes = category_codes(column)
         yield f"nodematch({name})", lambda src, dst: (codes[src] == codes[dst]) & (codes[src] >= 0)
     else:
-        unit = _unit_rows(column)
+        unit = unit_rows(column)
         yield f"cosine({name})", partial(row_products, unit, unit)
 
 
-def _unit_rows(column: pa.Array) -> np.ndarray | csr_array:
+def unit_rows(column: pa.Array) -> np.ndarray | csr_array:
     if kind_of(column) == "vector":
         dense = np.nan_to_num(as_matrix(column))
         if np.count_nonzero(dense) >= _SPARSE_SHARE * dense.size:

@@ -117,6 +117,7 @@ _DESCRIPTIONS = {
     "bagging": "Average fits to pseudosamples: subgraph, iid, or {method: iid, members: 25}.",
     "BaggingSpec.method": "subgraph draws linked rows together, and iid draws rows one by one.",
     "members": "How many pseudosamples are fitted.",
+    "terms": "The statistics of an ergm, such as [edges, {nodecov: wealth}, {gwesp: 0.5}].",
     "lagged": "The features whose neighbours' values are terms too. Left out, all are.",
     "bias_correction": "Remove the bias that least squares has in a short series.",
     "ModelSpec.order": "How many earlier errors the variance follows.",

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from kinscore.ergm_terms import ARGUMENTS, parse_terms
 from kinscore.job.candidates import OneOrMore, check_count, listed
 from kinscore.job.fields import Integer, Number, Section, Text, is_template
 from kinscore.job.targets import TaskName
@@ -56,6 +57,7 @@ MODELS = {
         ("geometry", "dimensions", "effects", "likelihood", "estimator", "controls", "draws"),
         {"estimator": ("variational", "bayes")},
     ),
+    "ergm": ModelKind("links", ("terms", "estimator"), {"estimator": ("mple", "mcmc")}),
     "block_model": ModelKind("links", ("blocks", "degree_corrected", "missed_rate", "false_rate")),
 }
 
@@ -110,6 +112,7 @@ class ModelSpec(Section):
     likelihood: Literal["exact", "case_control"] | None = None
     controls: Annotated[Number, Field(ge=1, le=1_000_000)] | None = None
     draws: Annotated[Integer, Field(ge=20, le=10_000)] | None = None
+    terms: list[Text | dict[Text, Any]] | None = None
     blocks: Annotated[Integer, Field(ge=1, le=64)] | None = None
     degree_corrected: bool | None = None
     missed_rate: Annotated[Number, Field(ge=0, lt=1)] | None = None
@@ -146,6 +149,17 @@ class ModelSpec(Section):
         if name not in MODELS:
             raise ValueError(f'unknown model "{name}". {suggest(name, MODELS)}')
         return name
+
+    @field_validator("terms", mode="before")
+    @classmethod
+    def _known_terms(cls, terms: Any) -> Any:
+        if isinstance(terms, list | tuple):
+            for name in (name for term in terms for name in (term if isinstance(term, Mapping) else [term])):
+                if str(name) not in ARGUMENTS and not is_template(name):
+                    raise ValueError(f'unknown term "{name}". {suggest(str(name), ARGUMENTS)}')
+            if not is_template(" ".join(map(str, terms))):
+                parse_terms(terms)
+        return terms
 
     @field_validator("templates")
     @classmethod

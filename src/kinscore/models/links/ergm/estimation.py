@@ -1,0 +1,150 @@
+"""Coefficients and their errors, by the estimator that suits the terms and the graph."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kinscore.data import LinkData
+from kinscore.errors import DataError
+from kinscore.models.links.constant import base_log_odds
+from kinscore.models.links.ergm import diagnosis
+from kinscore.models.links.ergm.chain import Graph, RunawayError
+from kinscore.models.links.ergm.changes import EDGES, MUTUAL
+from kinscore.models.links.ergm.dyads import draw_dyads
+from kinscore.models.links.ergm.likelihood import Likelihood, Maximum
+from kinscore.models.links.ergm.monte_carlo import maximum_likelihood, simulated_graphs
+from kinscore.seeds import generator
+from kinscore.stored import stored
+
+# The unlinked dyads that are drawn for each link, within limits, and those of the fit that finds a start.
+_PER_LINK, _FEWEST, _MOST, _PILOT = 4, 250_000, 4_000_000, 20_000
+# Up to so many nodes there are too few to take the score's variance from, and graphs are simulated for it.
+_FEW_NODES, _SIMULATED = 100, 200
+_EFFECTIVE_DRAWS = {True: 400, False: 50}
+
+
+@stored("ergm_estimates")
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """By statistic. A redundant one has a coefficient of 0 and a note."""
+
+    coefficients: np.ndarray
+    errors: np.ndarray
+    notes: tuple[str | None, ...]
+    remarks: tuple[str, ...] = ()
+    figures: dict[str, float] = field(default_factory=dict)
+    is_degenerate: bool = False
+
+
+REDUNDANT = "the other terms already say all that this one does"
+_HELD = "its estimate is infinite, and a weak prior holds it back"
+
+
+class Estimation:
+    def __init__(self, graph: Graph, data: LinkData, seed: int, final: bool) -> None:
+        self._graph, self._data, self._seed, self._final = graph, data, seed, final
+        self._statistics = graph.statistics
+        self._base = base_log_odds(data) * (self._statistics.kinds == EDGES)
+        self._likelihood = self._drawn(int(np.clip(_PER_LINK * data.links, _FEWEST, _MOST)))
+        self._basis, start = self._likelihood.basis, self._base
+        if not len(self._basis.kept):
+            raise DataError("model.terms: no term differs between linked and unlinked pairs. Add edges.")
+        if len(self._likelihood.strips) > 8:
+            pilot = self._drawn(_PILOT)
+            start = pilot.basis.matrix @ pilot.maximum(start, prior=True).point
+        self._best = self._likelihood.maximum(start)
+        self._unbounded = self._by_statistic(self._best.unbounded, 0)
+        if self._unbounded.any():
+            self._best = self._likelihood.maximum(start, prior=True)
+
+    def _drawn(self, count: int) -> Likelihood:
+        random = generator(self._seed, "ergm dyads", count)
+        return Likelihood(self._graph, draw_dyads(self._graph, self._data, count, random))
+
+    def _by_statistic(self, values: np.ndarray, otherwise: float) -> np.ndarray:
+        out = np.full(len(self._statistics), float(otherwise))
+        out[self._basis.kept] = values
+        return out
+
+    def _errors(self, covariance: np.ndarray) -> np.ndarray:
+        rows = self._basis.matrix[self._basis.kept]
+        largest = np.abs(rows).max(axis=1, keepdims=True)
+        variances = np.einsum("ij,jk,ik->i", rows / largest, covariance, rows / largest)
+        return self._by_statistic(largest[:, 0] * np.sqrt(np.maximum(variances, 0)), np.nan)
+
+    def _figures(self, kind: str, covariance: np.ndarray) -> dict[str, float]:
+        return {f"{kind}.{n}": float(e) for n, e in zip(self._statistics.names, self._errors(covariance), strict=True)}
+
+    def _notes(self, unbounded: np.ndarray) -> tuple[str | None, ...]:
+        return tuple(
+            REDUNDANT if at not in self._basis.kept else _HELD if each else None for at, each in enumerate(unbounded)
+        )
+
+    def _prefers_complete(self, coefficients: np.ndarray) -> bool:
+        arguments = self._graph, self._data, self._likelihood.strips, coefficients
+        return not self._statistics.is_independent and diagnosis.prefers_complete(*arguments)
+
+    def pseudo(self, *, finite: bool, sound: bool) -> Estimates:
+        """Maximise the pseudo-likelihood. Raise unless the estimate is ``finite``, or the model ``sound``, if asked."""
+        best, coefficients = self._best, self._basis.matrix @ self._best.point
+        is_degenerate = self._prefers_complete(coefficients)
+        if finite and self._unbounded.any():
+            raise diagnosis.infinite(self._statistics, self._unbounded)
+        if sound and is_degenerate:
+            raise diagnosis.degenerate(self._statistics, diagnosis.COMPLETE)
+        errors, figures, notes = np.full(len(coefficients), np.nan), {}, self._notes(self._unbounded)
+        if self._final:
+            inverse = np.linalg.pinv(best.information, 1e-14, hermitian=True)
+            errors = self._errors(inverse @ self._score_variance(best, is_degenerate) @ inverse)
+            errors[self._unbounded != 0] = np.nan
+            figures = self._criteria() if self._statistics.is_independent else self._figures("naive_std_error", inverse)
+        remarks = [self._method()]
+        if is_degenerate:
+            advice = diagnosis.degeneracy(self._statistics, diagnosis.COMPLETE)
+            remarks.append(f"The scores hold, but the coefficients do not describe the graph, as {advice}")
+        return Estimates(coefficients, errors, notes, tuple(remarks), figures, is_degenerate)
+
+    def _criteria(self) -> dict[str, float]:
+        value, count = float(self._best.value), len(self._basis.kept)
+        bic = count * float(np.log(self._data.pairs)) - 2 * value
+        return {"log_likelihood": value, "aic": 2 * count - 2 * value, "bic": bic}
+
+    def _method(self) -> str:
+        strips, size = self._likelihood.strips, len(self._data)
+        used, whole = sum(len(strip.src) for strip in strips), size * (size - 1) // 2
+        sample = f", on {used:,} of {whole:,} dyads. The errors allow for that sampling" * (used < whole)
+        kind = "likelihood" if self._statistics.is_independent else "pseudo-likelihood with Godambe's errors"
+        return f"Fitted by maximum {kind}{sample}."
+
+    def _score_variance(self, best: Maximum, is_degenerate: bool) -> np.ndarray:
+        if self._statistics.is_independent:
+            return best.information + self._likelihood.sampling_variance(best.point)
+        if len(self._data) > _FEW_NODES or is_degenerate:
+            return self._likelihood.score_variance(best)
+        random, scores = generator(self._seed, "ergm errors"), []
+        try:
+            for each in simulated_graphs(
+                self._statistics, self._data, self._basis.matrix @ best.point, _SIMULATED, random
+            ):
+                graph = Graph(self._statistics, each)
+                scores.append(
+                    Likelihood(graph, draw_dyads(graph, each, _FEWEST, random), self._basis).at(best.point)[1]
+                )
+        except RunawayError:
+            return self._likelihood.score_variance(best)
+        return np.atleast_2d(np.cov(np.transpose(scores)))
+
+    def monte_carlo(self) -> Estimates:
+        """Maximise the likelihood. It can have a maximum where the pseudo-likelihood has none."""
+        kinds, basis = self._statistics.kinds, self._basis
+        independent = self._likelihood.maximum(self._base, free=kinds < MUTUAL)
+        is_absent = (kinds >= MUTUAL) & (self._graph.totals == 0) & (self._unbounded != 0)
+        if (signs := self._by_statistic(independent.unbounded, 0) - is_absent).any():
+            raise diagnosis.infinite(self._statistics, signs)
+        starts, random = (self._best.point, independent.point), generator(self._seed, "ergm chain")
+        found = maximum_likelihood(self._statistics, self._data, basis, starts, _EFFECTIVE_DRAWS[self._final], random)
+        if self._prefers_complete(coefficients := basis.matrix @ found.point):
+            raise diagnosis.degenerate(self._statistics, diagnosis.COMPLETE)
+        notes, figures = self._notes(np.zeros(len(kinds))), self._figures("monte_carlo_error", found.noise)
+        remark = "Fitted by MCMC maximum likelihood. The errors include the Monte Carlo error."
+        return Estimates(coefficients, self._errors(found.covariance), notes, (remark,), figures)

@@ -1,0 +1,157 @@
+"""The one compiled loop, which measures pairs, adds links, or takes Metropolis-Hastings steps.
+
+The three share nearly all their code, and a loop for each would take three times as long to compile.
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from kinscore.models.links.ergm.changes import Formula, change, shared
+from kinscore.models.links.ergm.network import (
+    DST,
+    LINKS,
+    PARTNERS,
+    SIZE,
+    SRC,
+    START,
+    Network,
+    add,
+    find,
+    is_full,
+    part,
+    remove,
+    wide,
+)
+
+MEASURE, ADD, SAMPLE = range(3)
+# Closing a path between two nodes of a greater degree is proposed less often, so that hubs cost no more than this.
+_BUSY = 64
+_unsigned: Any = np.uint64
+
+
+class Moves(NamedTuple):
+    """The chances of each kind of proposal. The rest toggle a link or a random pair, half each (tie / no tie).
+
+    :param close: of toggling the pair at the ends of a random path of two links.
+    :param reverse: of toggling the reverse of a random link.
+    :param guided: the share of random pairs that are taken from the kernel's ``pairs``, and not uniformly.
+    :param density: with the change statistics δ, a random pair has the chance ``uniform`` + densityᵀδ.
+    """
+
+    coefficients: np.ndarray
+    density: np.ndarray
+    uniform: float = 1.0
+    close: float = 0.0
+    reverse: float = 0.0
+    guided: float = 0.0
+    seed: int = 0
+
+
+@part
+def _bits(counter: int) -> int:
+    """Return 63 random bits (SplitMix64)."""
+    bits = _unsigned(counter) * _unsigned(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> _unsigned(30)) * _unsigned(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> _unsigned(27)) * _unsigned(0x94D049BB133111EB)
+    return wide((bits ^ bits >> _unsigned(31)) >> _unsigned(1))
+
+
+@part
+def _uniform(counter: int) -> float:
+    return _bits(counter) * 2.0**-63
+
+
+@part
+def _below(counter: int, count: int) -> int:
+    return wide((_bits(counter) >> 11) * 2.0**-52 * count)
+
+
+@part
+def _propose(net: Network, moves: Moves, counter: int, pairs: np.ndarray, used: int) -> tuple[int, int, bool, int]:
+    """Return a pair, or a loop for no move; whether it was found beside a link; and how many ``pairs`` are used."""
+    choice, beside = _uniform(counter), moves.close + moves.reverse
+    if choice >= (1 + beside) / 2:
+        if choice > 1 - moves.guided * (1 - beside) / 2:
+            return wide(pairs[used, 0]), wide(pairs[used, 1]), False, used + 1
+        src, dst = _below(counter + 1, net.size), _below(counter + 2, net.size - 1)
+        return src, dst + (dst >= src), False, used
+    if not net.counts[LINKS]:
+        return 0, 0, False, used
+    end = _below(counter + 1, 2 * net.counts[LINKS])
+    src, dst = wide(net.links[end >> 1, SRC]), wide(net.links[end >> 1, DST])
+    if choice >= beside:
+        return src, dst, False, used
+    if choice >= moves.close:
+        return dst, src, True, used
+    if not net.offset and end & 1:
+        src, dst = dst, src
+    size = net.lists[dst, SIZE]
+    dst = wide(net.pool[net.lists[dst, START] + _below(counter + 2, size)]) if size else src
+    # The degrees leave out the pair itself, so a move and its reverse are thinned alike.
+    least = min(net.lists[src, SIZE], net.lists[dst + net.offset, SIZE])
+    if least > _BUSY and choice * (least - (find(net, src, dst) >= 0)) > moves.close * _BUSY:
+        dst = src
+    return src, dst, True, used
+
+
+@part
+def _chance(moves: Moves, changes: np.ndarray, links: int, linked: int, is_beside: bool) -> float:
+    """Return the Metropolis-Hastings ratio, where the graph has ``links`` without the pair.
+
+    A pair is found beside a link in as many ways before its toggle as after, each with a chance of 1 / links.
+    """
+    log_odds, density = 0.0, moves.uniform
+    for at in range(len(changes)):
+        log_odds += moves.coefficients[at] * changes[at]
+        density += moves.density[at] * changes[at]
+    forth, back = (links + 1.0, float(links)) if is_beside else (density * (links + 1), density * (links + 1) + 1)
+    return np.exp(-log_odds) * (forth / back) if linked else np.exp(log_odds) * (back / forth)
+
+
+@numba.njit(nogil=True, cache=True, _nrt=False, error_model="numpy")
+def walk(
+    net: Network,
+    formula: Formula,
+    moves: Moves,
+    task: int,
+    pairs: np.ndarray,
+    span: tuple[int, int, int],
+    scratch: tuple[np.ndarray, np.ndarray],
+    out: np.ndarray,
+) -> int:
+    """Take a span's steps (start, stop, interval), and add their changes to the row of ``out`` for each interval.
+
+    Return the step that was reached, which is short of the stop if the network is full or the pairs have run out.
+    """
+    (start, stop, interval), (changes, touched), used = span, scratch, wide(0)
+    for step in range(start, stop):
+        counter = moves.seed + 4 * step
+        if used == len(pairs) or is_full(net):
+            return step
+        if task == SAMPLE:
+            src, dst, is_beside, used = _propose(net, moves, counter, pairs, used)
+        else:
+            src, dst, is_beside = wide(pairs[step, 0]), wide(pairs[step, 1]), False
+        if src == dst:
+            continue
+        link = find(net, src, dst)
+        linked, counts = wide(link >= 0), shared(net, formula.depth, src, dst, touched)
+        for at in range(len(changes)):
+            changes[at] = change(net, formula, at, (src, dst, linked), counts, touched)
+        links = net.counts[LINKS] - linked
+        if task == SAMPLE and not _uniform(counter + 3) < _chance(moves, changes, links, linked, is_beside):
+            continue
+        row, sign = step // interval, 1 if task == MEASURE else 1 - 2 * linked
+        for at in range(len(changes)):
+            out[row, at] += sign * changes[at]
+        if task == MEASURE:
+            continue
+        for at in range(counts[2]):
+            net.links[touched[at], PARTNERS] += sign
+        if linked:
+            remove(net, link)
+        else:
+            add(net, src if net.offset else min(src, dst), dst if net.offset else max(src, dst), counts[0])
+    return stop

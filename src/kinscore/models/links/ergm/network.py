@@ -1,0 +1,136 @@
+"""A graph in which a link is found, drawn, added or removed in constant time, whatever the degrees of its ends."""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+# A part of the one kernel. Numba would compile it again for every mix of integer widths, so all are widened.
+part = numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+wide: Any = np.int64
+
+START, SIZE, ROOM, MARKS = range(4)
+SRC, DST, NEXT, PARTNERS, SRC_PLACE, DST_PLACE = range(6)
+LINKS, POOL_USED = range(2)
+# A longer list keeps the marks of neighbours that have left, which costs only needless look-ups.
+_SHORT = 24
+
+
+class Network(NamedTuple):
+    """Node v's targets are list v, and its sources are list v + ``offset``, which is the same list if undirected.
+
+    :param lists: each one's stretch of ``pool``, and 64 marks, with bit u mod 64 set for each neighbour u.
+    :param links: without gaps: the ends, the next in its bucket, its shared partners and its places in two lists.
+    :param buckets: the first link of each chain of a hash table.
+    """
+
+    size: int
+    offset: int
+    lists: np.ndarray
+    pool: np.ndarray
+    links: np.ndarray
+    buckets: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def with_room(cls, size: int, directed: bool, src: np.ndarray, dst: np.ndarray, spare: int) -> "Network":
+        """Return an empty one that has room for these links, and for about ``spare`` more."""
+        offset = size if directed else 0
+        lists = np.zeros((size + offset, 4), np.int64)
+        degrees = np.bincount(src, minlength=len(lists)) + np.bincount(dst + offset, minlength=len(lists))
+        lists[:, ROOM] = degrees + (degrees // 2 + 2 if spare else 0)
+        lists[:, START] = np.cumsum(lists[:, ROOM]) - lists[:, ROOM]
+        used = lists[:, ROOM].sum()
+        pool = np.empty(used + 8 * (size + spare), np.int32)
+        buckets = np.full(4 << (len(src) + spare // 4).bit_length(), -1, np.int32)
+        links = np.empty((len(src) + spare + 1, 6), np.int32)
+        return cls(size, offset, lists, pool, links, buckets, np.array([0, used]))
+
+
+@part
+def is_full(net: Network) -> bool:
+    return net.counts[LINKS] == len(net.links) or net.counts[POOL_USED] + 4 * net.size + 8 > len(net.pool)
+
+
+@part
+def _bucket(net: Network, src: int, dst: int) -> int:
+    return ((src * 0x1E3779B97F4A7C15 + dst * 0x42B2AE3D27D4EB4F) >> 31) & (len(net.buckets) - 1)
+
+
+@part
+def find(net: Network, own: int, other: int) -> int:
+    """Return the link that puts a node in a list, or −1."""
+    if not (net.lists[own, MARKS] >> (other & 63)) & 1:
+        return -1
+    is_source = own < net.size if net.offset else own < other
+    src, dst = (own, other) if is_source else (other, own - net.offset)
+    link = wide(net.buckets[_bucket(net, src, dst)])
+    while link >= 0 and (net.links[link, SRC] != src or net.links[link, DST] != dst):
+        link = wide(net.links[link, NEXT])
+    return link
+
+
+@part
+def add(net: Network, src: int, dst: int, partners: int) -> None:
+    """Add a link, whose ``src`` is the lesser end if undirected."""
+    link, bucket = net.counts[LINKS], _bucket(net, src, dst)
+    net.links[link, SRC], net.links[link, DST], net.links[link, PARTNERS] = src, dst, partners
+    net.links[link, NEXT], net.buckets[bucket] = net.buckets[bucket], link
+    net.links[link, SRC_PLACE] = _join(net, src, dst)
+    net.links[link, DST_PLACE] = _join(net, dst + net.offset, src)
+    net.counts[LINKS] += 1
+
+
+@part
+def _join(net: Network, own: int, other: int) -> int:
+    start, size = net.lists[own, START], net.lists[own, SIZE]
+    if size == net.lists[own, ROOM]:
+        moved = net.counts[POOL_USED]
+        for at in range(size):
+            net.pool[moved + at] = net.pool[start + at]
+        start, net.lists[own, START], net.lists[own, ROOM] = moved, moved, 2 * size + 2
+        net.counts[POOL_USED] += 2 * size + 2
+    net.pool[start + size], net.lists[own, SIZE] = other, size + 1
+    net.lists[own, MARKS] |= 1 << (other & 63)
+    return size
+
+
+@part
+def remove(net: Network, link: int) -> None:
+    """Remove a link. The last one takes its number."""
+    _leave(net, wide(net.links[link, SRC]), wide(net.links[link, SRC_PLACE]))
+    _leave(net, net.links[link, DST] + net.offset, wide(net.links[link, DST_PLACE]))
+    _redirect(net, link, wide(net.links[link, NEXT]))
+    net.counts[LINKS] -= 1
+    last = net.counts[LINKS]
+    if link != last:
+        _redirect(net, last, link)
+        for field in range(6):
+            net.links[link, field] = net.links[last, field]
+
+
+@part
+def _leave(net: Network, own: int, place: int) -> None:
+    start, size = net.lists[own, START], net.lists[own, SIZE] - 1
+    moved = wide(net.pool[start + size])
+    link = find(net, own, moved)
+    net.links[link, SRC_PLACE if net.links[link, SRC] == own else DST_PLACE] = place
+    net.pool[start + place], net.lists[own, SIZE] = moved, size
+    if size <= _SHORT:
+        marks, at = 0, start
+        while at < start + size:
+            marks, at = marks | 1 << (net.pool[at] & 63), at + 1
+        net.lists[own, MARKS] = marks
+
+
+@part
+def _redirect(net: Network, link: int, to: int) -> None:
+    """Make whatever points at a link in its chain point at another."""
+    bucket = _bucket(net, wide(net.links[link, SRC]), wide(net.links[link, DST]))
+    before = net.buckets[bucket]
+    if before == link:
+        net.buckets[bucket] = to
+        return
+    while net.links[before, NEXT] != link:
+        before = net.links[before, NEXT]
+    net.links[before, NEXT] = to

@@ -1,0 +1,101 @@
+"""The change statistics and the sampler, against definitions and enumeration."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from kinscore.ergm_terms import parse_terms
+from kinscore.graph import EdgeList, SharedEntities
+from kinscore.models.links.ergm.chain import Chain, Graph
+from kinscore.models.links.ergm.dyads import draw_dyads
+from kinscore.models.links.ergm.guides import Guide
+from kinscore.models.links.ergm.statistics import Statistics
+from tests.links.ergm_oracles import every_graph, moments, structure
+from tests.links.graphs import communities, link_data
+
+STRUCTURE = ["edges", "triangle", "gwesp", {"gwdegree": 0.7}, {"stars": [2, 3]}]
+COVARIATES = [{"nodecov": "x"}, {"absdiff": "x"}, {"nodefactor": "g"}, {"nodematch": "g"}, {"cosine": "v"}]
+both_ways = pytest.mark.parametrize("directed", [False, True])
+
+
+def matrix(data):
+    return data.graph.to_scipy().toarray().astype(float)
+
+
+def described(size, links, directed):
+    """Return a random graph with every term, and a function that gives a matrix's statistics by definition."""
+    random = np.random.default_rng(0)
+    x, g, v = random.normal(size=size), np.resize(["b", "a", "c", None], size), random.normal(size=(size, 3))
+    features = {"x": pa.array(x), "g": pa.array(g), "v": pa.array(v.tolist(), pa.list_(pa.float32(), 3))}
+    calls = EdgeList.from_pairs(
+        size, np.array([0, 1, 2]), np.array([3, 2, 1]), np.array([2, 1, 0.5]), directed=directed
+    )
+    others = {"calls": calls, "firm": SharedEntities.of(size, np.array([0, 1, 3, 0, 1]), np.array([0, 0, 0, 1, 1]))}
+    data = replace(link_data(size, *random.integers(size, size=(2, links)), directed, features), others=others)
+    unit = v / np.linalg.norm(v, axis=1, keepdims=True)
+    by_pair = {
+        "nodecov.x": x[:, None] + x,
+        "nodeicov.x": 0 * x[:, None] + x,
+        "absdiff.x": np.abs(x[:, None] - x),
+        "nodematch.g": (g[:, None] == g) & g.astype(bool),
+        "cosine.v": unit @ unit.T,
+        **{f"nodefactor.g.{level}": 1 * (g == level)[:, None] + (g == level) for level in "bc"},
+        **{f"edgecov.{name}": relation.to_scipy().toarray() for name, relation in others.items()},
+    }
+    terms = [*STRUCTURE, *COVARIATES, {"edgecov": list(others)}, *["mutual", {"nodeicov": "x"}] * directed]
+    statistics = Statistics(parse_terms(terms), data)
+
+    def define(graphs):
+        sums = {name: (graphs * each).sum(axis=(-1, -2)) / (2 - directed) for name, each in by_pair.items()}
+        found = structure(graphs, directed) | sums
+        return np.stack([found[name] for name in statistics.names], axis=-1)
+
+    return data, statistics, define
+
+
+@both_ways
+def test_every_change_statistic_is_the_difference_that_the_link_makes(directed):
+    data, statistics, define = described(11, 45, directed)
+    graph, (src, dst) = Graph(statistics, data), np.nonzero(~np.eye(11, dtype=bool))
+    pair = np.zeros((len(src), 11, 11))
+    pair[np.arange(len(src)), src, dst] = 1
+    pair = pair if directed else pair + pair.mT
+    without = matrix(data) * (1 - pair)
+    assert graph.totals == pytest.approx(define(matrix(data)), abs=1e-5)
+    assert graph.changes(src, dst) == pytest.approx(define(without + pair) - define(without), abs=1e-5)
+
+
+@both_ways
+def test_a_chain_keeps_its_statistics_true_as_it_outgrows_its_room(directed):
+    data, statistics, define = described(70, 50, directed)
+    chain, coefficients = Chain(statistics, data, np.random.default_rng(0)), np.zeros(len(statistics))
+    coefficients[[0, statistics.names.index("nodecov.x")]] = -3 - 0.7 * directed, 0.9
+    for _ in range(3):
+        found = chain.run(coefficients, 2, 5000)[-1]
+        assert found == pytest.approx(define(matrix(data.with_links(*chain.links))), abs=1e-4)
+    assert found[0] > 2 * data.links + 65
+
+
+@pytest.mark.parametrize(("size", "directed", "plain"), [(5, False, False), (4, True, False), (5, False, True)])
+def test_the_chain_has_the_means_of_all_graphs(size, directed, plain, monkeypatch):
+    monkeypatch.setattr(Guide, "is_rare", True)
+    data, statistics, define = described(size, 6, directed)
+    coefficients = np.random.default_rng(1).normal(size=len(statistics)) / 5
+    mean, covariance = moments(define(every_graph(size, directed)), coefficients)
+    found = Chain(statistics, data, np.random.default_rng(0), plain=plain).run(coefficients, 20_000, 25)
+    assert (np.abs(found.mean(axis=0) - mean) <= 0.04 * np.sqrt(covariance.diagonal())).all()
+
+
+@both_ways
+def test_a_sample_of_dyads_weighs_up_to_all_of_them(directed):
+    data = communities(300, directed=directed, members=30)
+    data = link_data(300, data.src, data.dst, directed, {"g": pa.array((np.arange(300) // 3).astype(str))})
+    graph = Graph(Statistics(parse_terms(["edges", "triangle", {"nodematch": "g"}, "stars"]), data), data)
+
+    def totals(count, seed):
+        strips = draw_dyads(graph, data, count, np.random.default_rng(seed))
+        return sum(strip.weights @ strip.changes(graph).sum(axis=0) for strip in strips)
+
+    assert np.mean([totals(1000, seed) for seed in range(40)], axis=0) == pytest.approx(totals(10**6, 0), rel=0.025)
