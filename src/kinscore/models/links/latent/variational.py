@@ -19,7 +19,6 @@ from kinscore.progress import counted
 
 _RATE, _MOMENTUM, _MEMORY = 0.125, 0.7, 0.95
 _SMOOTHINGS = 30
-STRETCH = 0.5
 # A step's normal draws are a window on one array, at one of so many offsets.
 _OFFSETS = 1 << 13
 
@@ -165,10 +164,9 @@ def spectral_start(matrix: csr_array, dimensions: int, random: np.random.Generat
 
 
 def narrowed(space: Space, dimensions: int) -> Space:
-    """Keep the widest axes, stretched to make up for the others."""
+    """Turn the positions to their principal axes, and keep the widest."""
     positions, rotation = principal_axes(space.positions, space.geometry)
-    squares = np.square(positions).sum(axis=0) + 1e-30
-    positions = positions[:, :dimensions] * (squares.sum() / squares[:dimensions].sum()) ** STRETCH
+    positions = positions[:, :dimensions]
     spread = np.sqrt(np.square(space.spread[:, EFFECTS:]) @ np.square(rotation[:, :dimensions]))
     prior = (np.square(positions) + np.square(spread)).mean(axis=0)
     return replace(
