@@ -24,6 +24,7 @@ NAMES = [
     "joint_inference",
     *("tree_bias", "bagging"),
     "block_recovery",
+    "latent_space",
     *("parsing", "stopping"),
 ]
 

@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from scipy.sparse import csr_array, sparray
 
+from kinscore.linalg.prefetch import emit_prefetch
 from kinscore.linalg.threads import over_rows
 
 LANES = 16
@@ -114,23 +115,17 @@ def _emit_row(builder: ir.IRBuilder, lanes: int, real: ir.Type, arrays: list[Any
     def is_given(array: Any) -> ir.Value:
         return builder.icmp_signed(">", array.nitems, index(0))
 
-    def prefetch(address: ir.Value) -> None:
-        address = builder.bitcast(address, ir.IntType(8).as_pointer())
-        signature = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(function, [address, word(0), word(3), word(1)])
-
     total = cgutils.alloca_once_value(builder, wide([0.0] * lanes))
     weight = cgutils.alloca_once(builder, double)
     with cgutils.for_range_slice(builder, first, end, index(1)) as (link, _):
         ahead = builder.add(link, index(_PREFETCH))
         ahead = builder.select(builder.icmp_signed("<", ahead, neighbours.nitems), ahead, link)
         ahead = builder.zext(item(neighbours, ahead), index)
-        prefetch(cells(block, ahead))
+        emit_prefetch(builder, cells(block, ahead))
         other = builder.zext(item(neighbours, link), index)
         builder.store(builder.fpext(item(weights, link), double), weight)
         with builder.if_then(is_given(right)):
-            prefetch(builder.gep(right.data, [ahead]))
+            emit_prefetch(builder, builder.gep(right.data, [ahead]))
             builder.store(builder.fmul(builder.load(weight), item(right, other)), weight)
         accumulate(builder.load(weight), cells(block, other))
     builder.store(times(factor, builder.load(total)), total)

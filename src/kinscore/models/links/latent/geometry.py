@@ -5,16 +5,23 @@ In an undirected graph the first column serves both ends, and the second stays z
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
+from kinscore.linalg.prefetch import prefetch_row
 from kinscore.linalg.product import read_only
 from kinscore.stored import stored
 
 EFFECTS = 2
 # Added to a squared length, so that it has a slope at zero.
 SOFTENING = 1e-4
+# Pairs to look ahead: enough to cover a trip to main memory.
+_AHEAD = 32
+_LANES = 8
 
 
 @stored("latent_geometry")
@@ -81,15 +88,35 @@ def _parts(
     out: np.ndarray,
 ) -> None:
     for at in range(len(src)):
+        prefetch_row(targets, dst[min(at + _AHEAD, len(dst) - 1)])
         own, other, total = table[np.uint32(src[at])], targets[np.uint32(dst[at])], np.float32(0)
         if is_distance:
-            for axis in range(EFFECTS, len(own)):
+            for axis in range(np.uint64(EFFECTS), np.uint64(len(own))):
                 total += (own[axis] - other[axis]) * (own[axis] - other[axis])
             total = -np.sqrt(total + np.float32(SOFTENING))
         else:
-            for axis in range(EFFECTS, len(own)):
+            for axis in range(np.uint64(EFFECTS), np.uint64(len(own))):
                 total += own[axis] * other[axis]
         out[0, at], out[1, at] = own[0] + other[end], total
+
+
+@intrinsic
+def _exchange(typing: Any, own: Any, other: Any, own_slope: Any, other_slope: Any, across: Any, back: Any) -> Any:
+    """The last loop of ``_pull`` for eight axes, as one vector. Numba cannot know that the rows do not overlap."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        vector, word = ir.VectorType(ir.FloatType(), _LANES), ir.IntType(32)
+        rows = (context.make_array(signature.args[at])(context, builder, arguments[at]) for at in range(4))
+        cells = [builder.bitcast(builder.gep(row.data, [word(EFFECTS)]), vector.as_pointer()) for row in rows]
+        here, there = (builder.load(each, align=4) for each in cells[:2])
+        singles = (builder.insert_element(vector(None), each, word(0)) for each in arguments[4:])
+        factors = [builder.shuffle_vector(each, each, ir.VectorType(word, _LANES)([0] * _LANES)) for each in singles]
+        for slope, ends in zip(cells[2:], [(there, here), (here, there)], strict=True):
+            change = builder.fsub(*map(builder.fmul, factors, ends))
+            builder.store(builder.fadd(builder.load(slope, align=4), change), slope, align=4)
+        return context.get_dummy_value()
+
+    return numba.void(own, other, own_slope, other_slope, numba.float32, numba.float32), emit
 
 
 @numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy", _nrt=False)
@@ -106,13 +133,19 @@ def _pull(
     of_targets: np.ndarray,
 ) -> None:
     for at in range(len(src)):
+        ahead = dst[min(at + _AHEAD, len(dst) - 1)]
+        prefetch_row(targets, ahead)
+        prefetch_row(of_targets, ahead)
         first, second = np.uint32(src[at]), np.uint32(dst[at])
         own, other, own_slope, other_slope = table[first], targets[second], slope[first], of_targets[second]
         own_slope[0] += force[at]
         other_slope[end] += force[at]
         across = -force[at] / closeness[at] if is_distance else force[at]
         back = across if is_distance else np.float32(0)
-        for axis in range(EFFECTS, len(own)):
+        if len(own) == EFFECTS + _LANES:
+            _exchange(own, other, own_slope, other_slope, across, back)
+            continue
+        for axis in range(np.uint64(EFFECTS), np.uint64(len(own))):
             here, there = own[axis], other[axis]
             own_slope[axis] += across * there - back * here
             other_slope[axis] += across * here - back * there

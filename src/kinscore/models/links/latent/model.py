@@ -14,11 +14,12 @@ import numpy as np
 from kinscore.data import LinkData
 from kinscore.errors import DataError
 from kinscore.models.links.contract import LinkModel, LinkRule
-from kinscore.models.links.latent.design import Columns, PairDesign, columns_of
+from kinscore.models.links.latent.design import Columns, PairDesign
 from kinscore.models.links.latent.errors import covariance
 from kinscore.models.links.latent.fitted import LatentFit, Part, value_columns
 from kinscore.models.links.latent.geometry import Geometry
 from kinscore.models.links.latent.likelihood import Likelihood, Pairs
+from kinscore.models.links.latent.locality import Renumbered
 from kinscore.models.links.latent.sampler import sample
 from kinscore.models.links.latent.space import Space
 from kinscore.models.links.latent.stages import settle
@@ -28,7 +29,7 @@ from kinscore.seeds import generator
 from kinscore.stored import stored
 
 _BATCHES = 4
-_LEAST_CONTROLS = 2500
+_LEAST_CONTROLS, _ENOUGH_FOR_INTERCEPT = 2500, 1_000_000
 _MOST_EXACT_PAIRS, _MOST_BAYES_NODES = 25_000_000, 500
 
 
@@ -123,8 +124,10 @@ class _Fitting:
         return LatentFit(rule, presence, value, self._is_exact)
 
     def _presence(self) -> Part:
-        data, columns, known = self.data, columns_of(self.data), self.rule.presence if self.rule else None
-        counts = [data.pairs] if self._is_exact else [self._controls] * (_BATCHES + 1)
+        local = Renumbered.of(self.data)
+        data, columns, known = local.graph, local.columns, self.rule.presence if self.rule else None
+        fresh = self._controls if columns else min(self._controls, _ENOUGH_FOR_INTERCEPT)
+        counts = [data.pairs] if self._is_exact else [*[self._controls] * _BATCHES, fresh]
         drawn = []
         for number, count in enumerate(counts):
             src, dst, weight = weighted_non_links(data, count, generator(self.seed, "latent controls", number))
@@ -136,7 +139,8 @@ class _Fitting:
         batches = [
             Pairs(src, dst, design(columns, src, dst), np.zeros(len(src), np.float32), own) for src, dst, own in drawn
         ]
-        return self._part(design, columns, links, batches, known)
+        part = self._part(design, columns, links, batches, known)
+        return replace(part, space=local.restored(part.space))
 
     def _value(self, presence: Space) -> Part | None:
         data, known = self.data, self.rule.value if self.rule else None
