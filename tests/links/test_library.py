@@ -55,6 +55,15 @@ def test_the_estimates_alone_run_no_folds(example, monkeypatch):
     assert list(fitted.estimates) == fitted.coefficients["term"].to_pylist()
 
 
+def test_an_ergm_of_edges_alone_gives_every_pair_the_density():
+    graph = nx.florentine_families_graph()
+    data = kinscore.load(task="links", nodes=pa.table({"id": [*graph, "Pucci"]}), edges=graph)
+    fitted, (src, dst) = kinscore.fit(data, {"name": "ergm", "terms": ["edges"]}), np.triu_indices(16, 1)
+    scores = fitted.score(data, candidates=pa.table({"src": data.ids.take(src), "dst": data.ids.take(dst)}))
+    assert scores["probability"].to_pylist() == pytest.approx([20 / 120] * 120)
+    assert fitted.estimates == {"edges": pytest.approx(np.log(20 / 100))}
+
+
 def test_a_coefficients_interval_is_from_the_models_own_error():
     class Termed(Neighbourly):
         def terms(self):
