@@ -10,6 +10,7 @@ import yaml
 from scipy.spatial.distance import pdist
 
 from kinscore.models.links import Layout
+from kinscore.report.charts import Axis
 from kinscore.report.facts import Facts
 from kinscore.report.link_aggregates import of_layout
 from kinscore.report.sections import layout
@@ -90,3 +91,7 @@ def test_the_drawings_of_a_large_graph_are_of_a_sample_and_of_the_largest_blocks
     assert sum(shape.attributes.get("d", "").count("M") for shape in positions.chart.shapes) == 1500
     assert list(positions.chart.legend) == ["block 0", "block 1", "block 2", "block 3", "others"]
     assert matrix.title == "Block matrix: the largest 24 of 30"
+
+
+def test_a_logarithmic_axis_has_ticks_around_a_single_value():
+    assert all(len(Axis.of_logarithms("", [value], str).ticks) >= 2 for value in np.linspace(-3, 1, 97))

@@ -54,7 +54,9 @@ class Axis:
     @classmethod
     def of_logarithms(cls, title: str, values: Sequence[float], form: Callable[[float], str]) -> "Axis":
         """Cover logarithms to base ten, with ticks at the powers of ten and, if those are few, between them."""
-        low, high = min(values) - 0.1, max(values) + 0.1 + (max(values) - min(values)) / 25
+        # The least reach, a factor of five, always has two ticks.
+        margin = max(0.1, (0.7 - (reach := max(values) - min(values))) / 2)
+        low, high = min(values) - margin, max(values) + margin + reach / 25
         factors = (1, 2, 5) if high - low < 2.2 else (1,)
         ticks = [factor * 10.0**power for power in range(floor(low), ceil(high)) for factor in factors]
         return cls(title, low, high, {log10(tick): form(tick) for tick in ticks if low <= log10(tick) <= high})
