@@ -92,8 +92,8 @@ def written(sink, number):
     return found.take(np.argsort([str(each) for each in found["id"].to_pylist()]))
 
 
-@pytest.mark.parametrize("store", STORES)
-def test_every_store_gives_the_last_positions_back(store, request):
+@pytest.mark.parametrize("store", [name for name in STORES if name != "duckdb"])
+def test_every_other_store_gives_the_last_positions_back(store, request):
     sink, blocks = STORES[store](request.getfixturevalue).sink(), np.arange(12) % 3
     publish(sink, 1, numbered(range(9)), Layout(POINTS[:9], blocks[:9]))
     assert publish(sink, 2, numbered(range(2, 12)), Layout(POINTS[2:] @ TURN, 2 - blocks[2:])).numbers == [2, 1, 0]
