@@ -20,6 +20,7 @@ PLANTED = [
     (500, 15, False, {"geometry": "projection"}),
     (500, 15, True, {"geometry": "projection"}),
     (2000, 10, False, {}),
+    (5000, 4, False, {}),
     (50, 10, False, {"estimator": "bayes", "draws": 200}),
 ]
 

@@ -23,7 +23,11 @@ def planted(size, seed=0, directed=False, geometry="distance", degree=16):
     """Return a graph in two dimensions with the ``COEFFICIENTS``, its positions, and every pair's log-odds."""
     random = np.random.default_rng(seed)
     positions = random.normal(size=(size, 2)) * (2.5 if geometry == "distance" or directed else 1)
-    age, town, effects = random.normal(0, 10, size), random.choice(["a", "b", "c"], size), random.normal(0, 0.5, (2, size))
+    age, town, effects = (
+        random.normal(0, 10, size),
+        random.choice(["a", "b", "c"], size),
+        random.normal(0, 0.5, (2, size)),
+    )
     log_odds = closeness(positions, geometry, directed) + effects[0][:, None] + effects[int(directed)]
     log_odds += (town[:, None] == town) - 0.05 * np.abs(age[:, None] - age) + 0.02 * (age[:, None] + age)
     np.fill_diagonal(log_odds, -np.inf)
@@ -31,7 +35,11 @@ def planted(size, seed=0, directed=False, geometry="distance", degree=16):
         log_odds += np.log(degree * size / expit(log_odds).sum())
     is_linked = random.random((size, size)) < expit(log_odds)
     features = {"age": pa.array(age + 40), "town": pa.array(town)}
-    return link_data(size, *np.nonzero(is_linked if directed else np.triu(is_linked)), directed, features), positions, log_odds
+    return (
+        link_data(size, *np.nonzero(is_linked if directed else np.triu(is_linked)), directed, features),
+        positions,
+        log_odds,
+    )
 
 
 def with_camps(data, seed=0):

@@ -2,13 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import yaml
 from pydantic import ValidationError
 from scipy.spatial import procrustes
 from scipy.spatial.distance import cdist
 from scipy.special import expit, log_expit
 from sklearn.metrics import roc_auc_score
 
+from kinscore.cli import main
 from kinscore.data import Features
 from kinscore.errors import DataError
 from kinscore.job.models import ModelSpec
@@ -17,6 +20,8 @@ from kinscore.models.links.latent.geometry import Geometry
 from kinscore.models.links.latent.likelihood import Likelihood, Pairs
 from tests.links.graphs import communities, link_data, public
 from tests.links.spaces import COEFFICIENTS, closeness, planted, with_camps
+from tests.support.warehouse import query
+from tests.test_guides import blocks
 
 KINDS = [(geometry, directed) for geometry in ("distance", "projection") for directed in (False, True)]
 
@@ -230,3 +235,16 @@ def test_a_graph_that_cannot_be_fitted_is_refused(options, size, links, message)
 def test_options_that_clash_are_refused(options, message):
     with pytest.raises(ValidationError, match=message):
         ModelSpec(name="latent_space", **options)
+
+
+def test_the_guides_job_suggests_links_with_the_sign_of_their_value(tmp_path):
+    data, camps = with_camps(planted(60, directed=True, degree=10)[0])
+    pq.write_table(pa.table({"id": data.ids, **data.features.columns}), tmp_path / "traders.parquet")
+    pq.write_table(pa.table({"src": data.src, "dst": data.dst, "rating": data.value}), tmp_path / "ratings.parquet")
+    (text,) = blocks("latent_space.md", "yaml")
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(yaml.safe_load(text) | {"validation": {"folds": 2}}))
+    assert main(["run", str(tmp_path / "job.yaml")]) == 0
+    job = {"output": {"database": str(tmp_path / "out.duckdb")}}
+    rows = query(job, "SELECT src, dst, value FROM introductions")
+    assert np.mean([camps[src] * camps[dst] * value > 0 for src, dst, value in rows]) > 0.9
+    assert query(job, "SELECT count(position), count(receiver) FROM introductions_positions") == [(60, 60)]

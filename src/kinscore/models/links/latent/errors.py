@@ -13,13 +13,17 @@ from kinscore.models.links.latent.variational import Problem
 _TOLERANCE, _MAX_STEPS = 0.01, 60
 # How far the table is moved to find the slope of the predictors.
 _NUDGE = 0.02
+# The shares by which variational estimates overshoot on planted graphs: a pair's own term, and one that node effects
+# could stand in for. They do not fall as a graph gains nodes, so the errors of a large one would be far too small.
+_PAIR_BIAS, _NODE_BIAS = 0.04, 0.1
 
 
 def covariance(space: Space, problem: Problem, fresh: Sequence[Pairs], random: np.random.Generator) -> np.ndarray:
     """Return the inverse of the information that is left once the table has explained all that it can.
 
     With X the design, J the slope of the predictors in the table, W the pairs' information and Λ the prior's
-    precision, V = (JᵀWJ + Λ)⁻¹JᵀWX and R = X − JV, that is RᵀWR + VᵀΛV. The variance from sampling controls is added.
+    precision, V = (JᵀWJ + Λ)⁻¹JᵀWX and R = X − JV, that is RᵀWR + VᵀΛV. The variance from sampling controls is added,
+    and the square of the approximation's likely bias.
     """
     pairs, geometry = joined([problem.links, *fresh]), space.geometry
     table = space.draw(random)[0]
@@ -55,7 +59,15 @@ def covariance(space: Space, problem: Problem, fresh: Sequence[Pairs], random: n
 
     moved, rest = np.array(parallel_map(explained, pairs.design)), pairs.design
     inverse = np.linalg.inv(_gram(rest, weight) + _gram(moved, np.float32(1)) + np.diag(problem.precision))
-    return inverse + inverse @ _gram(rest, pairs.weight * (pairs.weight - 1) * chance**2) @ inverse
+    sampling = inverse @ _gram(rest, pairs.weight * (pairs.weight - 1) * chance**2) @ inverse
+    return inverse + sampling + np.diag(np.square(_bias(problem) * space.coefficients))
+
+
+def _bias(problem: Problem) -> np.ndarray:
+    shares = np.full(len(problem.precision), _PAIR_BIAS)
+    for terms, _ in problem.of_nodes:
+        shares[terms] = _NODE_BIAS
+    return shares
 
 
 def _gram(rows: np.ndarray, weight: np.ndarray | np.float32) -> np.ndarray:
