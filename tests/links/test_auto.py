@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+import kinscore
 from kinscore.data import Features
 from kinscore.errors import DataError
 from kinscore.models.links.auto import AutoLinks
@@ -73,10 +74,29 @@ def test_it_reads_features_and_direction():
         fit.rule.on(bare := replace(seen, features=Features(400, {}))).log_odds(bare, *rest[0])
 
 
-def test_with_dated_links_it_favours_the_nodes_that_were_active_lately():
+def drifting(links):
+    """Return a graph whose links move from its first nodes to its last as time passes."""
     random = np.random.default_rng(3)
-    data = link_data(400, *(np.arange(2000) // 8 + random.integers(150, size=(2, 2000))))
-    data = replace(data, time=(data.src + data.dst + random.integers(60, size=data.links)).astype(np.int64))
+    data = link_data(links // 5, *(np.arange(links) // 8 + random.integers(links * 3 // 40, size=(2, links))))
+    return replace(data, time=(data.src + data.dst + random.integers(60, size=data.links)).astype(np.int64))
+
+
+def test_a_link_is_not_unexpected_for_being_old(monkeypatch, tmp_path):
+    monkeypatch.setattr("kinscore.models.links.auto.model.MEMBERS", {})
+    monkeypatch.setattr("kinscore.validation.links.folds._ENOUGH", 1)
+    fitted = kinscore.fit(data := drifting(800))
+    chances = fitted.score(data, least_expected=data.links).sort_by([("src", "ascending"), ("dst", "ascending")])
+    old, new = (np.median(each) for each in np.array_split(chances["probability"].to_numpy()[data.time.argsort()], 2))
+    assert 0.5 < old / new < 2
+    fitted.save(tmp_path / "model")
+    with pytest.raises(DataError, match="any old one would look unexpected"):
+        kinscore.load_model(tmp_path / "model").score(data, least_expected=5)
+    with pytest.raises(DataError, match=r"edges\.time: the model was fitted to dated links"):
+        fitted.score(replace(data, time=None))
+
+
+def test_with_dated_links_it_favours_the_nodes_that_were_active_lately():
+    data = drifting(2000)
     seen, pairs, is_link = held_out(data, np.argsort(data.time)[-190:])
     assert auc_of_auto(seen, pairs, is_link) > 0.3 + max(0.5, auc_of_auto(replace(seen, time=None), pairs, is_link))
 

@@ -28,7 +28,7 @@ def test_links_need_only_edges_and_a_saved_job_is_the_same_job():
         assert parse_job(job.model_dump(mode="json"), Path()) == job
     assert job.undated_sources() == ["edges", "candidates"]
     assert not schema.is_valid(BARE)
-    assert "target: is required" in refusal(BARE, "seed: 1")
+    assert "target: is required. To predict the edges themselves, set task: links" in refusal(BARE, "seed: 1")
     for key in "task", "model":
         check_unrendered(BARE | {key: "{{ params.choice }}"})
 
@@ -51,6 +51,8 @@ def test_keys_that_links_have_no_use_for_are_refused_by_name():
         "relations: {r: {path: e.csv, hops: 2}}": "would carry hidden links",
         "tables: {t: {path: e.csv, node: src}}": "would carry hidden links",
         "score: all": "{top: 10}",
+        "score: least_expected": "{least_expected: 100}",
+        "score: {least_expected: 3}\nedges: {path: e.csv, time: t}\nvalidation: {folds: forward}": "of every age",
         "score: {top: 3, least_expected: 3}": "neither top nor where",
         "score: {top: 3}\ncandidates: c.csv": "Remove one of the two",
         "model: linear": "For links choose from: auto",

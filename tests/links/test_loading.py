@@ -84,6 +84,14 @@ def test_candidates_are_cleaned_as_edges_are_and_keep_their_columns(tmp_path):
         load("error")
 
 
+def test_dates_only_choose_the_rows_where_existing_links_are_judged(tmp_path):
+    (tmp_path / "e.csv").write_text("src,dst,at\n1,2,2025-01-01\n2,3,2025-03-01\n")
+    job = {"name": "j", "task": "links", "edges": {"path": "e.csv", "time": "at"}, "score": {"least_expected": 1}}
+    job = parse_job(job | {"output": {"database": "o", "table": "t"}}, tmp_path)
+    data = load_links(job, datetime(2025, 2, 1, tzinfo=UTC)).data
+    assert (data.links, data.time) == (1, None)
+
+
 def test_the_public_graphs_load_as_they_are(shared):
     def load(name, file="edges", more=None, **keys):
         folder = shared / "data" / name

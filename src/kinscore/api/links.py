@@ -153,8 +153,9 @@ class FitOfLinks(HasEstimates, ScoresLinks):
         return self._fit.terms()
 
     def _score(self, data: LinkData, request: Request, seed: int | None) -> pa.Table:
-        trainer = self._trainer
-        fit = self._fit if data is trainer.data else None
+        is_undated = isinstance(request, LeastExpected) and self._fit.rule.reads_time
+        trainer = self._trainer.undated if is_undated else self._trainer
+        fit = trainer.fit if data is trainer.data else None
         return score_links(trainer.scorer, data, request, fit, trainer.settings.seed if seed is None else seed)
 
 

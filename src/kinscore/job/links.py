@@ -11,7 +11,7 @@ from kinscore.job.gate import LinkBaseline
 from kinscore.job.models import MODELS
 from kinscore.job.relations import Edges, Nearby, Previous, Same
 from kinscore.job.targets import Scored
-from kinscore.job.validation import Folds, Validation
+from kinscore.job.validation import Folds
 
 if TYPE_CHECKING:
     from kinscore.job.job import Job
@@ -66,7 +66,7 @@ def check_job_keys(job: "Job") -> None:
     _check_model(job.model.name)
     if job.output.positions and job.model.name == "ergm":
         raise ValueError("output.positions: ergm gives nodes no position or block. Use latent_space or block_model")
-    _check_validation(job.validation, is_dated=bool(job.edges and job.edges.time))
+    _check_validation(job)
     _check_scored(job)
     baselines = ("constant", *get_args(LinkBaseline))
     for at, each in requirements.items():
@@ -82,13 +82,16 @@ def _check_model(name: str) -> None:
         raise ValueError(f"model: {name} predicts a column of the nodes. For links choose from: {', '.join(own)}")
 
 
-def _check_validation(validation: Validation, *, is_dated: bool) -> None:
+def _check_validation(job: "Job") -> None:
+    validation = job.validation
     if validation.bootstrap not in ("community", "iid"):
         raise ValueError(f"validation.bootstrap: {validation.bootstrap} is not for a job with task: links. Remove it")
     scheme = validation.folds.scheme if isinstance(validation.folds, Folds) else "auto"
     if scheme not in ("auto", "random", "forward"):
         raise ValueError(f"validation.folds: links are hidden at random or forward, and not by the scheme {scheme}")
-    if scheme == "forward" and not is_dated:
+    if scheme == "forward" and isinstance(job.score, Scored) and job.score.least_expected:
+        raise ValueError("validation.folds: least_expected judges links of every age, so hide them at random")
+    if scheme == "forward" and not (job.edges and job.edges.time):
         raise ValueError(
             "validation.folds: forward hides the latest links. Name the column that dates them in edges.time"
         )

@@ -120,6 +120,10 @@ def _describe(problem: ErrorDetails, within: tuple[str, ...]) -> str:
         message = str(problem["ctx"]["error"]).strip()
     elif problem["type"] == "missing" and key == "features":
         message = "is required. List the columns to predict from, or write [] for none"
+    elif problem["type"] == "missing" and key == "target" and "edges" in problem["input"]:
+        message = "is required. To predict the edges themselves, set task: links"
+    elif problem["type"] == "literal_error" and key == "score":
+        message = "must be 'unlabelled' or 'all', {where: …}, or for links {top: 10} or {least_expected: 100}"
     elif problem["type"] in _PLAIN_WORDS:
         message = _PLAIN_WORDS[problem["type"]]
     else:

@@ -63,6 +63,8 @@ def load_links(spec: DataSpec, as_of: datetime, connections: Connections | None 
     keys = pa.table({nodes.ids.column.name: nodes.ids.values})
     data = LinkData(keys, features, **links, others={name: others.relations[name] for name in specs})
     request, kept, asked = _request(spec, data, nodes, open_)
+    # Links of every age are judged alike, so their dates serve only to choose the rows.
+    data = replace(data, time=None) if isinstance(request, LeastExpected) else data
     counts |= {name: number for name, number in others.counts.items() if name.startswith("relations.")}
     counts |= asked | {"unknown_nodes": nodes.values["listed"].null_count}
     data = replace(data, counts={"nodes": len(data), "links": data.links} | counts)

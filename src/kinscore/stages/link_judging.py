@@ -49,7 +49,7 @@ def judge_links(run: Run) -> tuple[dict[str, Any], Summary]:
 
 def _meet(run: Run, model: Model, theirs: Reference, worse_by: float) -> dict[str, Contest]:
     """The promoted model has seen most of today's links, and keeps no ids to tell which. So the records decide."""
-    links.able_to_score(model, links.graph_of(run))
+    links.able_to_score(model, run.get("dataset"))
     record = by_record(run.get("reference").standings[LINKS], theirs.standings[LINKS], worse_by)
     return {
         LINKS: record or Contest(False, "It has other folds than the promoted model had, so they are not compared.")

@@ -18,7 +18,15 @@ from kinscore.seeds import generator
 from kinscore.stages.gate import check_gate
 from kinscore.stages.promotion import promoted_model
 from kinscore.stages.run import LINKS, Run, Summary
-from kinscore.validation.links import LinkScorer, LinkTrainer, Pairs, Top, check_link_settings, score_links
+from kinscore.validation.links import (
+    LeastExpected,
+    LinkScorer,
+    LinkTrainer,
+    Pairs,
+    Top,
+    check_link_settings,
+    score_links,
+)
 
 _HEADLINE_STATISTICS = ("density", "mean_degree", "isolated_nodes", "transitivity", "reciprocity")
 # A run that only trains scores this many nodes or candidates, for later runs to compare their scores with.
@@ -34,7 +42,7 @@ def checked(run: Run) -> tuple[LoadedLinks, pa.Schema, dict[str, pa.Schema]]:
     """Return the data, with the schemas of its scores and its side tables."""
     loaded = load_links(run.job, run.as_of, run.connections)
     if run.mode == "score":
-        able_to_score(promoted_model(run), loaded.data)
+        able_to_score(promoted_model(run), loaded)
     else:
         check_link_settings(loaded.data, run.settings)
         _trainer(run, loaded.data)
@@ -43,10 +51,10 @@ def checked(run: Run) -> tuple[LoadedLinks, pa.Schema, dict[str, pa.Schema]]:
     return loaded, _score_schema(loaded), side
 
 
-def able_to_score(model: Model, data: LinkData) -> LinkScorer:
+def able_to_score(model: Model, loaded: LoadedLinks) -> LinkScorer:
     # A model is used only where it has the job's meaning, of which the task is part.
     assert isinstance(model, LinkScorer)
-    model.check(data)
+    model.check(loaded.data, ranks_existing=isinstance(loaded.request, LeastExpected))
     return model
 
 
@@ -69,7 +77,7 @@ def score(run: Run) -> tuple[pa.Table, dict[str, pa.Array]]:
     """Return the scores, and the sample of them that drift is measured on."""
     loaded: LoadedLinks = run.get("dataset")
     if run.mode == "score":
-        scorer = able_to_score(promoted_model(run), loaded.data)
+        scorer = able_to_score(promoted_model(run), loaded)
         fitted = scorer.rule.on(loaded.data, run.job.seed)
     else:
         scorer, fitted = run.get("training")[LINKS].scorer, run.get("training")[LINKS].fit

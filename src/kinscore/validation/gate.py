@@ -12,10 +12,12 @@ from kinscore.validation.assessment import LOSS_REDUCTION, find_metric
 from kinscore.validation.leaks import leaking_features
 from kinscore.validation.settings import CONSTANT
 
+_LINKS_REMEDY = "Check the edges, add features, try another model or, to publish anyway, set gate: false"
+
 
 def _model_refusals(data: Dataset | LinkData, metrics: pa.Table) -> list[str]:
     if isinstance(data, LinkData):
-        metric, hidden, remedy = LOSS_REDUCTION, "links", "Check the edges, or try another model"
+        metric, hidden, remedy = LOSS_REDUCTION, "links", _LINKS_REMEDY
     else:
         metric, hidden, remedy = data.task.gate_metric, "labels", "Check the features, the links and the labels"
     lift = find_metric(metrics, metric, CONSTANT)

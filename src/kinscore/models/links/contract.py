@@ -30,6 +30,11 @@ class Layout:
 class LinkRule(ABC):
     """A stored dataclass of what a fit learnt about links in general. It holds nothing about any node."""
 
+    @property
+    def reads_time(self) -> bool:
+        """Whether it learnt which links come next. It then needs dates, and finds any old link unlikely."""
+        return False
+
     @abstractmethod
     def on(self, data: LinkData, seed: int = 0) -> "LinkFit":
         """Keep these parameters, and infer from another graph whatever belongs to its nodes."""

@@ -28,8 +28,15 @@ class LinkScorer:
     features: dict[str, str]
     relations: tuple[str, ...]
 
-    def check(self, data: LinkData) -> None:
-        """Refuse a graph of another kind."""
+    def check(self, data: LinkData, *, ranks_existing: bool = False) -> None:
+        """Refuse a graph of another kind, and a ranking of the existing links that would only find the old ones."""
+        if self.rule.reads_time and ranks_existing:
+            raise DataError(
+                "least_expected: the model was fitted to find the next links, so any old one would look unexpected. "
+                "Train with score: {least_expected: …}, or on edges without time."
+            )
+        if self.rule.reads_time and data.time is None:
+            raise DataError("edges.time: the model was fitted to dated links. Add it, or train again.")
         if data.directed != self.directed:
             kind = "directed" if self.directed else "undirected"
             raise DataError(f"edges.directed: the model was fitted to {kind} links. Load them so, or train again.")

@@ -66,7 +66,7 @@ def score_links(
     scorer: LinkScorer, data: LinkData, request: Request, fit: LinkFit | None = None, seed: int = 0
 ) -> pa.Table:
     """:param fit: of this very graph, if there is one. Otherwise the scorer's rule is applied to it."""
-    scorer.check(data)
+    scorer.check(data, ranks_existing=isinstance(request, LeastExpected))
     fitted = cache(lambda: fit or scorer.rule.on(data, seed))
     if isinstance(request, Top):
         parts = _top(data, fitted, request)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -59,7 +59,7 @@ class LinkTrainer:
             raise JobError(f"model: {name} predicts a target on the nodes. For links, choose from: {choices}.")
         if "bagging" in options:
             raise JobError("model.bagging: a model of links cannot be bagged. Remove it.")
-        self.data, self.name, self.settings = data, name, settings
+        self.data, self.name, self.settings, self._options = data, name, settings, options
         _check_keys(settings)
         scheme_of(data, settings.folds)
         self._model = LINK_MODELS[name](**options)
@@ -92,6 +92,12 @@ class LinkTrainer:
         excess = np.append(excess[pairs.is_link], excess_of(self.fit, data, src, dst))
         is_link = np.arange(len(excess)) < pairs.is_link.sum()
         return curve.levelled(excess, is_link, np.append(pairs.weight[pairs.is_link], weight), data.density)
+
+    @cached_property
+    def undated(self) -> "LinkTrainer":
+        """The same model of the same links, all of which it takes to be equally new."""
+        settings = replace(self.settings, folds="random")
+        return LinkTrainer(replace(self.data, time=None), self.name, self._options, settings)
 
     @property
     def training(self) -> LinkTraining:

@@ -10,7 +10,7 @@ from kinscore.data.pair_covariates import PairCovariates
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.links.auto.blend import Blend
 from kinscore.models.links.auto.evidence import Evidence
-from kinscore.models.links.auto.nodes import Nodes
+from kinscore.models.links.auto.nodes import AGE, Nodes
 from kinscore.models.links.blocks import BlockModel
 from kinscore.models.links.constant import base_log_odds
 from kinscore.models.links.contract import Layout, LinkFit, LinkModel, LinkRule
@@ -83,6 +83,10 @@ def _evidence(data: LinkData, members: dict[str, LinkRule], seed: int) -> Eviden
 class AutoRule(LinkRule):
     members: dict[str, LinkRule]
     blend: Blend
+
+    @property
+    def reads_time(self) -> bool:
+        return f"{AGE} of src" in self.blend.names
 
     def on(self, data: LinkData, seed: int = 0) -> "AutoFit":
         return AutoFit(self, _evidence(data, self.members, seed))

@@ -16,6 +16,7 @@ _RANK, _POWER_STEPS = 32, 6
 _PROBES, _RANGES = 32, (6, 24)
 # A link's weight halves each time that this share of all the links has come after it.
 _HALF_LIVES = (0.02, 0.2)
+AGE = "age of links"
 
 
 @stored("link_nodes")
@@ -69,7 +70,7 @@ def _traits(data: LinkData, components: np.ndarray) -> dict[str, np.ndarray]:
         # Age is counted in links and not in days, so that it needs no unit.
         age = 1 - np.searchsorted(np.sort(data.time), data.time, "right") / max(data.links, 1)
         traits |= {f"recent degree {each}": np.log(at_both_ends(0.5 ** (age / each)) + 0.01) for each in _HALF_LIVES}
-        traits["age of links"] = at_both_ends(age) / links
+        traits[AGE] = at_both_ends(age) / links
     return traits
 
 
