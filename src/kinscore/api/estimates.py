@@ -22,8 +22,10 @@ class HasEstimates(ABC):
     def _by_term(self, field: str) -> dict[str, float]:
         terms = self._terms()
         labels, relations = ({getattr(term, key) for term in terms} - {None} for key in ("label", "relation"))
+        unlabelled = {term.name for term in terms if term.label is None}
+        is_labelled = len(labels) > 1 or any(term.label is not None and term.name in unlabelled for term in terms)
         found = {}
         for term in terms:
-            qualifiers = term.label if len(labels) > 1 else None, term.relation if len(relations) > 1 else None
+            qualifiers = term.label if is_labelled else None, term.relation if len(relations) > 1 else None
             found[":".join(part for part in (term.name, *qualifiers) if part is not None)] = float(getattr(term, field))
         return found
