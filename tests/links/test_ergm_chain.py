@@ -10,8 +10,8 @@ from kinscore.ergm_terms import parse_terms
 from kinscore.graph import EdgeList, SharedEntities
 from kinscore.models.links.ergm.chain import Chain, Graph
 from kinscore.models.links.ergm.dyads import draw_dyads
-from kinscore.models.links.ergm.guides import Guide
 from kinscore.models.links.ergm.statistics import Statistics
+from kinscore.models.links.guides import Guide
 from tests.links.ergm_oracles import every_graph, moments, structure
 from tests.links.graphs import communities, link_data
 

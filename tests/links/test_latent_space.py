@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit, log_expit
 from sklearn.metrics import roc_auc_score
 
+import kinscore
 from kinscore.cli import main
 from kinscore.data import Features
 from kinscore.errors import DataError
@@ -133,6 +134,29 @@ def test_signed_values_are_predicted_and_leave_presence_alone(geometry, directed
     for each in (fit, fit.rule.on(seen)):
         assert np.sqrt(np.mean((each.values(seen, *pairs) - 100 - data.value[hidden]) ** 2)) < 1
     assert np.array_equal(fit.log_odds(seen, *pairs), model.fit(plain).log_odds(plain, *pairs))
+
+
+def test_estimates_keep_presence_and_values_apart():
+    fit = kinscore.fit(with_camps(communities(60, members=30))[0], "latent_space")
+    assert list(fit.estimates) == ["intercept", "intercept:value", "closeness:value"]
+    assert list(fit.estimates.values()) == fit.coefficients["estimate"].to_pylist()
+
+
+@pytest.mark.parametrize(("directed", "is_relation"), [(True, False), (False, True)])
+def test_a_covariate_that_marks_few_pairs_gives_them_their_rate(directed, is_relation, monkeypatch):
+    monkeypatch.setattr(locality, "_LARGE", 0 if is_relation else 10_000)
+    random, rows = np.random.default_rng(0), np.arange(3000)
+    is_linked = (random.random(3000) < 0.3) & (directed | (rows % 2 == 0))
+    data = link_data(
+        3000, *np.hstack([random.integers(3000, size=(2, 3000)), [rows[is_linked], rows[is_linked] ^ 1]]), directed
+    )
+    if is_relation:
+        data = replace(data, others={"home": link_data(3000, rows, rows ^ 1).undirected})
+    else:
+        data = replace(data, features=Features(3000, {"home": pa.array(rows // 2).cast(pa.string())}))
+    fit, apart = LatentSpace(dimensions=2).fit(data), rows[data.find(rows, rows ^ 1) < 0]
+    assert expit(fit.log_odds(data, apart, apart ^ 1)).mean() == pytest.approx(0.25, abs=0.1)
+    assert fit.terms()[1].classical_std_error < 0.5
 
 
 def test_suggestions_hold_the_likeliest_unlinked_targets():

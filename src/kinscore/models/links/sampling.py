@@ -1,31 +1,44 @@
 """A sample of the unlinked pairs that stands for all of them, and is rich in those that look like links."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kinscore.data import LinkData
+from kinscore.data.pair_covariates import Covariate
+from kinscore.models.links.guides import Guide
 from kinscore.models.links.neighbours import adjacency, shared_neighbours
 
 # The shares of the draws that are uniform, by degree, through a shared neighbour, and the reverse of a link.
 _SHARES = np.array([0.3, 0.25, 0.45, 0.1])
+# The further draws that rare covariates share.
+_GUIDED = 0.25
 
 
 def weighted_non_links(
-    data: LinkData, count: int, random: np.random.Generator
+    data: LinkData, count: int, random: np.random.Generator, rare: Sequence[tuple[Guide, Covariate]] = ()
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return distinct, sorted, unlinked pairs from about ``count`` draws, and how many pairs each stands for.
 
     Uniform draws almost never meet the few pairs that a model thinks likely. So there are several kinds of draw, each
     in a Poisson number. A pair that expects λ draws is then in the sample with probability 1 − exp(−λ), independently
     of the others, and its weight is the inverse. A graph with few unlinked pairs gives them all, with weights of one.
+
+    :param rare: covariates that mark few pairs, each with a guide to them. Those pairs are drawn on purpose too.
     """
     unlinked = data.pairs - data.links
     if (expected := _expected(data, count)) is None:
         src, dst = data.non_links(count, random)
         return src, dst, np.full(len(src), unlinked / max(len(src), 1))
-    src, dst = data.distinct(*_draws(data, random.poisson(expected), random))
+    mean = _GUIDED * count / max(len(rare), 1)
+    drawn = [_draws(data, random.poisson(expected), random), *(guide.draw(mean, random).T for guide, _ in rare)]
+    src, dst = data.distinct(*np.hstack(drawn))
     is_open = data.find(src, dst) < 0
     src, dst = src[is_open], dst[is_open]
-    return src, dst, standing_for(1 / inclusion(data, count, src, dst), unlinked)
+    rate = expected @ _chances(data, src, dst)
+    for guide, covariate in rare:
+        rate += mean * (1 if data.directed else 2) / guide.total * covariate(src, dst)
+    return src, dst, standing_for(-1 / np.expm1(-rate), unlinked)
 
 
 def inclusion(data: LinkData, count: int, src: np.ndarray, dst: np.ndarray) -> np.ndarray:

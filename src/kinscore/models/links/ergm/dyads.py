@@ -11,7 +11,7 @@ import numpy as np
 
 from kinscore.data import LinkData
 from kinscore.models.links.ergm.chain import Graph
-from kinscore.models.links.ergm.guides import WeightedRows, repeated
+from kinscore.models.links.guides import WeightedRows, repeated
 from kinscore.models.links.neighbours import shared_neighbours
 
 # The rows of change statistics that are worked on at a time, and the most numbers that are kept between passes.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array, eye_array, hstack
+from scipy.sparse import csr_array
 from scipy.special import comb
 
 from kinscore.data import LinkData
@@ -16,9 +16,11 @@ from kinscore.ergm_terms import ARGUMENTS, DECAY, ErgmTerm
 from kinscore.errors import DataError
 from kinscore.models.links.ergm import changes as kinds
 from kinscore.models.links.ergm.changes import BOTH, RECEIVER, SENDER, Formula
-from kinscore.models.links.ergm.guides import Guide
+from kinscore.models.links.guides import Guide, group_factors, relation_factors
 
 _MOST_LEVELS = 100
+# Without a node of so few links gwdegree hardly varies, and its vast coefficient would rule a later graph's new nodes.
+_LOW_DEGREE = 2
 _BOTH_WAYS = {"kstar": ("ostar", "istar"), "gwdegree": ("gwodegree", "gwidegree")}
 _SIDES = {
     **dict.fromkeys(("nodeocov", "ostar", "gwodegree"), SENDER),
@@ -69,7 +71,9 @@ class Statistics:
 def default_terms(data: LinkData) -> tuple[ErgmTerm, ...]:
     """Return structural terms whose changes are bounded, and the covariates of every feature and further relation."""
     terms = [ErgmTerm("edges"), *[ErgmTerm("mutual")] * data.directed]
-    terms += [ErgmTerm("gwesp", DECAY), ErgmTerm("gwdegree", DECAY)]
+    ends = {"gwodegree": data.src, "gwidegree": data.dst} if data.directed else {"gwdegree": [data.src, data.dst]}
+    lowest = {name: np.bincount(np.ravel(each), minlength=len(data)).min() for name, each in ends.items()}
+    terms += [ErgmTerm("gwesp", DECAY), *(ErgmTerm(name, DECAY) for name in ends if lowest[name] <= _LOW_DEGREE)]
     sums = ("nodeocov", "nodeicov") if data.directed else ("nodecov",)
     by_kind = {"number": (*sums, "absdiff"), "category": ("nodematch",)}
     for name, column in sorted(data.features.columns.items()):
@@ -125,10 +129,7 @@ def _statistics(term: ErgmTerm, data: LinkData) -> Iterator[Statistic]:
             yield Statistic(f"{name.removesuffix('ree')}.fixed.{argument:g}", kinds.DEGREE, (gains,), sides)
     elif name == "edgecov":
         relation = data.others[argument] if data.directed else data.others[argument].symmetrised
-        pairs, left, right = relation.factors()
-        own = eye_array(len(data), format="csr")
-        factors = hstack([pairs - pairs * own, left], format="csr"), hstack([own, right], format="csr")
-        yield Statistic(f"edgecov.{argument}", kinds.PRODUCT, factors=factors)
+        yield Statistic(f"edgecov.{argument}", kinds.PRODUCT, factors=relation_factors(relation))
     else:
         yield from _of_column(term, data.features.columns[argument], sides)
 
@@ -172,7 +173,4 @@ def _formula(statistics: list[Statistic], size: int) -> Formula:
 def _guide(at: int, statistic: Statistic) -> Guide | None:
     if statistic.kind != kinds.MATCH:
         return Guide.of(at, *statistic.factors) if len(statistic.factors) == 2 else None
-    (codes,) = statistic.values
-    rows = np.flatnonzero(codes >= 0)
-    members = csr_array((np.ones(len(rows)), (rows, codes[rows].astype(int))), shape=(len(codes), len(codes)))
-    return Guide.of(at, members, members)
+    return Guide.of(at, *group_factors(statistic.values[0]))

@@ -6,8 +6,10 @@ from functools import partial
 import numpy as np
 
 from kinscore.data import LinkData
+from kinscore.data.columns import category_codes
 from kinscore.data.pair_covariates import Covariate
 from kinscore.graph.communities import find_communities
+from kinscore.models.links.guides import Guide, group_factors, relation_factors
 from kinscore.models.links.latent.design import Columns, columns_of
 from kinscore.models.links.latent.space import Space
 
@@ -34,6 +36,19 @@ class Renumbered:
         rank = np.argsort(order).astype(np.int32)
         columns = {name: partial(_through, order, column) for name, column in columns_of(data).items()}
         return cls(data.with_links(rank[data.src], rank[data.dst]), columns, rank)
+
+    def rare_covariates(self) -> list[tuple[Guide, Covariate]]:
+        """Return the categories and further relations that mark too few pairs for other draws of controls to find."""
+        data, order = self.graph, slice(None) if self.rank is None else np.argsort(self.rank)
+        factors = {
+            key: group_factors(category_codes(column))
+            for name, column in data.features.columns.items()
+            if (key := f"nodematch({name})") in self.columns
+        }
+        for name, relation in data.others.items():
+            factors[f"edgecov({name})"] = relation_factors(relation if data.directed else relation.symmetrised)
+        guides = {name: Guide.of(0, left[order], right[order]) for name, (left, right) in sorted(factors.items())}
+        return [(guide, self.columns[name]) for name, guide in guides.items() if guide and guide.is_rare]
 
     def restored(self, space: Space) -> Space:
         if self.rank is None:

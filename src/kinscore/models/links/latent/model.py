@@ -128,9 +128,9 @@ class _Fitting:
         data, columns, known = local.graph, local.columns, self.rule.presence if self.rule else None
         fresh = self._controls if columns else min(self._controls, _ENOUGH_FOR_INTERCEPT)
         counts = [data.pairs] if self._is_exact else [*[self._controls] * _BATCHES, fresh]
-        drawn = []
+        drawn, rare = [], [] if self._is_exact else local.rare_covariates()
         for number, count in enumerate(counts):
-            src, dst, weight = weighted_non_links(data, count, generator(self.seed, "latent controls", number))
+            src, dst, weight = weighted_non_links(data, count, generator(self.seed, "latent controls", number), rare)
             drawn.append((src, dst, weight.astype(np.float32)))
         surveyed = np.append(data.src, drawn[0][0]), np.append(data.dst, drawn[0][1])
         design = known.design if known else PairDesign.of(columns, *surveyed)

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array, hstack
+
+from kinscore.graph import Relation
 
 
 class WeightedRows:
@@ -29,6 +31,20 @@ class WeightedRows:
 def repeated(weights: np.ndarray, mean: float, random: np.random.Generator) -> np.ndarray:
     """Return a Poisson number of independent draws of a position, in proportion to the weights. They come sorted."""
     return np.repeat(np.arange(len(weights)), random.poisson(weights * (mean / weights.sum())))
+
+
+def group_factors(codes: np.ndarray) -> tuple[csr_array, csr_array]:
+    """Return two matrices whose rows' product is 1 for two nodes of one group. A negative code or NaN is in none."""
+    rows = np.flatnonzero(codes >= 0)
+    members = csr_array((np.ones(len(rows)), (rows, codes[rows].astype(int))), shape=(len(codes), len(codes)))
+    return members, members
+
+
+def relation_factors(relation: Relation) -> tuple[csr_array, csr_array]:
+    """Return two matrices whose rows' product is the relation's weight from one node to another."""
+    pairs, left, right = relation.factors()
+    own = eye_array(pairs.shape[0], format="csr")
+    return hstack([pairs - pairs * own, left], format="csr"), hstack([own, right], format="csr")
 
 
 @dataclass(frozen=True, eq=False)
