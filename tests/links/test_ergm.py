@@ -139,6 +139,25 @@ def test_a_redundant_term_has_no_estimate_and_changes_no_other(florentine):
     assert np.isnan(found[2:]).all()
 
 
+def test_lazegas_slowly_mixing_chain_is_not_taken_for_degeneracy(shared, monkeypatch):
+    monkeypatch.setitem(estimation._EFFECTIVE_DRAWS, True, 100)
+    data, nodes = public(shared / "data" / "lazega")
+    matched = ["practice", "gender", "office"]
+    columns = {name: nodes[name].combine_chunks().cast(pa.float64()) for name in ["seniority", *matched]}
+    terms = ["edges", {"gwesp": 0.7781}, {"nodecov": "seniority"}, {"nodefactor": "practice"}, {"nodematch": matched}]
+    found = figures(Ergm(terms).fit(replace(data, features=Features(36, columns))))
+    statnet = [-6.510, 0.897, 0.0237, 0.408, 0.767, 0.692, 1.155]
+    assert (np.abs(found[:, 0] - statnet) < 0.4 * found[:, 1]).all()
+
+
+def test_default_terms_from_a_graph_of_high_degrees_suit_a_new_node():
+    graph = nx.gnp_random_graph(60, 0.3, seed=0)
+    rule = Ergm().fit(of(graph), final=False).rule
+    graph.add_node(60)
+    later = of(graph)
+    assert expit(rule.on(later).log_odds(later, np.arange(60), np.full(60, 60))) == pytest.approx(0.3, abs=0.2)
+
+
 def test_two_cliques_are_diagnosed_with_a_term_to_try():
     with pytest.raises(DataError, match=r"degenerate.*Try \{gwesp: 0.5\} in place of triangle"):
         Ergm(["edges", "triangle"]).fit(cliques())

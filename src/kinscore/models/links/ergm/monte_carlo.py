@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from kinscore.data import LinkData
 from kinscore.models.links.ergm.chain import Chain, RunawayError
+from kinscore.models.links.ergm.changes import EDGES
 from kinscore.models.links.ergm.diagnosis import degenerate, infinite
 from kinscore.models.links.ergm.likelihood import Basis
 from kinscore.models.links.ergm.statistics import Statistics
@@ -16,6 +17,8 @@ from kinscore.progress import counted
 # Together these bound the time of any fit.
 _ITERATIONS = 60
 _PROPOSALS = 300_000_000
+# A chain that has yet to come near the observed graph is lengthened up to so many proposals.
+_LONGEST_SEARCH = 500_000
 _DRAWS = 1024
 _BATCHES = 32
 # A step is at most so many standard deviations of the statistics, beyond which the draws say little.
@@ -45,6 +48,11 @@ class Draws:
         batches = self.white.reshape(_BATCHES, -1, len(variances)).mean(axis=1)
         self.mean_variance = np.atleast_2d(np.cov(batches.T)) / _BATCHES
         self.effective = 1 / max(self.mean_variance.diagonal().max(), 1 / len(gaps))
+
+    @property
+    def is_unmixed(self) -> bool:
+        """Each batch counts as a draw, however alike they are. So near that floor, a step may be all noise."""
+        return bool(self.effective < 2 * _BATCHES)
 
     @property
     def is_split(self) -> bool:
@@ -100,16 +108,18 @@ def maximum_likelihood(
         if draws.distance > 3 * nearest + 3:
             point, nearest = (point + safe) / 2, 1.5 * nearest
             continue
+        is_stuck = draws.is_unmixed and draws.distance > nearest
         safe, nearest = point, draws.distance
         is_near = draws.distance < max(0.3, 1.5 * np.sqrt(len(point) / draws.effective)) and draws.distance < 3
         signs = _at_bounds(found) * np.isin(np.arange(len(statistics)), basis.kept)
         if (edgings := (edgings + 1) * (signs.any() and draws.distance < 1)) > 5:
             raise infinite(statistics, signs)
-        if (splits := splits + (draws.distance < 1.5 and draws.is_split)) > 2:
+        is_split = draws.is_split or _often_fills(found[:, statistics.kinds == EDGES], data)
+        if (splits := splits + (draws.distance < 1.5 and is_split)) > 2:
             raise degenerate(statistics, "graphs simulated from it are far sparser or far denser than this one")
-        if is_near and draws.effective >= effective and not (signs.any() or draws.is_flat or draws.is_split):
+        if is_near and draws.effective >= effective and not (signs.any() or draws.is_flat or is_split):
             return draws.estimate(point)
-        if is_near and draws.effective < effective:
+        if (is_near and draws.effective < effective) or (is_stuck and count * interval < _LONGEST_SEARCH):
             growth = 4 if 3 * draws.effective < effective else 2
             count, interval = (count * growth, interval) if 4 * draws.effective > count else (count, interval * growth)
         point = point + draws.step()
@@ -119,6 +129,12 @@ def maximum_likelihood(
 def _simulated(chain: Chain, coefficients: np.ndarray, count: int, interval: int) -> np.ndarray:
     observed = chain.totals
     return chain.run(coefficients, count + count // 8, interval)[-count:] - observed
+
+
+def _often_fills(added: np.ndarray, data: LinkData) -> bool:
+    """Whether a graph that is too small to run away has a second mode, in which most of its open pairs are linked."""
+    unlinked = data.pairs - data.links
+    return bool(unlinked >= max(20, data.links) and (added > 0.8 * unlinked).sum() > 0.01 * len(added))
 
 
 def _at_bounds(gaps: np.ndarray) -> np.ndarray:
