@@ -12,6 +12,7 @@ from tests.links.graphs import communities
 
 # A label, and the model's name and options.
 CASES = {
+    "auto": ("auto", {}),
     "latent_space": ("latent_space", {}),
     "block_model": ("block_model", {}),
 }

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from kinscore.data import LinkData
+from kinscore.data import Features, LinkData
 from kinscore.data.pair_covariates import PairCovariates
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.links.auto.blend import Blend
@@ -16,22 +16,27 @@ from kinscore.models.links.constant import base_log_odds
 from kinscore.models.links.contract import Layout, LinkFit, LinkModel, LinkRule
 from kinscore.models.links.latent import LatentSpace
 from kinscore.models.links.sampling import inclusion, weighted_non_links
+from kinscore.models.links.ergm import Ergm
 from kinscore.seeds import generator
 from kinscore.stored import stored
 
-MEMBERS: dict[str, LinkModel] = {"latent_space": LatentSpace(), "block_model": BlockModel()}
+MEMBERS: dict[str, LinkModel] = {"latent_space": LatentSpace(), "block_model": BlockModel(), "ergm": Ergm()}
 # A tenth is hidden at a time, until enough links have been, and at most so many of one tenth are learnt from.
 _FOLDS, _ENOUGH, _MOST = 10, 12_000, 40_000
 _MAX_FOLDS, _MAX_FORWARD = 10, 4
 _NON_LINKS = 4
+# The members' time grows with the square of their covariates, so past this many features only the blend reads them.
+_FEW_FEATURES = 12
 _STRIP = 200_000
 
 
 @dataclass(frozen=True)
 class AutoLinks(LinkModel):
     def fit(self, data: LinkData, seed: int = 0, *, final: bool = True) -> "AutoFit":
-        # Each needs a link that stays when another is hidden.
-        fits = {name: model.fit(data, seed, final=False) for name, model in MEMBERS.items() if data.links > 1}
+        plain = replace(data, features=Features(len(data), {})) if len(data.features.columns) > _FEW_FEATURES else data
+        # They need an unlinked pair, and a link that stays when another is hidden.
+        models = MEMBERS if 1 < data.links < data.pairs else {}
+        fits = {name: model.fit(plain, seed, final=False) for name, model in models.items()}
         members = {name: fit.rule for name, fit in fits.items()}
         examples = partial(_examples, data, members, PairCovariates(data), seed)
         columns, *rest = zip(*parallel_map(examples, enumerate(_folds(data, seed))), strict=True)
