@@ -14,9 +14,9 @@ from kinscore.models.links.auto.nodes import AGE, Nodes
 from kinscore.models.links.blocks import BlockModel
 from kinscore.models.links.constant import base_log_odds
 from kinscore.models.links.contract import Layout, LinkFit, LinkModel, LinkRule
+from kinscore.models.links.ergm import Ergm
 from kinscore.models.links.latent import LatentSpace
 from kinscore.models.links.sampling import inclusion, weighted_non_links
-from kinscore.models.links.ergm import Ergm
 from kinscore.seeds import generator
 from kinscore.stored import stored
 
