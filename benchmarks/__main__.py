@@ -15,6 +15,7 @@ NAMES = [
     "learned_weights",
     *("temporal_claims", "temporal_coverage", "temporal_speed"),
     "hac",
+    *("ergm_peer", "ergm_coverage"),
     *("link_accuracy", "link_scale", "link_validation"),
     *("tree_speed", "tree_alpha"),
     *("autoregression_speed", "gmm_speed", "autoregression_claims"),

@@ -14,6 +14,7 @@ from tests.links.graphs import communities
 CASES = {
     "auto": ("auto", {}),
     "latent_space": ("latent_space", {}),
+    "ergm": ("ergm", {}),
     "block_model": ("block_model", {}),
 }
 

@@ -5,6 +5,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kinscore.data import Features, LinkData
+from kinscore.ergm_terms import parse_terms
+from kinscore.models.links.ergm.chain import Chain
+from kinscore.models.links.ergm.statistics import Statistics
 from tests import synthetic
 
 
@@ -26,3 +29,15 @@ def public(folder, directed=False, edges="edges"):
     return link_data(
         len(ids), *(np.searchsorted(ids, links[end].to_numpy()) for end in ("src", "dst")), directed
     ), nodes
+
+
+def ergm_draws(terms, coefficients, size, directed=False):
+    """Yield graphs from an exponential random graph model, whose nodes have a number ``x`` and a ``group`` of five."""
+    random = np.random.default_rng(0)
+    features = {"x": pa.array(random.normal(size=size)), "group": pa.array(np.resize(list("abcde"), size))}
+    data = link_data(size, *random.integers(size, size=(2, 3 * size)), directed, features)
+    chain = Chain(Statistics(parse_terms(terms), data), data, random)
+    chain.run(coefficients, 1, 500 * size)
+    while True:
+        chain.run(coefficients, 1, 300 * size)
+        yield data.with_links(*chain.links)

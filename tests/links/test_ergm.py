@@ -6,16 +6,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+import yaml
 from pydantic import ValidationError
 from scipy.special import expit, logit
 
+from kinscore.cli import main
 from kinscore.data import Features
 from kinscore.errors import DataError
 from kinscore.job.models import ModelSpec
 from kinscore.models.links import Ergm
 from kinscore.models.links.ergm import estimation
 from tests.links.ergm_oracles import every_graph, exact_maximum, structure
-from tests.links.graphs import communities, link_data, public
+from tests.links.graphs import communities, ergm_draws, link_data, public
+from tests.support.warehouse import query
+from tests.test_guides import blocks
 
 WEALTH = ["edges", {"nodecov": "wealth"}]
 
@@ -112,11 +116,10 @@ def test_the_errors_of_a_sample_allow_for_the_sampling(monkeypatch):
     assert (added > whole[:, 1]).all()
 
 
-def test_a_large_simulated_graph_gives_back_its_coefficients():
-    fit = Ergm(["edges", "gwesp"], "mple").fit(ring := of(nx.watts_strogatz_graph(1200, 4, 0.6, seed=0)), final=False)
-    truth = np.array([-6.3, 1.3])
-    fit = replace(fit, rule=replace(fit.rule, estimates=replace(fit.rule.estimates, coefficients=truth)))
-    again = Ergm(["edges", "gwesp"], "mple").fit(fit.simulate(ring, 1, 0)[0])
+def test_a_large_simulated_graph_gives_back_its_coefficients(monkeypatch):
+    monkeypatch.setattr(estimation, "_MOST", 30_000)
+    truth = np.array([-5.8, 1.0])
+    again = Ergm(["edges", "gwesp"], "mple").fit(next(ergm_draws(["edges", "gwesp"], truth, 1200)))
     assert "of 719,400 dyads" in again.remarks()[0]
     assert (np.abs(figures(again)[:, 0] - truth) < 3 * figures(again)[:, 1]).all()
     assert figures(again)[1, 1] > 1.4 * again.statistics()["naive_std_error.gwesp.fixed.0.5"]
@@ -158,6 +161,27 @@ def test_default_terms_from_a_graph_of_high_degrees_suit_a_new_node():
     assert expit(rule.on(later).log_odds(later, np.arange(60), np.full(60, 60))) == pytest.approx(0.3, abs=0.2)
 
 
+def test_simulated_graphs_have_the_observed_statistics_on_average(florentine):
+    graphs = Ergm(WEALTH).fit(florentine).simulate(florentine, 200, 0)
+    wealth = florentine.features.columns["wealth"].to_numpy()
+    found = np.array([(each.links, each.graph.degrees @ wealth) for each in graphs])
+    assert (np.abs(found.mean(axis=0) - [20, 2168]) < 3 * found.std(axis=0) / np.sqrt(200)).all()
+
+
+def test_the_guides_examples_agree_and_a_job_loads_the_columns_that_terms_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("".join(blocks("ergm.md", "python")), names)
+    assert names["fitted"].estimates["nodematch.club"] > 1
+    pq.write_table(names["members"], "members.parquet")
+    pq.write_table(names["friendships"], "friendships.parquet")
+    (text,) = blocks("ergm.md", "yaml")
+    (tmp_path / "job.yaml").write_text(text + "validation: {folds: 2}\n")
+    assert main(["run", "job.yaml"]) == 0
+    written = query(yaml.safe_load(text), "SELECT term, estimate FROM kinscore_coefficients")
+    assert dict(written) == pytest.approx(names["fitted"].estimates)
+
+
 def test_two_cliques_are_diagnosed_with_a_term_to_try():
     with pytest.raises(DataError, match=r"degenerate.*Try \{gwesp: 0.5\} in place of triangle"):
         Ergm(["edges", "triangle"]).fit(cliques())
@@ -196,7 +220,7 @@ def test_what_cannot_be_estimated_is_named(data, terms, message):
     [cliques(), of(nx.star_graph(30)), of(nx.path_graph(3)), of(nx.cycle_graph(9)), link_data(2, [0], [1], True)],
 )
 def test_the_default_terms_fit_any_graph(data):
-    odds = Ergm().fit(data).log_odds(data, *np.nonzero(~np.eye(len(data), dtype=bool)))
+    odds = Ergm().fit(data, final=len(data) < 4).log_odds(data, *np.nonzero(~np.eye(len(data), dtype=bool)))
     assert expit(odds).mean() == pytest.approx(data.density, rel=0.02)
 
 

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from kinscore.job.data import Source
 from kinscore.job.fields import Duration, Integer, Location, OrOff, Text, first_repeat, is_template
 from kinscore.job.gate import Gate
-from kinscore.job.links import check_job_keys
+from kinscore.job.links import check_job_keys, with_term_columns
 from kinscore.job.models import MODELS, ModelSpec
 from kinscore.job.output import Output
 from kinscore.job.relations import PairSource
@@ -49,7 +49,7 @@ class Job(DataSpec):
             name = str(model.get("name") if isinstance(model, Mapping) else getattr(model, "name", model))
             if MODELS[name].task == "links" if name in MODELS else is_template(name) and "target" not in value:
                 value = {**value, "task": "links"}
-        return super().expand(value)
+        return super().expand(with_term_columns(value) if isinstance(value, Mapping) else value)
 
     def _sources(self) -> Iterator[tuple[str, Source, str | None]]:
         yield from super()._sources()

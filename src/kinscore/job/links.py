@@ -1,11 +1,13 @@
 """Which keys are for a job that predicts links, and which are for the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import reduce
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import BaseModel
 
+from kinscore.ergm_terms import ARGUMENTS, parse_terms
+from kinscore.errors import JobError
 from kinscore.job.data import Source
 from kinscore.job.gate import LinkBaseline
 from kinscore.job.models import MODELS
@@ -35,6 +37,25 @@ _JOB_KEYS = {
     **dict.fromkeys(("select", "validation.current", "diagnostics", "model.bagging", "gate.trusted"), "Remove it"),
     **{f"output.{key}": "Remove it" for key in ("interval", "threshold", "local", "classes", "reasons")},
 }
+
+
+def with_term_columns(job: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Add to a job's features, as written, the columns of the nodes that an ergm's terms name."""
+    model, features, tables = job.get("model"), job.get("features") or (), job.get("tables") or ()
+    terms = model.get("terms") if isinstance(model, Mapping) else getattr(model, "terms", None)
+    if not (isinstance(terms, list | tuple) and isinstance(features, list | tuple) and job.get("nodes")):
+        return job
+    try:
+        named = [term.argument for term in parse_terms(terms) if ARGUMENTS[term.name] == "column"]
+    except JobError:
+        # The model's own check reports it, under its key.
+        return job
+    listed = {
+        str(next(iter(each), "") if isinstance(each, Mapping) else getattr(each, "name", each)) for each in features
+    }
+    aggregates = tuple(f"{name}." for name in tables) if isinstance(tables, Mapping) else ()
+    missing = [name for name in dict.fromkeys(named) if name not in listed and not name.startswith(aggregates)]
+    return {**job, "features": [*features, *missing]}
 
 
 def check_data_keys(spec: "DataSpec") -> None:

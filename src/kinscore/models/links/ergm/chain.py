@@ -26,7 +26,8 @@ class Graph:
         self._hold(data.src, data.dst)
 
     def _hold(self, src: np.ndarray, dst: np.ndarray) -> None:
-        self._net = Network.with_room(self.size, self.directed, src, dst, (len(src) + 64) * self._grows)
+        is_listed, spare = self.statistics.formula.depth > 0, (len(src) + 64) * self._grows
+        self._net = Network.with_room(self.size, self.directed, is_listed, src, dst, spare)
         self.totals = np.zeros(len(self.statistics))
         self._walk(_NO_MOVES, ADD, np.column_stack([src, dst]), (0, len(src), len(src)), self.totals[None])
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinscore.data.link_data import place_of
-from kinscore.models.links.ergm.network import PARTNERS, SIZE, START, Network, find, part, wide
+from kinscore.models.links.ergm.network import LINK, NODE, PARTNERS, SIZE, START, Network, find, part, wide
 
 # The kinds of statistic. Those from MUTUAL on depend on other links, and those from TRIANGLE on shared partners.
 EDGES, SUM, LEVEL, MATCH, DIFFERENCE, PRODUCT, MUTUAL, DEGREE, TRIANGLE, GWESP = range(10)
@@ -40,10 +40,10 @@ def shared(net: Network, depth: int, src: int, dst: int, touched: np.ndarray) ->
     partners = triangles = found = 0
     for role in range(depth if net.offset else min(depth, 1)):
         first, second = src + net.offset * (role >> 1), dst + net.offset * (1 - (role & 1))
-        few, many = (first, second) if net.lists[first, SIZE] <= net.lists[second, SIZE] else (second, first)
+        few = first + (second - first) * (net.lists[first, SIZE] > net.lists[second, SIZE])
+        many = first + second - few
         for at in range(net.lists[few, START], net.lists[few, START] + net.lists[few, SIZE]):
-            other = wide(net.pool[at])
-            link = find(net, many, other)
+            link = find(net, many, wide(net.pool[at, NODE]))
             if link < 0:
                 continue
             triangles, partners = triangles + 1, partners + (role == 0)
@@ -51,7 +51,7 @@ def shared(net: Network, depth: int, src: int, dst: int, touched: np.ndarray) ->
             if given in (-1, many):
                 touched[found], found = link, found + 1
             if given in (-1, few):
-                touched[found], found = find(net, few, other), found + 1
+                touched[found], found = net.pool[at, LINK], found + 1
     return partners, triangles, found
 
 

@@ -11,15 +11,16 @@ from kinscore.models.links.ergm import diagnosis
 from kinscore.models.links.ergm.chain import Graph, RunawayError
 from kinscore.models.links.ergm.changes import EDGES, MUTUAL
 from kinscore.models.links.ergm.dyads import draw_dyads
-from kinscore.models.links.ergm.likelihood import Likelihood, Maximum
+from kinscore.models.links.ergm.likelihood import Likelihood, Maximum, at_least
 from kinscore.models.links.ergm.monte_carlo import maximum_likelihood, simulated_graphs
 from kinscore.seeds import generator
 from kinscore.stored import stored
 
 # The unlinked dyads that are drawn for each link, within limits, and those of the fit that finds a start.
 _PER_LINK, _FEWEST, _MOST, _PILOT = 4, 250_000, 4_000_000, 20_000
-# Up to so many nodes there are too few to take the score's variance from, and graphs are simulated for it.
-_FEW_NODES, _SIMULATED = 100, 200
+# With few links, a handful of nodes can decide a coefficient, and graphs are simulated for the score's variance.
+# With few nodes, the observed scores are too noisy to add anything to that.
+_FEW_LINKS, _FEW_NODES, _SIMULATED = 3000, 100, 100
 _EFFECTIVE_DRAWS = {True: 400, False: 50}
 
 
@@ -51,11 +52,11 @@ class Estimation:
             raise DataError("model.terms: no term differs between linked and unlinked pairs. Add edges.")
         if len(self._likelihood.strips) > 8:
             pilot = self._drawn(_PILOT)
-            start = pilot.basis.matrix @ pilot.maximum(start, prior=True).point
+            start = pilot.basis.matrix @ pilot.maximum(start, held=np.ones(len(start), bool)).point
         self._best = self._likelihood.maximum(start)
         self._unbounded = self._by_statistic(self._best.unbounded, 0)
         if self._unbounded.any():
-            self._best = self._likelihood.maximum(start, prior=True)
+            self._best = self._likelihood.maximum(start, held=self._unbounded != 0)
 
     def _drawn(self, count: int) -> Likelihood:
         random = generator(self._seed, "ergm dyads", count)
@@ -117,22 +118,28 @@ class Estimation:
         return f"Fitted by maximum {kind}{sample}."
 
     def _score_variance(self, best: Maximum, is_degenerate: bool) -> np.ndarray:
+        sampling = self._likelihood.sampling_variance(best.point)
+        variance = best.information + sampling
         if self._statistics.is_independent:
-            return best.information + self._likelihood.sampling_variance(best.point)
-        if len(self._data) > _FEW_NODES or is_degenerate:
-            return self._likelihood.score_variance(best)
-        random, scores = generator(self._seed, "ergm errors"), []
+            return variance
+        is_small = self._data.links <= _FEW_LINKS and not is_degenerate
+        simulated = self._simulated_variance(best.point) if is_small else None
+        if simulated is None or len(self._data) > _FEW_NODES:
+            variance = at_least(self._likelihood.score_variance(best), variance)
+        return variance if simulated is None else at_least(simulated + sampling, variance)
+
+    def _simulated_variance(self, point: np.ndarray) -> np.ndarray | None:
+        """Return the variance of the score over graphs from the model, unless they fill up."""
+        random, scores, sampling = generator(self._seed, "ergm errors"), [], []
         try:
-            for each in simulated_graphs(
-                self._statistics, self._data, self._basis.matrix @ best.point, _SIMULATED, random
-            ):
+            for each in simulated_graphs(self._statistics, self._data, self._basis.matrix @ point, _SIMULATED, random):
                 graph = Graph(self._statistics, each)
-                scores.append(
-                    Likelihood(graph, draw_dyads(graph, each, _FEWEST, random), self._basis).at(best.point)[1]
-                )
+                own = Likelihood(graph, draw_dyads(graph, each, _PER_LINK * _FEW_LINKS, random), self._basis)
+                scores.append(own.at(point)[1])
+                sampling.append(own.sampling_variance(point))
         except RunawayError:
-            return self._likelihood.score_variance(best)
-        return np.atleast_2d(np.cov(np.transpose(scores)))
+            return None
+        return np.cov(np.transpose(scores)) - np.mean(sampling, axis=0)
 
     def monte_carlo(self) -> Estimates:
         """Maximise the likelihood. It can have a maximum where the pseudo-likelihood has none."""

@@ -12,6 +12,7 @@ from kinscore.models.links.ergm.changes import Formula, change, shared
 from kinscore.models.links.ergm.network import (
     DST,
     LINKS,
+    NODE,
     PARTNERS,
     SIZE,
     SRC,
@@ -88,7 +89,7 @@ def _propose(net: Network, moves: Moves, counter: int, pairs: np.ndarray, used: 
     if not net.offset and end & 1:
         src, dst = dst, src
     size = net.lists[dst, SIZE]
-    dst = wide(net.pool[net.lists[dst, START] + _below(counter + 2, size)]) if size else src
+    dst = wide(net.pool[net.lists[dst, START] + _below(counter + 2, size), NODE]) if size else src
     # The degrees leave out the pair itself, so a move and its reverse are thinned alike.
     least = min(net.lists[src, SIZE], net.lists[dst + net.offset, SIZE])
     if least > _BUSY and choice * (least - (find(net, src, dst) >= 0)) > moves.close * _BUSY:
@@ -97,8 +98,8 @@ def _propose(net: Network, moves: Moves, counter: int, pairs: np.ndarray, used: 
 
 
 @part
-def _chance(moves: Moves, changes: np.ndarray, links: int, linked: int, is_beside: bool) -> float:
-    """Return the Metropolis-Hastings ratio, where the graph has ``links`` without the pair.
+def _accepts(moves: Moves, counter: int, changes: np.ndarray, links: int, linked: int, is_beside: bool) -> bool:
+    """Draw against the Metropolis-Hastings ratio, where the graph has ``links`` without the pair.
 
     A pair is found beside a link in as many ways before its toggle as after, each with a chance of 1 / links.
     """
@@ -107,7 +108,9 @@ def _chance(moves: Moves, changes: np.ndarray, links: int, linked: int, is_besid
         log_odds += moves.coefficients[at] * changes[at]
         density += moves.density[at] * changes[at]
     forth, back = (links + 1.0, float(links)) if is_beside else (density * (links + 1), density * (links + 1) + 1)
-    return np.exp(-log_odds) * (forth / back) if linked else np.exp(log_odds) * (back / forth)
+    if linked:
+        log_odds, forth, back = -log_odds, back, forth
+    return _uniform(counter) * forth < np.exp(log_odds) * back
 
 
 @numba.njit(nogil=True, cache=True, _nrt=False, error_model="numpy")
@@ -141,7 +144,7 @@ def walk(
         for at in range(len(changes)):
             changes[at] = change(net, formula, at, (src, dst, linked), counts, touched)
         links = net.counts[LINKS] - linked
-        if task == SAMPLE and not _uniform(counter + 3) < _chance(moves, changes, links, linked, is_beside):
+        if task == SAMPLE and not _accepts(moves, counter + 3, changes, links, linked, is_beside):
             continue
         row, sign = step // interval, 1 if task == MEASURE else 1 - 2 * linked
         for at in range(len(changes)):

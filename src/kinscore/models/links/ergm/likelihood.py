@@ -67,7 +67,8 @@ class Likelihood:
         if is_edges.any():
             matrix[is_edges] -= sums.sum(axis=0) / used[is_edges] / largest * ~is_edges
         products = over_rows(lambda rows: (scaled := rows @ matrix).T @ scaled).sum(axis=0)
-        scales = np.sqrt(products.diagonal() / used)
+        # A pair of hubs would swamp a root mean square.
+        scales = over_rows(lambda rows: np.abs(matrix.T @ rows.T).sum(axis=1)).sum(axis=0) / used
         kept: list[int] = []
         for at in np.argsort(~is_edges, kind="stable"):
             within = products[at, kept] @ np.linalg.solve(products[np.ix_(kept, kept)], products[kept, at])
@@ -113,14 +114,15 @@ class Likelihood:
         values, gradients, informations = zip(*self._over_strips(totals), strict=True)
         return sum(values), np.sum(gradients, axis=0), np.sum(informations, axis=0)
 
-    def maximum(self, start: np.ndarray, *, prior: bool = False, free: np.ndarray | None = None) -> Maximum:
-        """Take Newton's steps from θ, in all coefficients or the ``free`` ones. Unbounded ones never stop moving."""
+    def maximum(self, start: np.ndarray, *, held: np.ndarray | None = None, free: np.ndarray | None = None) -> Maximum:
+        """Take Newton's steps from θ, in all coefficients or the ``free`` ones, with a weak prior on the ``held``."""
         point, kinds = (
             np.linalg.lstsq(self.basis.matrix[self.basis.kept], start[self.basis.kept], 1e-300)[0],
             self._kinds,
         )
         is_free = np.ones(len(point), bool) if free is None else free[self.basis.kept]
-        ridge = prior * np.where(kinds[self.basis.kept] == EDGES, _PRIOR / 100, _PRIOR)
+        ridge = np.where(kinds == EDGES, _PRIOR / 100, _PRIOR) * (0 if held is None else np.where(held, 1, 1e-4))
+        ridge = ridge[self.basis.kept]
         (value, gradient, information), step = self.at(point), np.zeros(len(point))
         for _ in range(_ITERATIONS):
             slope, curvature = gradient - ridge * point, information + np.diag(ridge + 1e-14)
@@ -142,6 +144,8 @@ class Likelihood:
         """Return the variance that drawing the dyads adds to the gradient."""
 
         def added(strip: Strip) -> np.ndarray:
+            if (strip.weights == 1).all():
+                return np.zeros((len(point), len(point)))
             scores = self._parts(strip, point)[1]
             return (scores.T * (strip.weights * (strip.weights - 1))) @ scores
 
@@ -160,7 +164,11 @@ class Likelihood:
             for totals, each in zip(by_node, scores, strict=True):
                 np.add.at(totals, strip.src, each)
                 np.add.at(totals, strip.dst, each)
-        # A few nodes can outweigh the rest, and leave a direction with no variance or less.
-        floor = best.information + 1e-9 * np.eye(len(own))
-        ratios, vectors = eigh(by_node @ by_node.T - own, floor)
-        return (floor @ vectors * np.where(ratios > 0.1, ratios, 1)) @ (floor @ vectors).T
+        return by_node @ by_node.T - own
+
+
+def at_least(variance: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Return a variance, raised to another in each direction in which that is greater."""
+    floor = floor + 1e-9 * (1 + floor.max() * 1e-3) * np.eye(len(floor))
+    ratios, vectors = eigh(variance, floor)
+    return (floor @ vectors * np.maximum(ratios, 1)) @ (floor @ vectors).T

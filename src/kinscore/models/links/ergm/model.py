@@ -1,8 +1,8 @@
 """The model's options, what a fit keeps, and the scores of pairs."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -55,6 +55,7 @@ class Ergm(LinkModel):
     def fit(self, data: LinkData, seed: int = 0, *, final: bool = True) -> "ErgmFit":
         graph = Graph(self._statistics(data), data)
         estimates = self._estimates(graph, data, seed, final)
+        estimates = replace(estimates, remarks=(*estimates.remarks, *_unused(graph.statistics.terms, data)))
         names, excess = tuple(graph.statistics.names), _excess(graph, data, estimates.coefficients)
         fit = ErgmFit(ErgmRule(graph.statistics.terms, names, data.directed, estimates, excess))
         fit.graphs[data] = graph
@@ -71,6 +72,11 @@ class Ergm(LinkModel):
                 if final:
                     raise
         return estimation.pseudo(finite=is_given and final, sound=is_given and final and self.estimator is None)
+
+
+def _unused(terms: tuple[ErgmTerm, ...], data: LinkData) -> Iterator[str]:
+    if unused := sorted({*data.features.columns, *data.others} - {term.argument for term in terms}):
+        yield f"No term names {', '.join(unused)}, which the model therefore leaves out."
 
 
 @stored("ergm_rule")

@@ -21,6 +21,7 @@ _PROPOSALS = 300_000_000
 _LONGEST_SEARCH = 500_000
 _DRAWS = 1024
 _BATCHES = 32
+_BURN_IN = 5_000_000
 # A step is at most so many standard deviations of the statistics, beyond which the draws say little.
 _REACH = 2.0
 _FILLS = "graphs simulated from it fill up with links"
@@ -148,7 +149,7 @@ def simulated_graphs(
 ) -> Iterator[LinkData]:
     """Draw from one chain, with a fixed number of proposals for each link before the first graph and between two."""
     chain, interval = Chain(statistics, data, random), 20 * data.links + 2000
-    chain.run(coefficients, 1, (4 if data.links > 100_000 else 20) * interval)
+    chain.run(coefficients, 1, min(20 * interval, max(interval, _BURN_IN)))
     for _ in counted("simulated graphs", range(count)):
         chain.run(coefficients, 1, interval)
         yield data.with_links(*chain.links)

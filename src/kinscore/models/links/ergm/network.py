@@ -9,23 +9,27 @@ import numpy as np
 part = numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 wide: Any = np.int64
 
-START, SIZE, ROOM, MARKS = range(4)
+START, SIZE, ROOM, MARKS, MORE_MARKS = range(5)
 SRC, DST, NEXT, PARTNERS, SRC_PLACE, DST_PLACE = range(6)
-LINKS, POOL_USED = range(2)
-# A longer list keeps the marks of neighbours that have left, which costs only needless look-ups.
+NODE, LINK = range(2)
+LINKS, POOL_USED, REMOVED = range(3)
+# The mark of a neighbour that has left costs only needless look-ups. Short lists are marked anew now and then.
 _SHORT = 24
 
 
 class Network(NamedTuple):
     """Node v's targets are list v, and its sources are list v + ``offset``, which is the same list if undirected.
 
-    :param lists: each one's stretch of ``pool``, and 64 marks, with bit u mod 64 set for each neighbour u.
+    :param is_listed: without it, only the lists' sizes are kept.
+    :param pool: the neighbours, each with its link.
+    :param lists: each one's stretch of ``pool``, and a Bloom filter of two words, each marking a bit for a neighbour.
     :param links: without gaps: the ends, the next in its bucket, its shared partners and its places in two lists.
     :param buckets: the first link of each chain of a hash table.
     """
 
     size: int
     offset: int
+    is_listed: bool
     lists: np.ndarray
     pool: np.ndarray
     links: np.ndarray
@@ -33,18 +37,21 @@ class Network(NamedTuple):
     counts: np.ndarray
 
     @classmethod
-    def with_room(cls, size: int, directed: bool, src: np.ndarray, dst: np.ndarray, spare: int) -> "Network":
+    def with_room(
+        cls, size: int, directed: bool, is_listed: bool, src: np.ndarray, dst: np.ndarray, spare: int
+    ) -> "Network":
         """Return an empty one that has room for these links, and for about ``spare`` more."""
         offset = size if directed else 0
-        lists = np.zeros((size + offset, 4), np.int64)
+        lists = np.zeros((size + offset, 5), np.int64)
         degrees = np.bincount(src, minlength=len(lists)) + np.bincount(dst + offset, minlength=len(lists))
         lists[:, ROOM] = degrees + (degrees // 2 + 2 if spare else 0)
         lists[:, START] = np.cumsum(lists[:, ROOM]) - lists[:, ROOM]
+        lists[:, MARKS:] = 0 if is_listed else -1
         used = lists[:, ROOM].sum()
-        pool = np.empty(used + 8 * (size + spare), np.int32)
+        pool = np.empty((used + 8 * (size + spare), 2), np.int32)
         buckets = np.full(4 << (len(src) + spare // 4).bit_length(), -1, np.int32)
         links = np.empty((len(src) + spare + 1, 6), np.int32)
-        return cls(size, offset, lists, pool, links, buckets, np.array([0, used]))
+        return cls(size, offset, is_listed, lists, pool, links, buckets, np.array([0, used, 0]))
 
 
 @part
@@ -58,12 +65,27 @@ def _bucket(net: Network, src: int, dst: int) -> int:
 
 
 @part
+def _bits_of(node: int) -> tuple[int, int]:
+    return node & 63, (node * 0x9E3779B1 >> 26) & 63
+
+
+@part
+def _mark(net: Network, own: int, other: int) -> None:
+    first, second = _bits_of(other)
+    net.lists[own, MARKS] |= 1 << first
+    net.lists[own, MORE_MARKS] |= 1 << second
+
+
+@part
 def find(net: Network, own: int, other: int) -> int:
     """Return the link that puts a node in a list, or −1."""
-    if not (net.lists[own, MARKS] >> (other & 63)) & 1:
+    first, second = _bits_of(other)
+    if not (net.lists[own, MARKS] >> first) & (net.lists[own, MORE_MARKS] >> second) & 1:
         return -1
-    is_source = own < net.size if net.offset else own < other
-    src, dst = (own, other) if is_source else (other, own - net.offset)
+    if not net.offset:
+        src, dst = min(own, other), max(own, other)
+    else:
+        src, dst = (own, other) if own < net.size else (other, own - net.offset)
     link = wide(net.buckets[_bucket(net, src, dst)])
     while link >= 0 and (net.links[link, SRC] != src or net.links[link, DST] != dst):
         link = wide(net.links[link, NEXT])
@@ -82,16 +104,24 @@ def add(net: Network, src: int, dst: int, partners: int) -> None:
 
 
 @part
+def _copy(net: Network, place: int, to: int) -> None:
+    net.pool[to, NODE], net.pool[to, LINK] = net.pool[place, NODE], net.pool[place, LINK]
+
+
+@part
 def _join(net: Network, own: int, other: int) -> int:
     start, size = net.lists[own, START], net.lists[own, SIZE]
+    net.lists[own, SIZE] = size + 1
+    if not net.is_listed:
+        return size
     if size == net.lists[own, ROOM]:
         moved = net.counts[POOL_USED]
         for at in range(size):
-            net.pool[moved + at] = net.pool[start + at]
+            _copy(net, start + at, moved + at)
         start, net.lists[own, START], net.lists[own, ROOM] = moved, moved, 2 * size + 2
         net.counts[POOL_USED] += 2 * size + 2
-    net.pool[start + size], net.lists[own, SIZE] = other, size + 1
-    net.lists[own, MARKS] |= 1 << (other & 63)
+    net.pool[start + size, NODE], net.pool[start + size, LINK] = other, net.counts[LINKS]
+    _mark(net, own, other)
     return size
 
 
@@ -102,25 +132,30 @@ def remove(net: Network, link: int) -> None:
     _leave(net, net.links[link, DST] + net.offset, wide(net.links[link, DST_PLACE]))
     _redirect(net, link, wide(net.links[link, NEXT]))
     net.counts[LINKS] -= 1
+    net.counts[REMOVED] += 1
     last = net.counts[LINKS]
     if link != last:
         _redirect(net, last, link)
         for field in range(6):
             net.links[link, field] = net.links[last, field]
+        if net.is_listed:
+            net.pool[net.lists[net.links[link, SRC], START] + net.links[link, SRC_PLACE], LINK] = link
+            net.pool[net.lists[net.links[link, DST] + net.offset, START] + net.links[link, DST_PLACE], LINK] = link
 
 
 @part
 def _leave(net: Network, own: int, place: int) -> None:
     start, size = net.lists[own, START], net.lists[own, SIZE] - 1
-    moved = wide(net.pool[start + size])
-    link = find(net, own, moved)
-    net.links[link, SRC_PLACE if net.links[link, SRC] == own else DST_PLACE] = place
-    net.pool[start + place], net.lists[own, SIZE] = moved, size
-    if size <= _SHORT:
-        marks, at = 0, start
-        while at < start + size:
-            marks, at = marks | 1 << (net.pool[at] & 63), at + 1
-        net.lists[own, MARKS] = marks
+    net.lists[own, SIZE] = size
+    if not net.is_listed:
+        return
+    _copy(net, start + size, start + place)
+    link = net.pool[start + place, LINK]
+    net.links[link, SRC_PLACE + (net.links[link, SRC] != own)] = place
+    if net.counts[REMOVED] & 255 < 64 and size <= _SHORT:
+        net.lists[own, MARKS] = net.lists[own, MORE_MARKS] = 0
+        for at in range(start, start + size):
+            _mark(net, own, wide(net.pool[at, NODE]))
 
 
 @part
