@@ -182,9 +182,10 @@ def test_the_guides_examples_agree_and_a_job_loads_the_columns_that_terms_name(t
     assert dict(written) == pytest.approx(names["fitted"].estimates)
 
 
-def test_two_cliques_are_diagnosed_with_a_term_to_try():
+@pytest.mark.parametrize("seed", range(3))
+def test_two_cliques_are_diagnosed_with_a_term_to_try(seed):
     with pytest.raises(DataError, match=r"degenerate.*Try \{gwesp: 0.5\} in place of triangle"):
-        Ergm(["edges", "triangle"]).fit(cliques())
+        Ergm(["edges", "triangle"]).fit(cliques(), seed)
 
 
 def test_a_large_degenerate_model_is_refused_unless_only_its_scores_are_wanted():

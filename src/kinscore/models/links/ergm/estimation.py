@@ -11,8 +11,8 @@ from kinscore.models.links.ergm import diagnosis
 from kinscore.models.links.ergm.chain import Graph, RunawayError
 from kinscore.models.links.ergm.changes import EDGES, MUTUAL
 from kinscore.models.links.ergm.dyads import draw_dyads
-from kinscore.models.links.ergm.likelihood import Likelihood, Maximum, at_least
-from kinscore.models.links.ergm.monte_carlo import maximum_likelihood, simulated_graphs
+from kinscore.models.links.ergm.likelihood import Likelihood, Maximum, at_least, inverse_of
+from kinscore.models.links.ergm.monte_carlo import Search, simulated_graphs
 from kinscore.seeds import generator
 from kinscore.stored import stored
 
@@ -95,7 +95,7 @@ class Estimation:
             raise diagnosis.degenerate(self._statistics, diagnosis.COMPLETE)
         errors, figures, notes = np.full(len(coefficients), np.nan), {}, self._notes(self._unbounded)
         if self._final:
-            inverse = np.linalg.pinv(best.information, 1e-14, hermitian=True)
+            inverse = inverse_of(best.information)
             errors = self._errors(inverse @ self._score_variance(best, is_degenerate) @ inverse)
             errors[self._unbounded != 0] = np.nan
             figures = self._criteria() if self._statistics.is_independent else self._figures("naive_std_error", inverse)
@@ -148,8 +148,9 @@ class Estimation:
         is_absent = (kinds >= MUTUAL) & (self._graph.totals == 0) & (self._unbounded != 0)
         if (signs := self._by_statistic(independent.unbounded, 0) - is_absent).any():
             raise diagnosis.infinite(self._statistics, signs)
-        starts, random = (self._best.point, independent.point), generator(self._seed, "ergm chain")
-        found = maximum_likelihood(self._statistics, self._data, basis, starts, _EFFECTIVE_DRAWS[self._final], random)
+        search = Search(self._statistics, self._data, basis, generator(self._seed, "ergm chain"))
+        start = independent if self._unbounded.any() else self._best
+        found = search.maximum(start.point, independent.point, _EFFECTIVE_DRAWS[self._final])
         if self._prefers_complete(coefficients := basis.matrix @ found.point):
             raise diagnosis.degenerate(self._statistics, diagnosis.COMPLETE)
         notes, figures = self._notes(np.zeros(len(kinds))), self._figures("monte_carlo_error", found.noise)

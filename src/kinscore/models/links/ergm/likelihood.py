@@ -18,7 +18,7 @@ from kinscore.models.links.ergm.dyads import Strip
 T = TypeVar("T")
 
 _ITERATIONS = 100
-_LONGEST_STEP = 4.0
+_FIRST_REACH = 4.0
 # The precision of the prior that holds an infinite estimate back, for a typical change statistic of 1.
 _PRIOR = 0.1
 
@@ -124,18 +124,19 @@ class Likelihood:
         ridge = np.where(kinds == EDGES, _PRIOR / 100, _PRIOR) * (0 if held is None else np.where(held, 1, 1e-4))
         ridge = ridge[self.basis.kept]
         (value, gradient, information), step = self.at(point), np.zeros(len(point))
+        reach = _FIRST_REACH
         for _ in range(_ITERATIONS):
-            slope, curvature = gradient - ridge * point, information + np.diag(ridge + 1e-14)
-            step[is_free] = np.linalg.lstsq(curvature[np.ix_(is_free, is_free)], slope[is_free], 1e-15)[0]
+            slope, curvature = gradient - ridge * point, information + np.diag(ridge)
+            step[is_free] = inverse_of(curvature[np.ix_(is_free, is_free)]) @ slope[is_free]
             if (gain := step @ slope) < 1e-7:
                 break
-            length, before = min(1, _LONGEST_STEP / np.abs(step).max()), value - ridge @ point**2 / 2
+            length, before = min(1, reach / np.abs(step).max()), value - ridge @ point**2 / 2
             while True:
                 value, gradient, information = self.at(moved := point + length * step)
                 if value - ridge @ moved**2 / 2 >= before - 1e-13 * abs(before) or not length * gain > 1e-9:
                     break
                 length /= 4
-            point = moved
+            point, reach = moved, max(_FIRST_REACH, 3 * length * np.abs(step).max())
         # With a gain so small, only a direction in which the likelihood is flat can give a step so long.
         unbounded = np.sign(step) * (np.abs(step) > max(0.02, 0.1 * np.abs(step).max(initial=0)))
         return Maximum(point + step * (not unbounded.any()), value, information, unbounded)
@@ -167,8 +168,14 @@ class Likelihood:
         return by_node @ by_node.T - own
 
 
+def inverse_of(information: np.ndarray) -> np.ndarray:
+    """Invert at any scale. A direction without information gets a vast variance, where a pseudo-inverse gives none."""
+    scales = np.outer(roots := np.sqrt(information.diagonal() + 1e-14), roots)
+    return np.linalg.inv(information / scales + 1e-14 * np.eye(len(roots))) / scales
+
+
 def at_least(variance: np.ndarray, floor: np.ndarray) -> np.ndarray:
     """Return a variance, raised to another in each direction in which that is greater."""
-    floor = floor + 1e-9 * (1 + floor.max() * 1e-3) * np.eye(len(floor))
+    floor = floor + np.diag(1e-11 * floor.diagonal() + 1e-14)
     ratios, vectors = eigh(variance, floor)
     return (floor @ vectors * np.maximum(ratios, 1)) @ (floor @ vectors).T

@@ -17,13 +17,14 @@ from kinscore.progress import counted
 # Together these bound the time of any fit.
 _ITERATIONS = 60
 _PROPOSALS = 300_000_000
-# A chain that has yet to come near the observed graph is lengthened up to so many proposals.
-_LONGEST_SEARCH = 500_000
-_DRAWS = 1024
+_DRAWS = 512
 _BATCHES = 32
+# A run of so many proposals needs only so many effective draws, which leave a tenth of a standard error.
+_LONG_RUN, _ENOUGH = 5_000_000, 100
 _BURN_IN = 5_000_000
-# A step is at most so many standard deviations of the statistics, beyond which the draws say little.
-_REACH = 2.0
+# Draws say little of what lies beyond them. A step moves their mean by at most so many standard deviations, or else
+# half the way, and moves the log-odds of a typical pair by at most so much.
+_REACH, _LONGEST_STEP = 2.0, 0.5
 _FILLS = "graphs simulated from it fill up with links"
 
 
@@ -67,7 +68,8 @@ class Draws:
 
     def step(self) -> np.ndarray:
         """Return Newton's step if the statistics were normal, kept within reach."""
-        return -self.axes @ self.white.mean(axis=0) * min(1, _REACH / max(self.distance, 1e-9))
+        step = -self.axes @ self.white.mean(axis=0) * max(0.5, _REACH / max(self.distance, _REACH))
+        return step * _LONGEST_STEP / max(_LONGEST_STEP, np.abs(step).max())
 
     def estimate(self, point: np.ndarray) -> Estimate:
         """Reweigh the draws until their mean is the observed (Geyer and Thompson)."""
@@ -81,55 +83,68 @@ class Draws:
         return Estimate(point + self.axes @ tilt, self.axes @ inverse @ self.axes.T + noise, noise)
 
 
-def maximum_likelihood(
-    statistics: Statistics,
-    data: LinkData,
-    basis: Basis,
-    starts: tuple[np.ndarray, np.ndarray],
-    effective: int,
-    random: np.random.Generator,
-) -> Estimate:
-    """Start from the first point, and retreat towards the second, whose links are independent, if the graph fills.
+class Search:
+    """Moves θ, in the basis, and lengthens the chain as it comes close or finds that the draws are too alike."""
 
-    The last sample has at least ``effective`` independent draws' worth, and is centred on the observed graph.
-    """
-    (point, safe), interval, count, spent = starts, max(16, data.links // 2), _DRAWS // 2, 0
-    nearest, runaways, splits, edgings = np.inf, 0, 0, 0
-    for _ in counted("MCMC iterations", range(_ITERATIONS)):
-        if (spent := spent + count * interval) > max(_PROPOSALS, 20_000 * data.links):
-            break
+    def __init__(self, statistics: Statistics, data: LinkData, basis: Basis, random: np.random.Generator) -> None:
+        self._statistics, self._data, self._basis, self._random = statistics, data, basis, random
+        self._count, self._interval = _DRAWS, max(16, data.links)
+        self._runaways = self._splits = self._edgings = 0
+
+    def maximum(self, point: np.ndarray, safe: np.ndarray, effective: int) -> Estimate:
+        """Start from a point, and retreat towards the last ``safe`` one where the graphs get far worse.
+
+        The last sample is centred on the observed graph, and worth ``effective`` independent draws unless it is long.
+        """
+        nearest, budget = np.inf, max(_PROPOSALS, 20_000 * self._data.links)
+        for _ in counted("MCMC iterations", range(_ITERATIONS)):
+            if (budget := budget - self._count * self._interval) < 0:
+                break
+            found = self._simulated(point)
+            if found is None or (draws := Draws(found @ self._basis.matrix)).distance > 3 * nearest + 3:
+                point, nearest = (point + safe) / 2, 1.5 * nearest
+                continue
+            if self._count * self._interval > _LONG_RUN:
+                effective = min(effective, _ENOUGH)
+            is_near = draws.distance < min(3, max(0.3, 1.5 * np.sqrt(len(point) / draws.effective)))
+            if self._surrounds(found, draws) and is_near and draws.effective >= effective:
+                return draws.estimate(point)
+            is_stalled = draws.is_unmixed and draws.distance > 0.7 * nearest
+            if is_stalled or (is_near and draws.effective < effective):
+                self._lengthen(draws, 4 if is_near and 3 * draws.effective < effective else 2)
+            point, safe, nearest = point + draws.step(), point, draws.distance
+        symptom = _FILLS if self._runaways else "graphs simulated from it never settled around this one"
+        raise degenerate(self._statistics, symptom)
+
+    def _lengthen(self, draws: Draws, growth: int) -> None:
+        if 4 * draws.effective > self._count:
+            self._count *= growth
+        else:
+            self._interval *= growth
+
+    def _simulated(self, point: np.ndarray) -> np.ndarray | None:
+        """Return the statistics of a new chain's draws less the observed, or nothing if it fills up."""
+        chain, count = Chain(self._statistics, self._data, self._random), self._count
+        observed = chain.totals
         try:
-            found = _simulated(Chain(statistics, data, random), basis.matrix @ point, count, interval)
+            return chain.run(self._basis.matrix @ point, count + count // 8, self._interval)[-count:] - observed
         except RunawayError:
-            if (runaways := runaways + 1) > 8:
-                raise degenerate(statistics, _FILLS) from None
-            point = (point + safe) / 2
-            continue
-        draws = Draws(found @ basis.matrix)
-        if draws.distance > 3 * nearest + 3:
-            point, nearest = (point + safe) / 2, 1.5 * nearest
-            continue
-        is_stuck = draws.is_unmixed and draws.distance > nearest
-        safe, nearest = point, draws.distance
-        is_near = draws.distance < max(0.3, 1.5 * np.sqrt(len(point) / draws.effective)) and draws.distance < 3
-        signs = _at_bounds(found) * np.isin(np.arange(len(statistics)), basis.kept)
-        if (edgings := (edgings + 1) * (signs.any() and draws.distance < 1)) > 5:
-            raise infinite(statistics, signs)
-        is_split = draws.is_split or _often_fills(found[:, statistics.kinds == EDGES], data)
-        if (splits := splits + (draws.distance < 1.5 and is_split)) > 2:
-            raise degenerate(statistics, "graphs simulated from it are far sparser or far denser than this one")
-        if is_near and draws.effective >= effective and not (signs.any() or draws.is_flat or is_split):
-            return draws.estimate(point)
-        if (is_near and draws.effective < effective) or (is_stuck and count * interval < _LONGEST_SEARCH):
-            growth = 4 if 3 * draws.effective < effective else 2
-            count, interval = (count * growth, interval) if 4 * draws.effective > count else (count, interval * growth)
-        point = point + draws.step()
-    raise degenerate(statistics, _FILLS if runaways else "graphs simulated from it never settled around this one")
+            self._runaways += 1
+            if self._runaways > 8:
+                raise degenerate(self._statistics, _FILLS) from None
+            return None
 
-
-def _simulated(chain: Chain, coefficients: np.ndarray, count: int, interval: int) -> np.ndarray:
-    observed = chain.totals
-    return chain.run(coefficients, count + count // 8, interval)[-count:] - observed
+    def _surrounds(self, found: np.ndarray, draws: Draws) -> bool:
+        """Whether the observed graph lies among the draws. If it keeps failing to, the model is refused."""
+        signs = _at_bounds(found) * np.isin(np.arange(len(self._statistics)), self._basis.kept)
+        self._edgings = (self._edgings + 1) * bool(signs.any() and draws.distance < 1)
+        if self._edgings > 5:
+            raise infinite(self._statistics, signs)
+        is_split = draws.is_split or _often_fills(found[:, self._statistics.kinds == EDGES], self._data)
+        self._splits += draws.distance < 1.5 and is_split
+        if self._splits > 2:
+            raise degenerate(self._statistics, "graphs simulated from it are far sparser or far denser than this one")
+        return not (signs.any() or draws.is_flat or is_split)
 
 
 def _often_fills(added: np.ndarray, data: LinkData) -> bool:
