@@ -38,7 +38,7 @@ def coverage(name, size, estimator, sampled, repeats=REPEATS):
     title = f"{name}, {size:,} nodes, {estimator}{', sampled' if sampled else ''}"
     yield Figure(f"{title}: share refused", 1 - len(fits) / repeats, at_most=0.05)
     for true, terms in zip(truth, zip(*fits, strict=True), strict=True):
-        held = np.mean([abs(term.estimate - true) < 1.96 * term.classical_std_error for term in terms])
+        held = np.mean([abs(term.estimate - true) < 1.96 * term.best_std_error for term in terms])
         yield Figure(f"{title}: {terms[0].name}", held, 0.9, 0.99)
 
 

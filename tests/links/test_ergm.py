@@ -25,7 +25,7 @@ WEALTH = ["edges", {"nodecov": "wealth"}]
 
 
 def figures(fit):
-    return np.array([(term.estimate, term.classical_std_error) for term in fit.terms()])
+    return np.array([(term.estimate, term.best_std_error) for term in fit.terms()])
 
 
 def of(graph, **features):
@@ -54,7 +54,7 @@ def test_florentine_has_the_exact_estimates_and_errors(florentine):
 def test_florentines_triangles_by_both_estimators(florentine):
     pseudo = Ergm(["edges", "triangle"], "mple").fit(florentine)
     assert figures(pseudo)[:, 0] == pytest.approx([-1.700935, 0.220849], abs=1e-5)
-    assert list(pseudo.statistics().values()) == pytest.approx([0.308321, 0.427599], abs=1e-4)
+    assert [term.classical_std_error for term in pseudo.terms()] == pytest.approx([0.308321, 0.427599], abs=1e-4)
     assert figures(pseudo)[1, 1] > 0.5
     fit = Ergm(["edges", "triangle"]).fit(florentine)
     assert (np.abs(figures(fit) - [[-1.67, 0.34], [0.15, 0.56]]) < [[0.05, 0.04], [0.08, 0.08]]).all()
@@ -122,7 +122,7 @@ def test_a_large_simulated_graph_gives_back_its_coefficients(monkeypatch):
     again = Ergm(["edges", "gwesp"], "mple").fit(next(ergm_draws(["edges", "gwesp"], truth, 1200)))
     assert "of 719,400 dyads" in again.remarks()[0]
     assert (np.abs(figures(again)[:, 0] - truth) < 3 * figures(again)[:, 1]).all()
-    assert figures(again)[1, 1] > 1.4 * again.statistics()["naive_std_error.gwesp.fixed.0.5"]
+    assert figures(again)[1, 1] > 1.4 * again.terms()[1].classical_std_error
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e6, 0), (1e-9, 0), (1e200, 0), (1, 1e9)])

@@ -45,6 +45,7 @@ class Term:
     :param unshrunk: where a penalty matters, the estimate without it, and how many times larger its error would be.
     :param note: why it has no interval, where its model gives none.
     :param rests_on_extremes: a few large errors decide it, so its interval is never narrower than the classical one.
+    :param robust_std_error: of a model of links, where it has a better one than the classical.
     """
 
     name: str
@@ -55,6 +56,11 @@ class Term:
     unshrunk: tuple[float, float] | None = None
     note: str | None = None
     rests_on_extremes: bool = False
+    robust_std_error: float | None = None
+
+    @property
+    def best_std_error(self) -> float:
+        return self.classical_std_error if self.robust_std_error is None else self.robust_std_error
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,7 +79,7 @@ class LinkFit(ABC):
         return Layout()
 
     def terms(self) -> list[Term]:
-        """Each one's ``classical_std_error`` is the best error that the model has for it."""
+        """Intervals come from each one's ``best_std_error``."""
         return []
 
     def statistics(self) -> dict[str, float]:

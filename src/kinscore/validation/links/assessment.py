@@ -76,7 +76,7 @@ def link_coefficients(fit: LinkFit, level: float) -> pa.Table:
     """The intervals are normal ones, from the model's own errors."""
     rows = []
     for term in fit.terms():
-        error, row = term.classical_std_error, {"term": term.name} | vars(term)
+        error, row = term.best_std_error, {"term": term.name} | vars(term)
         if np.isfinite([term.estimate, error]).all():
             reach = error * ndtri((1 + level) / 2)
             row |= {"std_error": error, "lower": term.estimate - reach, "upper": term.estimate + reach}

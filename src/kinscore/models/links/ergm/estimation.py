@@ -27,7 +27,10 @@ _EFFECTIVE_DRAWS = {True: 400, False: 50}
 @stored("ergm_estimates")
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """By statistic. A redundant one has a coefficient of 0 and a note."""
+    """By statistic. A redundant one has a coefficient of 0 and a note.
+
+    :param naive_errors: from the information alone, where ``errors`` allow for more.
+    """
 
     coefficients: np.ndarray
     errors: np.ndarray
@@ -35,6 +38,7 @@ class Estimates:
     remarks: tuple[str, ...] = ()
     figures: dict[str, float] = field(default_factory=dict)
     is_degenerate: bool = False
+    naive_errors: np.ndarray | None = None
 
 
 REDUNDANT = "the other terms already say all that this one does"
@@ -94,16 +98,18 @@ class Estimation:
         if sound and is_degenerate:
             raise diagnosis.degenerate(self._statistics, diagnosis.COMPLETE)
         errors, figures, notes = np.full(len(coefficients), np.nan), {}, self._notes(self._unbounded)
+        naive = None
         if self._final:
             inverse = inverse_of(best.information)
             errors = self._errors(inverse @ self._score_variance(best, is_degenerate) @ inverse)
-            errors[self._unbounded != 0] = np.nan
-            figures = self._criteria() if self._statistics.is_independent else self._figures("naive_std_error", inverse)
+            naive = self._errors(inverse)
+            errors[self._unbounded != 0] = naive[self._unbounded != 0] = np.nan
+            figures = self._criteria() if self._statistics.is_independent else {}
         remarks = [self._method()]
         if is_degenerate:
             advice = diagnosis.degeneracy(self._statistics, diagnosis.COMPLETE)
             remarks.append(f"The scores hold, but the coefficients do not describe the graph, as {advice}")
-        return Estimates(coefficients, errors, notes, tuple(remarks), figures, is_degenerate)
+        return Estimates(coefficients, errors, notes, tuple(remarks), figures, is_degenerate, naive)
 
     def _criteria(self) -> dict[str, float]:
         value, count = float(self._best.value), len(self._basis.kept)

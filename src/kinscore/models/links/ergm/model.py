@@ -152,9 +152,13 @@ class ErgmFit(LinkFit):
 
     def terms(self) -> list[Term]:
         own = self.rule.estimates
+        classical = own.errors if own.naive_errors is None else own.naive_errors
+        parts = zip(
+            self.rule.names, own.coefficients.tolist(), classical.tolist(), own.errors.tolist(), own.notes, strict=True
+        )
         return [
-            Term(name, np.nan if note == REDUNDANT else float(value), float(error), note=note)
-            for name, value, error, note in zip(self.rule.names, own.coefficients, own.errors, own.notes, strict=True)
+            Term(name, np.nan if note == REDUNDANT else value, naive, note=note, robust_std_error=error)
+            for name, value, naive, error, note in parts
         ]
 
     def statistics(self) -> dict[str, float]:
