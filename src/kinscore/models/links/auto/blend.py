@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from kinscore.data.design import Design
 from kinscore.errors import DataError
+from kinscore.linalg.newton import ascend
 from kinscore.models.learners import BoostedTrees, Examples, Rule
 from kinscore.models.learners.forest import Forest
 from kinscore.models.learners.trees import stopping_folds
@@ -68,20 +69,9 @@ def _design(size: int, columns: list[np.ndarray], centre: np.ndarray, scale: np.
 
 
 def _logistic(design: Design, is_link: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    """Newton's method with halved steps, under a ridge penalty."""
-    penalty, slopes = np.append(1.0, np.full(design.width - 1, _PENALTY)), np.zeros(design.width)
+    def at(slopes: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        chances = expit(margins := offset + design.dense @ slopes)
+        value = float(np.sum(is_link * margins - np.logaddexp(0, margins)))
+        return value, (is_link - chances) @ design.dense, design.gram(chances * (1 - chances))
 
-    def loss(slopes: np.ndarray) -> float:
-        margins = offset + design.dense @ slopes
-        return float(np.sum(np.logaddexp(0, margins) - is_link * margins) + penalty @ slopes**2 / 2)
-
-    for _ in range(30):
-        chances, now = expit(offset + design.dense @ slopes), loss(slopes)
-        gradient = (is_link - chances) @ design.dense - penalty * slopes
-        step = np.linalg.solve(design.gram(chances * (1 - chances)) + np.diag(penalty), gradient)
-        if step @ gradient < 0.1:
-            break
-        while loss(slopes + step) > now:
-            step /= 2
-        slopes = slopes + step
-    return slopes
+    return ascend(at, np.zeros(design.width), np.append(1.0, np.full(design.width - 1, _PENALTY)), 0.1).point

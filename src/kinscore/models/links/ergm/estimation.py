@@ -6,12 +6,13 @@ import numpy as np
 
 from kinscore.data import LinkData
 from kinscore.errors import DataError
+from kinscore.linalg.newton import inverse_of
 from kinscore.models.links.constant import base_log_odds
 from kinscore.models.links.ergm import diagnosis
 from kinscore.models.links.ergm.chain import Graph, RunawayError
 from kinscore.models.links.ergm.changes import EDGES, MUTUAL
 from kinscore.models.links.ergm.dyads import draw_dyads
-from kinscore.models.links.ergm.likelihood import Likelihood, Maximum, at_least, inverse_of
+from kinscore.models.links.ergm.likelihood import Likelihood, Maximum, at_least
 from kinscore.models.links.ergm.monte_carlo import Search, simulated_graphs
 from kinscore.seeds import generator
 from kinscore.stored import stored

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.linalg import eigh
 
+from kinscore.linalg.newton import ascend
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.links.ergm.chain import Graph
 from kinscore.models.links.ergm.changes import EDGES, MUTUAL
@@ -17,8 +18,6 @@ from kinscore.models.links.ergm.dyads import Strip
 
 T = TypeVar("T")
 
-_ITERATIONS = 100
-_FIRST_REACH = 4.0
 # The precision of the prior that holds an infinite estimate back, for a typical change statistic of 1.
 _PRIOR = 0.1
 
@@ -120,23 +119,9 @@ class Likelihood:
             np.linalg.lstsq(self.basis.matrix[self.basis.kept], start[self.basis.kept], 1e-300)[0],
             self._kinds,
         )
-        is_free = np.ones(len(point), bool) if free is None else free[self.basis.kept]
+        is_free = None if free is None else free[self.basis.kept]
         ridge = np.where(kinds == EDGES, _PRIOR / 100, _PRIOR) * (0 if held is None else np.where(held, 1, 1e-4))
-        ridge = ridge[self.basis.kept]
-        (value, gradient, information), step = self.at(point), np.zeros(len(point))
-        reach = _FIRST_REACH
-        for _ in range(_ITERATIONS):
-            slope, curvature = gradient - ridge * point, information + np.diag(ridge)
-            step[is_free] = inverse_of(curvature[np.ix_(is_free, is_free)]) @ slope[is_free]
-            if (gain := step @ slope) < 1e-7:
-                break
-            length, before = min(1, reach / np.abs(step).max()), value - ridge @ point**2 / 2
-            while True:
-                value, gradient, information = self.at(moved := point + length * step)
-                if value - ridge @ moved**2 / 2 >= before - 1e-13 * abs(before) or not length * gain > 1e-9:
-                    break
-                length /= 4
-            point, reach = moved, max(_FIRST_REACH, 3 * length * np.abs(step).max())
+        point, value, information, step = ascend(self.at, point, ridge[self.basis.kept], 1e-7, is_free)
         # With a gain so small, only a direction in which the likelihood is flat can give a step so long.
         unbounded = np.sign(step) * (np.abs(step) > max(0.02, 0.1 * np.abs(step).max(initial=0)))
         return Maximum(point + step * (not unbounded.any()), value, information, unbounded)
@@ -166,12 +151,6 @@ class Likelihood:
                 np.add.at(totals, strip.src, each)
                 np.add.at(totals, strip.dst, each)
         return by_node @ by_node.T - own
-
-
-def inverse_of(information: np.ndarray) -> np.ndarray:
-    """Invert at any scale. A direction without information gets a vast variance, where a pseudo-inverse gives none."""
-    scales = np.outer(roots := np.sqrt(information.diagonal() + 1e-14), roots)
-    return np.linalg.inv(information / scales + 1e-14 * np.eye(len(roots))) / scales
 
 
 def at_least(variance: np.ndarray, floor: np.ndarray) -> np.ndarray:
