@@ -16,7 +16,7 @@ NAMES = [
     *("temporal_claims", "temporal_coverage", "temporal_speed"),
     "hac",
     *("ergm_peer", "ergm_coverage"),
-    *("link_accuracy", "link_scale", "link_validation"),
+    *("link_accuracy", "link_job", "link_scale", "link_validation"),
     *("tree_speed", "tree_alpha"),
     *("autoregression_speed", "gmm_speed", "autoregression_claims"),
     "report",

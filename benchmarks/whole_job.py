@@ -63,16 +63,24 @@ def through_library(job, folder):
     return time.perf_counter() - start
 
 
-def run(sizes):
+def commands(folder):
+    """Return the ways to run the folder's job.yaml, each as a command and its environment."""
     programs = Path(sys.executable).parent
+    (folder / "dags").mkdir()
+    (folder / "dags/benchmark.py").write_text(DAG.replace("job.yaml", "../job.yaml"))
+    airflow = os.environ | {"AIRFLOW_HOME": str(folder), "AIRFLOW__CORE__LOAD_EXAMPLES": "False"}
+    airflow["AIRFLOW__CORE__HOSTNAME_CALLABLE"] = "socket.gethostname"
+    measure([programs / "airflow", "db", "migrate"], airflow)
+    return {
+        "command line": ([programs / "kinscore", "run", folder / "job.yaml"], None),
+        "DAG": ([programs / "airflow", "dags", "test", "benchmark"], airflow),
+    }
+
+
+def run(sizes):
     # The heavy work is done elsewhere, as a child's peak memory starts from its parent's.
     with tempfile.TemporaryDirectory() as name, get_context("spawn").Pool(1) as worker:
-        folder = Path(name)
-        (folder / "dags").mkdir()
-        (folder / "dags/benchmark.py").write_text(DAG.replace("job.yaml", "../job.yaml"))
-        airflow = os.environ | {"AIRFLOW_HOME": name, "AIRFLOW__CORE__LOAD_EXAMPLES": "False"}
-        airflow["AIRFLOW__CORE__HOSTNAME_CALLABLE"] = "socket.gethostname"
-        measure([programs / "airflow", "db", "migrate"], airflow)
+        ways = commands(folder := Path(name))
         for size in (1000, *sizes):
             worker.apply(write_tables, (folder, size))
             for target, model in JOBS:
@@ -82,9 +90,7 @@ def run(sizes):
                 (folder / "job.yaml").write_text(yaml.safe_dump(job))
                 label, limit = f"{size:,} nodes, {target} by {model}", 2 if size <= 1_000_000 else None
                 yield Figure(f"{label}: library, seconds", worker.apply(through_library, (job, folder)))
-                for way, (seconds, memory) in {
-                    "command line": measure([programs / "kinscore", "run", folder / "job.yaml"]),
-                    "DAG": measure([programs / "airflow", "dags", "test", "benchmark"], airflow),
-                }.items():
+                for way, command in ways.items():
+                    seconds, memory = measure(*command)
                     yield Figure(f"{label}: {way}, seconds", seconds)
                     yield Figure(f"{label}: {way}, peak GB", memory, at_most=limit)

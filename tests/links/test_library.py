@@ -119,3 +119,8 @@ def test_models_of_links_and_of_nodes_refuse_each_others_data():
         kinscore.fit(links, "ising")
     with pytest.raises(DataError, match="fitted to undirected"):
         SAVED.score(communities(30, directed=True))
+
+
+def test_a_models_option_among_the_keywords_is_sent_to_the_model():
+    with pytest.raises(JobError, match="terms: is an option of the model"):
+        kinscore.fit(communities(100), "ergm", terms=["edges"])

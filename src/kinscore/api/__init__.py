@@ -10,7 +10,7 @@ from kinscore.api.nodes import ByTarget, Fit, Fits, SavedModel, SavedModels
 from kinscore.data import Dataset, LinkData
 from kinscore.data.targets import Targets, check_labels, one_target
 from kinscore.errors import DataError, JobError
-from kinscore.job import parse_model, parse_select, parse_validation
+from kinscore.job import ModelSpec, parse_model, parse_select, parse_validation
 from kinscore.validation import Assessment, Scorer, Settings, Trainer
 from kinscore.validation.links import LinkAssessment, LinkScorer, LinkTrainer
 from kinscore.validation.scorers import Scorers, check_current
@@ -26,6 +26,8 @@ def fit(
     data: Dataset | Targets | LinkData, model: str | Mapping[str, Any] = "auto", *, seed: int = 0, **validation: Any
 ) -> Fit | Fits | FitOfLinks:
     """Fit a model, named as in a job. Further keywords are ``select`` and those of a job's ``validation``."""
+    if option := min(validation.keys() & ModelSpec.model_fields.keys(), default=None):
+        raise JobError(f'{option}: is an option of the model. Write the model as {{"name": …, "{option}": …}}.')
     spec, selection = parse_model(model), parse_select(validation.pop("select", False))
     level = selection.level if selection else None
     settings = Settings(seed=seed, select=level, **parse_validation(validation).model_dump())
