@@ -18,12 +18,15 @@ def walks(data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
     Two steps are always taken from each end. More are taken only while the ends have not met and the walks are few,
     and the longer lengths are otherwise zero.
     """
-    out, graph = np.zeros((len(src), len(LENGTHS)), np.float32), adjacency(data)
-    roots, ends = (
-        np.sqrt(data.undirected.inverse_degrees, dtype=np.float32),
-        np.column_stack([src, dst]).astype(np.int32),
-    )
-    over_rows(lambda a, b: _walks(*graph, roots, ends[a:b], out[a:b]), len(src), min(200 * len(src), 1 << 19))
+    graph, degrees = adjacency(data), data.undirected.degrees
+    # The end with more links has the more walks, so its pairs go together and they are taken once.
+    ends = np.where(degrees[src] > degrees[dst], (src, dst), (dst, src)).astype(np.int32)
+    order = np.argsort(ends[0], kind="stable")
+    ends, roots = np.ascontiguousarray(ends.T[order]), np.sqrt(data.undirected.inverse_degrees, dtype=np.float32)
+    found = np.zeros((len(src), len(LENGTHS)), np.float32)
+    over_rows(lambda a, b: _walks(*graph, roots, ends[a:b], found[a:b]), len(src), min(200 * len(src), 1 << 19))
+    out = np.empty_like(found)
+    out[order] = found
     return out
 
 
@@ -33,9 +36,15 @@ def _walks(starts: np.ndarray, neighbours: np.ndarray, roots: np.ndarray, ends: 
     size = len(roots)
     mass, counts = np.zeros((size, 2, _STEPS), np.float32), np.zeros((2, _STEPS), np.int64)
     reached = np.empty((2, _STEPS, size + 1), np.uint32)
+    taken = np.zeros(2, np.int64)
     for at in range(len(ends)):
+        for side in range(1 if at and ends[at, 0] == ends[at - 1, 0] else 0, 2):
+            for step in range(taken[side]):
+                for node in reached[side, step, : counts[side, step]]:
+                    mass[node, side, step] = 0
+            taken[side] = 0
         for step in range(_STEPS):
-            for side in range(2):
+            for side in range(1 if taken[0] > step else 0, 2):
                 count, sources = 0, counts[side, step - 1] if step else 1
                 for source in range(sources):
                     node = reached[side, step - 1, source] if step else np.uint32(ends[at, side])
@@ -47,17 +56,13 @@ def _walks(starts: np.ndarray, neighbours: np.ndarray, roots: np.ndarray, ends: 
                         reached[side, step, count] = other
                         count += mass[other, side, step] == 0
                         mass[other, side, step] += passed * roots[other]
-                counts[side, step] = count
-            for side in range(2 if step else 1):
-                for node in reached[side, step, : counts[side, step]]:
-                    if not side:
-                        out[at, 2 * step] += mass[node, 0, step] * mass[node, 1, step]
-                    if step:
-                        out[at, 2 * step - 1] += mass[node, side, step] * mass[node, 1 - side, step - 1] / 2
-            if step and (out[at].sum() > 0 or counts[:, step].max() > _HOPS // 4):
-                break
-        for side in range(2):
-            for step in range(_STEPS):
-                for node in reached[side, step, : counts[side, step]]:
-                    mass[node, side, step] = 0
-        counts[:] = 0
+                counts[side, step], taken[side] = count, step + 1
+            for node in reached[1, step, : counts[1, step]]:
+                out[at, 2 * step] += mass[node, 1, step] * mass[node, 0, step]
+                if step:
+                    out[at, 2 * step - 1] += mass[node, 1, step] * mass[node, 0, step - 1] / 2
+            if step:
+                for node in reached[1, step - 1, : counts[1, step - 1]]:
+                    out[at, 2 * step - 1] += mass[node, 1, step - 1] * mass[node, 0, step] / 2
+                if out[at].sum() > 0 or max(counts[0, step], counts[1, step]) > _HOPS // 4:
+                    break
