@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import numba
 import numpy as np
 import pyarrow as pa
 
 from kinscore.data.features import Features
 from kinscore.graph import EdgeList, Relation
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only
 from kinscore.linalg.threads import over_rows
 from kinscore.stored import stored
@@ -146,13 +146,13 @@ class LinkData:
         return replace(self, src=src, dst=dst, value=None, time=None, reports=None, rounds=1)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _find(starts: np.ndarray, ends: np.ndarray, src: np.ndarray, dst: np.ndarray, out: np.ndarray) -> None:
     for at in range(len(src)):
         out[at] = place_of(ends, starts[src[at]], starts[src[at] + 1], dst[at])
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def place_of(values: np.ndarray, start: int, stop: int, value: int) -> int:
     """Return where a value is in a sorted stretch of an array, or −1."""
     low, high = np.int64(start), np.int64(stop)

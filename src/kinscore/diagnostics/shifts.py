@@ -8,10 +8,10 @@ node's values over all steps lie side by side in memory, so one pass over the li
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from kinscore.graph import EdgeList, Relation
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import compact, read_only
 from kinscore.linalg.threads import over_rows
 
@@ -69,7 +69,7 @@ def tail_counts(graph: EdgeList, rows: np.ndarray, deal: Deal, squared: bool) ->
     return np.hstack(over_rows(count, len(rows), len(rows) * deal.steps // 16))
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _pair_sums(
     starts: np.ndarray,
     neighbours: np.ndarray,
@@ -97,7 +97,7 @@ def _pair_sums(
     return totals
 
 
-@numba.njit(nogil=True, inline="always")
+@kernel(inline="always")
 def _add_lags(
     sums: np.ndarray,
     width: np.uint64,
@@ -120,7 +120,7 @@ def _add_lags(
             sums[step] += u * deck[a + step] + v * deck[b + step] + w * deck[c + step]
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _tail_counts(
     starts: np.ndarray,
     neighbours: np.ndarray,

@@ -1,10 +1,10 @@
 """Communities of bounded size, by the Louvain method."""
 
-import numba
 import numpy as np
 from scipy.sparse import block_array, csr_array
 
 from kinscore.graph.relation import Relation
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import compact
 
 # Later passes move few nodes, and the next level makes up for them.
@@ -45,7 +45,7 @@ def find_communities(graph: Relation, mass: np.ndarray, max_mass: float) -> np.n
         mass, volume = np.bincount(moved, mass), np.bincount(moved, volume)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _move_nodes(
     starts: np.ndarray,
     neighbours: np.ndarray,

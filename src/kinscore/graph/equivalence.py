@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from kinscore.errors import DataError
 from kinscore.graph.edge_list import EdgeList
 from kinscore.graph.orders import MAX_PAIRS
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import compact
 from kinscore.linalg.threads import over_rows
 
@@ -60,7 +60,7 @@ class Equivalents:
         return EdgeList.from_matrix(matrix, True)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _rank(
     starts: np.ndarray,
     neighbours: np.ndarray,
@@ -98,7 +98,7 @@ def _rank(
                 _insert(best, scores, other, score)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _insert(best: np.ndarray, scores: np.ndarray, node: int, score: float) -> None:
     at = len(best)
     while at and (score > scores[at - 1] or (score == scores[at - 1] and node < best[at - 1])):

@@ -1,9 +1,9 @@
 """Sums over the pairs that share entities, without visiting the pairs."""
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import compact
 
 # Members that may be visited in all, and for each node at least, to count distinct neighbours.
@@ -34,7 +34,7 @@ def count_distinct(dependants: csr_array, members: csr_array) -> np.ndarray:
     return _count_distinct(*arrays, max(_VISITS_PER_NODE, _VISITS // max(1, dependants.shape[0])))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _pair_products(
     outer_starts: np.ndarray,
     outer_nodes: np.ndarray,
@@ -61,7 +61,7 @@ def _pair_products(
     return sums
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _count_distinct(
     starts: np.ndarray,
     entities: np.ndarray,

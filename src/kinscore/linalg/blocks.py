@@ -1,8 +1,8 @@
 """Column-by-column arithmetic on tall blocks, in place and on the pool."""
 
-import numba
 import numpy as np
 
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import empty_block, read_only
 from kinscore.linalg.threads import over_rows
 
@@ -37,7 +37,7 @@ def combine(
     over_rows(lambda start, stop: _combine(target, factors, *inputs, start, stop), len(target), target.size // 4)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _dots(first: np.ndarray, second: np.ndarray, weights: np.ndarray, start: int, stop: int) -> np.ndarray:
     sums = np.zeros(first.shape[1])
     for row in range(np.uint64(start), np.uint64(stop)):
@@ -47,7 +47,7 @@ def _dots(first: np.ndarray, second: np.ndarray, weights: np.ndarray, start: int
     return sums
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _combine(
     target: np.ndarray, factors: np.ndarray, other: np.ndarray, weights: np.ndarray, start: int, stop: int
 ) -> None:

@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from scipy.sparse import csr_array, sparray
 
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.prefetch import emit_prefetch
 from kinscore.linalg.threads import over_rows
 
@@ -152,7 +153,7 @@ def _row(typing: Any, arrays: Any, scalars: Any, lanes: Any) -> Any:
     return numba.void(arrays, scalars, lanes), emit
 
 
-@numba.njit(nogil=True, cache=True, _nrt=False)
+@kernel(_nrt=False)
 def _product(
     starts: np.ndarray,
     neighbours: np.ndarray,

@@ -1,9 +1,9 @@
 """The nodes within some hops of each node. They are searched afresh for every sum, so none are held."""
 
-import numba
 import numpy as np
 
 from kinscore.graph import Relation
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only
 from kinscore.resampling.subgraph_search import with_entities
 
@@ -32,7 +32,7 @@ class Balls:
         return out
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _search(
     starts: np.ndarray, ends: np.ndarray, centre: int, radius: int, seen_from: np.ndarray, ball: np.ndarray
 ) -> tuple[int, int]:
@@ -63,7 +63,7 @@ def _search(
     return size, steps
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _mean_size(
     starts: np.ndarray, ends: np.ndarray, nodes: int, centres: np.ndarray, radius: int, steps_left: float
 ) -> float:
@@ -77,7 +77,7 @@ def _mean_size(
     return total / len(centres)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _add_sums(
     starts: np.ndarray, ends: np.ndarray, first: int, last: int, radius: int, values: np.ndarray, out: np.ndarray
 ) -> None:

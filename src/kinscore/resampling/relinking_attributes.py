@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from kinscore.data import Dataset
 from kinscore.data.timeline import NEVER, Timeline
+from kinscore.linalg.kernels import kernel
 from kinscore.resampling.pseudo_units import Units
 from kinscore.seeds import generator
 
@@ -53,7 +53,7 @@ class Attributes:
         return cls(values, stratum, identity.astype(np.int32), order.astype(np.int32))
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def alike(values: np.ndarray, one: int, other: int) -> float:
     """Return the similarity of two rows' attributes, from 0 to 1. The target counts as much as all the features."""
     target, features = 1 - min(1.0, abs(values[one, 0] - values[other, 0])), 0.0

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only
 from kinscore.linalg.threads import over_rows, parallel_map
 
@@ -80,7 +80,7 @@ def join_copies(
     return Links(*np.hstack(links)), Links(*np.hstack(requests))
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _find(subgraphs: np.ndarray, first: int, end: int, wanted: int) -> int:
     while first < end:
         middle = (first + end) >> 1
@@ -90,7 +90,7 @@ def _find(subgraphs: np.ndarray, first: int, end: int, wanted: int) -> int:
     return -1
 
 
-@numba.njit(nogil=True, cache=True, _nrt=False)
+@kernel(_nrt=False)
 def _join(
     src: np.ndarray,
     dst: np.ndarray,

@@ -1,9 +1,9 @@
 """The nodes that are most like a missing neighbour, among those that share a neighbour with it."""
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only
 from kinscore.linalg.threads import parallel_map
 from kinscore.resampling.relinking_attributes import Attributes, alike
@@ -36,7 +36,7 @@ def shortlists(
     return candidates, scores
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _two_hops(node: int, starts: np.ndarray, neighbours: np.ndarray, work: np.ndarray) -> int:
     """List the nodes two hops away in the first row of ``work``. Short loops let the loads from memory overlap."""
     degree = starts[node + 1] - starts[node]
@@ -57,7 +57,7 @@ def _two_hops(node: int, starts: np.ndarray, neighbours: np.ndarray, work: np.nd
     return count
 
 
-@numba.njit(nogil=True, cache=True, _nrt=False, error_model="numpy")
+@kernel(_nrt=False, error_model="numpy")
 def _shortlist(
     wanted: np.ndarray,
     starts: np.ndarray,

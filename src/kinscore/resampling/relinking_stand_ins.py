@@ -4,10 +4,10 @@ Similarity is α · attributes + (1 − α) · links. Only a node within two hop
 the best is among the nearest by attributes, so a bounded number of each are compared and never all pairs.
 """
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only
 from kinscore.resampling.relinking_attributes import Attributes, alike
 from kinscore.resampling.relinking_copies import Copies, Links
@@ -64,12 +64,12 @@ def find_stand_ins(
     return Links(requests.src, found, requests.link).take(found >= 0)
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _bit(copy: int) -> np.uint64:
     return np.uint64(1) << (np.uint64(copy) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(58))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _note_partners(src: np.ndarray, dst: np.ndarray, of_sources: np.ndarray, of_targets: np.ndarray) -> None:
     """A copy's partners each set one of 64 bits. Two copies are surely not linked unless each has the other's."""
     for link in range(len(src)):
@@ -77,7 +77,7 @@ def _note_partners(src: np.ndarray, dst: np.ndarray, of_sources: np.ndarray, of_
         of_targets[dst[link]] |= _bit(src[link])
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _follow(onward: np.ndarray, at: int) -> int:
     while onward[at] != at:
         onward[at] = onward[onward[at]]
@@ -85,7 +85,7 @@ def _follow(onward: np.ndarray, at: int) -> int:
     return at
 
 
-@numba.njit(nogil=True, cache=True, _nrt=False, error_model="numpy")
+@kernel(_nrt=False, error_model="numpy")
 def _answer(requests: _Arrays, nodes: _Arrays, copies: _Arrays, state: _Arrays, alpha: float) -> None:
     """``pool`` lists the nodes with room, by attributes. ``up`` and ``down`` skip those that have filled since."""
     askers, wanted, nearest, own, own_subgraph = requests

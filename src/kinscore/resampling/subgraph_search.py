@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
-import numba
 import numpy as np
 from scipy.sparse import block_array, csr_array
 
 from kinscore.graph import Relation
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import compact, read_only
 
 # A prime above any degree: stepping by it visits all of a node's neighbours, in a scattered order.
@@ -92,7 +92,7 @@ class Search:
         return 1 - np.array(shares)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _components(starts: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """Name each node's component by its first node. It reads the links in order, unlike SciPy's slower search."""
     parent = np.arange(len(starts) - 1, dtype=np.uint32)
@@ -111,7 +111,7 @@ def _components(starts: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     return parent
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _grow(
     starts: np.ndarray, neighbours: np.ndarray, nodes: int, seeds: np.ndarray, bounds: np.ndarray, turns: np.ndarray
 ) -> np.ndarray:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from math import isqrt
 
-import numba
 import numpy as np
 
 from kinscore.data import LinkData
+from kinscore.linalg.kernels import kernel
 
 
 def rewired(data: LinkData, count: int, sweeps: int, random: np.random.Generator) -> Iterator[LinkData]:
@@ -35,7 +35,7 @@ def rewired(data: LinkData, count: int, sweeps: int, random: np.random.Generator
         yield data.with_links(owners[is_first], neighbours[is_first] % size)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _swap(
     starts: np.ndarray,
     owners: np.ndarray,

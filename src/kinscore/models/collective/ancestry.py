@@ -1,12 +1,12 @@
 """The order of the nodes of a directed graph, parents first, or the cycle that leaves it without one."""
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components, dijkstra
 
 from kinscore.data import Dataset
 from kinscore.errors import DataError
+from kinscore.linalg.kernels import kernel
 
 _REMEDY = "Keep only the links from later rows to earlier ones, or use markov_network, dependency_network or ising."
 _MOST_SHOWN = 12
@@ -63,7 +63,7 @@ def heights(parents: csr_array) -> np.ndarray:
     return _heights(parents.indptr, parents.indices, np.bincount(parents.indices, minlength=parents.shape[0]))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _heights(starts: np.ndarray, parents: np.ndarray, children_left: np.ndarray) -> np.ndarray:
     found, ready = np.zeros(len(children_left), np.int64), [node for node in np.flatnonzero(children_left == 0)]  # noqa: C416
     while ready:

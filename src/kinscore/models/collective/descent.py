@@ -7,12 +7,12 @@ conditional, so where the labels are the oldest rows every sweep is an exact, in
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from kinscore.data import Dataset
 from kinscore.graph import Weights
+from kinscore.linalg.kernels import kernel
 from kinscore.models.collective.ancestry import acyclic_parents, heights, with_ancestors
 from kinscore.models.collective.conditional import label_codes, pull_of
 
@@ -107,7 +107,7 @@ class Chain:
         return sums[rows]
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _sweeps(
     children: _Children,
     pulls: np.ndarray,
@@ -137,7 +137,7 @@ def _sweeps(
                     )
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _weigh(
     children: _Children,
     pulls: np.ndarray,

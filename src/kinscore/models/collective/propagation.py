@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from kinscore.linalg.kernels import kernel
 
 # Sweeps after which messages are damped by half, as they may be swinging to and fro.
 _UNDAMPED = 40
@@ -96,7 +97,7 @@ def _cooled(
     return messages
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _believe(
     pairs: Pairs, logits: np.ndarray, label: int, messages: np.ndarray, node: int, belief: np.ndarray, logs: np.ndarray
 ) -> float:
@@ -123,7 +124,7 @@ def _believe(
     return top + np.log(total)
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _pass(
     pairs: Pairs,
     logits: np.ndarray,
@@ -166,7 +167,7 @@ def _pass(
     return max_sweeps, False
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _read_nodes(pairs: Pairs, logits: np.ndarray, labels: np.ndarray, messages: np.ndarray, nodes: np.ndarray) -> float:
     """Fill in the nodes' beliefs, and return their part of the log partition function."""
     log_partition, scratch = 0.0, np.empty(logits.shape[1])
@@ -175,7 +176,7 @@ def _read_nodes(pairs: Pairs, logits: np.ndarray, labels: np.ndarray, messages: 
     return log_partition
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _read_pairs(
     pairs: Pairs, tables: np.ndarray, labels: np.ndarray, messages: np.ndarray, nodes: np.ndarray, counts: np.ndarray
 ) -> float:

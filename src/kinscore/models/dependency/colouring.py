@@ -1,9 +1,9 @@
 """Split the rows into groups that can be redrawn at once, since none of a group depends on another."""
 
-import numba
 import numpy as np
 
 from kinscore.graph import Relation
+from kinscore.linalg.kernels import kernel
 
 # Each group costs a call of the conditional. A larger clique, such as a large shared entity, is spread evenly over
 # the groups, where each member is a small part of the others' aggregates.
@@ -18,7 +18,7 @@ def colour(graph: Relation, rows: np.ndarray) -> list[np.ndarray]:
     return [rows[colours == each] for each in np.unique(colours)]
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _greedy(
     starts: np.ndarray,
     neighbours: np.ndarray,

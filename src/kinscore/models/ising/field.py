@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from scipy.sparse import block_diag, csr_array, vstack
 
 from kinscore.graph import Weights
+from kinscore.linalg.kernels import kernel
 from kinscore.models.ising.likelihood import softmax
 from kinscore.progress import counted
 
@@ -148,14 +148,14 @@ def _pull(coupling: Weights, beliefs: np.ndarray, effect: Any) -> np.ndarray:
     return coupling.product(beliefs, scale=effect)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _add_totals(stack: _Stack, labels: np.ndarray, totals: np.ndarray) -> None:
     for row in range(len(stack.scales)):
         for at in range(stack.entity_starts[row], stack.entity_starts[row + 1]):
             totals[stack.entities[at], labels[row % len(labels)] + 1] += stack.scales[row]
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _gather(
     stack: _Stack, totals: np.ndarray, labels: np.ndarray, node: int, row: int, effect: float, sums: np.ndarray
 ) -> None:
@@ -169,7 +169,7 @@ def _gather(
             sums[labels[node] + 1] -= effect * stack.scales[row] ** 2
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _votes(stack: _Stack, totals: np.ndarray, labels: np.ndarray, rows: np.ndarray, votes: np.ndarray) -> None:
     sums = np.zeros(votes.shape[1] + 1)
     for effect in range(votes.shape[0]):
@@ -179,7 +179,7 @@ def _votes(stack: _Stack, totals: np.ndarray, labels: np.ndarray, rows: np.ndarr
                 votes[effect, label, at], sums[label + 1] = sums[label + 1], 0.0
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _sweep(
     stack: _Stack,
     totals: np.ndarray,

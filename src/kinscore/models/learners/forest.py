@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 
 from kinscore.data.design import Design
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only
 from kinscore.linalg.threads import over_rows
 from kinscore.models.learners.contract import Rule
@@ -88,7 +88,7 @@ class Forest(Rule):
         return margins
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _descend(
     trees: np.ndarray, columns: np.ndarray, children: np.ndarray, values: np.ndarray, table: np.ndarray, out: np.ndarray
 ) -> None:

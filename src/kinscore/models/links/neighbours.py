@@ -1,11 +1,11 @@
 """The simple scores of a pair, and the nodes that are two hops away. Directions play no part."""
 
-import numba
 import numpy as np
 
 from kinscore.data import LinkData
 from kinscore.data.link_data import place_of
 from kinscore.graph import EdgeList
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only
 from kinscore.linalg.threads import over_rows
 
@@ -53,7 +53,7 @@ def two_hops(data: LinkData, rows: np.ndarray, count: int, via: np.ndarray | Non
     return out
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _shared(
     starts: np.ndarray,
     neighbours: np.ndarray,
@@ -76,13 +76,13 @@ def _shared(
                 out[at, 2] += 1 / max(1, degree)
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def stride_of(degree: int, own_degree: int, hops: int) -> int:
     """Return the step with which a neighbour's links are walked, so that a node takes about so many hops in all."""
     return 1 + (degree - 1) // max(1, hops // own_degree)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _two_hops(
     starts: np.ndarray,
     neighbours: np.ndarray,

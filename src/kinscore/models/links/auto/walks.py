@@ -1,9 +1,9 @@
 """Walks between the two ends of a pair, found by setting out from both until they meet."""
 
-import numba
 import numpy as np
 
 from kinscore.data import LinkData
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.threads import over_rows
 from kinscore.models.links.neighbours import adjacency, stride_of
 
@@ -30,7 +30,7 @@ def walks(data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
     return out
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _walks(starts: np.ndarray, neighbours: np.ndarray, roots: np.ndarray, ends: np.ndarray, out: np.ndarray) -> None:
     """A node's masses, by end and step, share a cache line. ``reached`` lists the nodes that have each."""
     size = len(roots)

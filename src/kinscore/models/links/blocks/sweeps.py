@@ -1,9 +1,9 @@
 """Moving nodes among blocks, one at a time. A sweep costs (links + nodes) × blocks."""
 
-import numba
 import numpy as np
 
 from kinscore.data import LinkData
+from kinscore.linalg.kernels import kernel
 from kinscore.models.links.blocks.tally import Tally, block_links, block_pairs, degrees_of, link_rates
 
 _GREEDY = np.empty(0)
@@ -66,7 +66,7 @@ class Sweeper:
         return blocks
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy", inline="always")
+@kernel(error_model="numpy", inline="always")
 def _draw(scores: np.ndarray, best: float, uniform: float) -> tuple[int, float]:
     """Turn log-weights into weights in place. Return a draw, and their total."""
     total, chosen = 0.0, 0
@@ -80,7 +80,7 @@ def _draw(scores: np.ndarray, best: float, uniform: float) -> tuple[int, float]:
     return chosen, total
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _sweep(
     starts: np.ndarray,
     neighbours: np.ndarray,

@@ -5,9 +5,9 @@ The three share nearly all their code, and a loop for each would take three time
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
+from kinscore.linalg.kernels import kernel
 from kinscore.models.links.ergm.changes import Formula, change, shared
 from kinscore.models.links.ergm.network import (
     DST,
@@ -113,7 +113,7 @@ def _accepts(moves: Moves, counter: int, changes: np.ndarray, links: int, linked
     return _uniform(counter) * forth < np.exp(log_odds) * back
 
 
-@numba.njit(nogil=True, cache=True, _nrt=False, error_model="numpy")
+@kernel(_nrt=False, error_model="numpy")
 def walk(
     net: Network,
     formula: Formula,

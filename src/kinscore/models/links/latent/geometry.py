@@ -12,6 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.prefetch import prefetch_row
 from kinscore.linalg.product import read_only
 from kinscore.stored import stored
@@ -77,7 +78,7 @@ def lengths(positions: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->i", positions, positions) + SOFTENING)[:, None]
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel(fastmath=True, error_model="numpy", _nrt=False)
 def _parts(
     table: np.ndarray,
     targets: np.ndarray,
@@ -119,7 +120,7 @@ def _exchange(typing: Any, own: Any, other: Any, own_slope: Any, other_slope: An
     return numba.void(own, other, own_slope, other_slope, numba.float32, numba.float32), emit
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel(fastmath=True, error_model="numpy", _nrt=False)
 def _pull(
     table: np.ndarray,
     targets: np.ndarray,

@@ -8,10 +8,10 @@ links do not need shrinks away.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.linalg.kernels import kernel
 from kinscore.models.links.latent.geometry import EFFECTS
 from kinscore.models.links.latent.likelihood import PRIOR_FREEDOM, Likelihood, Pairs
 from kinscore.models.links.latent.space import Space, principal_axes
@@ -110,7 +110,7 @@ def _adam(
     return squares.reshape(-1, len(precision)).sum(axis=0)
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel(fastmath=True, error_model="numpy", _nrt=False)
 def _move(
     means: np.ndarray,
     spreads: np.ndarray,

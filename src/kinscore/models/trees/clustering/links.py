@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 from scipy.sparse import csr_array, diags_array, hstack
 
 from kinscore.graph import Weights
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.threads import over_rows
 from kinscore.models.trees.clustering.level import Level, unsigned
 
@@ -89,7 +90,7 @@ def at_entries(matrix: csr_array, reach: csr_array) -> np.ndarray:
     )
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _places(orders: np.ndarray) -> np.ndarray:
     """Return each row's place in each order, padded with zeros to whole vectors."""
     places = np.zeros((orders.shape[1], -(-len(orders) // _LANES) * _LANES), np.int32)
@@ -121,7 +122,7 @@ def _add_where_less(_: Any, sums: Any, at: Any, step: Any, places: Any, first: A
     return numba.void(sums, at, step, places, first, second), emit
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _listed(
     link_starts: Any, neighbours: Any, weights: Any,
     starts: Any, columns: Any, values: Any,
@@ -146,7 +147,7 @@ def _listed(
                 sums[reach_columns[entry] * count + at] = 0
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _shared(
     left_starts: Any, left_entities: Any, left_weights: Any,
     right_starts: Any, right_entities: Any, right_weights: Any, entities: int,

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.threads import over_rows
 from kinscore.models.trees.clustering.level import Level
 from kinscore.models.trees.columns import Column
@@ -91,7 +91,7 @@ def _principal_scores(level: Level, responses: csr_array, group: np.ndarray, nod
     return np.round(scores, 9)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _regroup(order: np.ndarray, keys: np.ndarray, renumbered: np.ndarray, node: np.ndarray, bounds: np.ndarray) -> None:
     old_order, old_keys, filled = order[: len(renumbered)].copy(), keys[: len(renumbered)].copy(), bounds.copy()
     for place in range(len(renumbered)):

@@ -13,10 +13,10 @@ The *similarity* is the measure, or one less Geary's, averaged over the targets.
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
+from kinscore.linalg.kernels import kernel
 from kinscore.models.trees.clustering.level import Level, unsigned
 from kinscore.models.trees.clustering.links import Links, at_entries
 
@@ -89,7 +89,7 @@ class Similarity:
         return out
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _sweep(
     order: np.ndarray, bounds: np.ndarray, is_asked: np.ndarray, step: int, starts: Any, columns: Any,
     own: np.ndarray, earlier: np.ndarray, totals: np.ndarray, roles: np.ndarray, weight: np.ndarray,
@@ -133,7 +133,7 @@ def _sweep(
                 out[cut] = _similarity(measure, sums, count, mass, links, inherited[node], cap)
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy", inline="always")
+@kernel(error_model="numpy", inline="always")
 def _similarity(measure: int, sums: Any, count: int, mass: float, links: float, inherited: float, cap: float) -> float:
     if measure == _CONNECTIVITY:
         return links / count

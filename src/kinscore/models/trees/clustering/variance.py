@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import betaincc, betainccinv
 
+from kinscore.linalg.kernels import kernel
 from kinscore.linalg.threads import over_rows
 from kinscore.models.trees.clustering.level import Level, unsigned
 from kinscore.models.trees.clustering.orders import Orders
@@ -91,7 +91,7 @@ class Variance:
         return best
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _gains(
     orders: np.ndarray,
     keys: np.ndarray,
