@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from kinscore.artifacts import exists
+from kinscore.batched import Rows
 from kinscore.job import parse_job
 from kinscore.loading import open_output
 from kinscore.modes import MODES
@@ -22,10 +23,11 @@ _LIBRARIES = ("kinscore", "duckdb", "numba", "numpy", "pyarrow", "scipy")
 
 
 def record_run(
-    run: Run, status: Status, scores: pa.Table | None, timings: dict[str, float], promotion: Summary | None = None
+    run: Run, status: Status, scores: Rows | None, timings: dict[str, float], promotion: Summary | None = None
 ) -> Written:
     """Write the report, and then the records and scores.
 
+    :param scores: they, and the side tables that the run holds, may be ``Batched``.
     :param promotion: the ``outcome`` for a model that passed the gate, and its ``reasons``.
     """
     assessment = run.get("assessment")

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kinscore.batched import Batched, Rows
 from kinscore.errors import JobError
 from kinscore.warehouse.changes import Plan, Policy
 from kinscore.warehouse.column_types import kind_of
@@ -81,11 +82,11 @@ class Sink:
     def write(
         self,
         record: RunRecord,
-        scores: pa.Table | None,
+        scores: Rows | None,
         diagnostics: pa.Table | None,
         coefficients: pa.Table | None,
         metrics: pa.Table | None,
-        side: Mapping[str, pa.Table] | None = None,
+        side: Mapping[str, Rows] | None = None,
         revise: "Callable[[Sink], Mapping[str, pa.Table]] | None" = None,
     ) -> Written:
         """Record a run and, if it is published and has scores, write them as the policy says.
@@ -108,7 +109,7 @@ class Sink:
             plan = Plan(tables, schemas, self.policy, record)
             is_late = bool(by_node) and plan.is_superseded()
             outcome = "superseded" if is_late and status == "published" else status
-            rows = {} if is_late else by_node
+            rows = {} if is_late else {name: Batched.of(each).whole() for name, each in by_node.items()}
             revised = revise(Sink(Held(self.store.table, tables))) if revise and rows else {}
             changes = plan.for_nodes({**rows, **revised}) + plan.for_records(outcome, details)
             tables.apply(changes)
