@@ -28,6 +28,8 @@ from kinscore.stages.pruning import prune
 from kinscore.stages.recording import record_run
 from kinscore.stages.reporting import gather_links
 from kinscore.stages.run import START_AGAIN, Run, Summary
+from kinscore.stages.units import SavedUnits
+from kinscore.units import drawing_on
 from kinscore.validation.scorers import Scorings, model_of
 
 Stage: TypeAlias = Callable[[Run], Summary]
@@ -46,7 +48,8 @@ def _stage(work: Stage) -> Stage:
         run.check_has(work.__name__)
         if loaded := run.summary("load"):
             release_memory(loaded["counts"]["nodes"])
-        summary = work(run) | {"seconds": round(time.perf_counter() - started, 3)}
+        with drawing_on(SavedUnits(run, work.__name__)):
+            summary = work(run) | {"seconds": round(time.perf_counter() - started, 3)}
         summary = json.loads(json.dumps(summary), parse_constant=lambda _: None)
         run.put(f"summaries/{work.__name__}", summary)
         run.let_go()
@@ -179,7 +182,7 @@ def write(run: Run) -> Summary:
         raise refusal(assessment)
     summary = _promote(run) if run.mode == "train" else _publish(run, assessment)
     # The scores and side tables stay until the job's next run loads, so that this stage can be retried or cleared.
-    run.drop("dataset", "training")
+    run.drop("dataset", "training", "units")
     if summary["status"] == "rejected":
         raise WriteSkippedError(
             f"The new model is worse than the promoted one, which stays. {' '.join(summary['promotion']['reasons'])}"
