@@ -17,9 +17,10 @@ from scipy.sparse import csr_array
 
 from kinscore.data import Dataset
 from kinscore.errors import DataError
+from kinscore.resampling.arguments import check_whole
 from kinscore.resampling.balls import Balls
 from kinscore.resampling.contract import Bootstrap, Sample, Spread
-from kinscore.resampling.pseudo_units import Units, check_whole
+from kinscore.resampling.pseudo_units import Units
 from kinscore.seeds import generator
 
 log = logging.getLogger(__name__)
@@ -43,15 +44,13 @@ class HacBootstrap(Bootstrap):
     """
 
     def __init__(self, data: Dataset, seed: int = 0, bandwidth: int | None = None) -> None:
-        self.units, graph = Units.of(data), data.graph
-        if not self.units.are_rows:
-            if len(self.units) == 1:
-                raise DataError(
-                    "bootstrap: hac measures distance along links, and one series has none. Use `time_blocks`, which "
-                    "allows for autocorrelation and changing variance as Newey and West's errors do."
-                )
-            graph = graph.regroup(self.units.of_row, self.units.of_row, len(self.units))
-        self.balls = balls = Balls(graph)
+        self.units = Units.of(data)
+        if len(self.units) == 1 and not self.units.are_rows:
+            raise DataError(
+                "bootstrap: hac measures distance along links, and one series has none. Use `time_blocks`, which "
+                "allows for autocorrelation and changing variance as Newey and West's errors do."
+            )
+        self.balls = balls = Balls(self.units.linked_by(data.graph))
         centres = generator(seed, "hac").permutation(balls.linked if len(balls.linked) else 1)
         self._centres = centres[:_TRIAL_CENTRES]
         self.bandwidth = self._widest() if bandwidth is None else check_whole("bandwidth", bandwidth, 1)

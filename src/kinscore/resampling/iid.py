@@ -4,8 +4,10 @@ import numpy as np
 from scipy.sparse import eye_array
 
 from kinscore.data import Dataset
+from kinscore.resampling.arguments import check_whole
+from kinscore.resampling.blocks import BlockSample
 from kinscore.resampling.contract import Bootstrap
-from kinscore.resampling.pseudo_units import BlockSample, Units, check_whole, replicate_stream
+from kinscore.resampling.pseudo_units import Units, replicate_stream
 
 
 class IidBootstrap(Bootstrap):

@@ -1,14 +1,12 @@
 """The latent group model (Neville and Jensen, 2005): linked data whose dependence is known."""
 
-from numbers import Real
-
 import numpy as np
 import pyarrow as pa
 
 from kinscore.data import Classification, Dataset, Features
 from kinscore.errors import JobError
 from kinscore.graph import EdgeList
-from kinscore.resampling.pseudo_units import check_whole
+from kinscore.resampling.arguments import check_whole, is_between
 from kinscore.seeds import generator
 
 MAX_NODES = 100_000_000
@@ -75,20 +73,16 @@ def latent_groups(
     )
 
 
-def _is_between(value: object, low: float, high: float) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
-
-
 def _check_chances(**chances: float) -> None:
     for name, value in chances.items():
-        if not _is_between(value, 0, 1):
+        if not is_between(value, 0, 1):
             raise JobError(f"{name}: expected a probability, from 0 to 1, not {value!r}.")
 
 
 def _check_sizes(nodes: int, group_size: int, within: float, between: float) -> None:
     if group_size > nodes:
         raise JobError(f"group_size: a group cannot hold {group_size:,} of {nodes:,} nodes. Lower it.")
-    if not _is_between(between, 0, nodes - group_size):
+    if not is_between(between, 0, nodes - group_size):
         raise JobError(
             f"between: expected a number from 0 to {nodes - group_size:,}, the nodes outside a group, not {between!r}."
         )

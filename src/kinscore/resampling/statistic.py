@@ -11,11 +11,12 @@ from kinscore.data.targets import check_labels
 from kinscore.errors import DataError, JobError
 from kinscore.linalg.threads import own_threads
 from kinscore.progress import counted
+from kinscore.resampling.arguments import check_whole
 from kinscore.resampling.contract import Spread
 from kinscore.resampling.iid import IidBootstrap
 from kinscore.resampling.jackknife import community_jackknife
 from kinscore.resampling.methods import METHODS, make_bootstrap, method_for
-from kinscore.resampling.pseudo_units import Units, check_whole
+from kinscore.resampling.pseudo_units import Units
 from kinscore.resampling.subgraph import SubgraphBootstrap
 from kinscore.resampling.time_blocks import TimeBootstrap
 
@@ -99,13 +100,7 @@ def bootstrap(
     _check(data, method, level, replicates, seed, options)
     method = method_for(data, method)
     if not callable(statistic):
-        values = _row_values(statistic, len(data))
-        is_known = ~np.isnan(values)
-        mean = values[is_known].mean(keepdims=True)
-        sample = make_bootstrap(data, method, seed, is_known, **options).on(np.flatnonzero(is_known))
-        return _result(
-            mean, sample.spread((values[is_known, None] - mean) / is_known.sum()), level, method, np.ndarray.item
-        )
+        return _of_mean(data, _row_values(statistic, len(data)), method, level, seed, options)
     if method == "hac":
         raise JobError('method: hac needs a value for each row. Pass those, or use "community" for a function.')
     function = _Statistic(statistic, data)
@@ -119,6 +114,16 @@ def bootstrap(
     freedom = min(replicates - 1.0, resampler.degrees_of_freedom if isinstance(resampler, TimeBootstrap) else np.inf)
     spread = Spread.of(drawn.std(axis=0, ddof=1), np.full(drawn.shape[1], freedom))
     return replace(_result(function.value, spread, level, method, function.shaped), replicates=drawn)
+
+
+def _of_mean(
+    data: Dataset, values: np.ndarray, method: str, level: float, seed: int, options: Mapping[str, Any]
+) -> Resampled:
+    is_known = ~np.isnan(values)
+    mean = values[is_known].mean(keepdims=True)
+    sample = make_bootstrap(data, method, seed, is_known, **options).on(np.flatnonzero(is_known))
+    spread = sample.spread((values[is_known, None] - mean) / is_known.sum())
+    return _result(mean, spread, level, method, np.ndarray.item)
 
 
 def _result(

@@ -8,8 +8,10 @@ from scipy.sparse import csr_array
 from kinscore.data import Dataset
 from kinscore.errors import JobError
 from kinscore.linalg.threads import own_threads
+from kinscore.resampling.arguments import check_whole, is_between
+from kinscore.resampling.blocks import BlockSample
 from kinscore.resampling.contract import Bootstrap
-from kinscore.resampling.pseudo_units import BlockSample, Units, check_whole, replicate_stream, split_giants
+from kinscore.resampling.pseudo_units import Units, replicate_stream, split_giants
 from kinscore.resampling.relinking import Relinker, relinker
 from kinscore.resampling.relinking_attributes import Attributes
 from kinscore.resampling.relinking_copies import Copies
@@ -35,12 +37,9 @@ class SubgraphBootstrap(Bootstrap):
         count = len(self._units)
         if size is not None and check_whole("size", size, 1) > count:
             raise JobError(f"size: a subgraph cannot hold {size:,} of {count:,} ids. Lower it, or leave it out.")
-        if isinstance(alpha, bool) or not isinstance(alpha, int | float | np.floating) or not 0 <= alpha <= 1:
+        if not is_between(alpha, 0, 1):
             raise JobError(f"alpha: expected a number from 0 (links alone) to 1 (attributes alone), not {alpha!r}.")
-        graph = data.graph
-        if not self._units.are_rows:
-            graph = graph.regroup(self._units.of_row, self._units.of_row, count)
-        self._search = Search(split_giants(graph)[0])
+        self._search = Search(split_giants(self._units.linked_by(data.graph))[0])
         self.size = self._search.best_size(generator(seed, "subgraph size")) if size is None else int(size)
         self.alpha = float(alpha)
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from kinscore.data import Dataset
 from kinscore.errors import JobError
+from kinscore.resampling.arguments import check_whole
 from kinscore.resampling.community_moments import sums_by
 from kinscore.resampling.contract import Bootstrap, Sample, Spread
-from kinscore.resampling.pseudo_units import check_whole, replicate_stream
+from kinscore.resampling.pseudo_units import replicate_stream
 
 TIME_BLOCKS = "time_blocks"
 
