@@ -10,9 +10,9 @@ from kinscore.graph import EdgeList, SharedEntities, WeightedSum
 from kinscore.linalg import threads
 from kinscore.resampling.iid import IidBootstrap
 from kinscore.resampling.pseudo_units import Units
-from kinscore.resampling.relinking_attributes import Attributes
-from kinscore.resampling.relinking_copies import Copies, Links, join_copies
-from kinscore.resampling.relinking_stand_ins import find_stand_ins
+from kinscore.resampling.relinking.attributes import Attributes
+from kinscore.resampling.relinking.copies import Copies, Links, join_copies
+from kinscore.resampling.relinking.stand_ins import find_stand_ins
 from kinscore.resampling.subgraph import SubgraphBootstrap
 from kinscore.resampling.subgraph_search import Search
 from tests import synthetic

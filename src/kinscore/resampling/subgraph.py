@@ -12,9 +12,9 @@ from kinscore.resampling.arguments import check_whole, is_between
 from kinscore.resampling.blocks import BlockSample
 from kinscore.resampling.contract import Bootstrap
 from kinscore.resampling.pseudo_units import Units, replicate_stream, split_giants
-from kinscore.resampling.relinking import Relinker, relinker
-from kinscore.resampling.relinking_attributes import Attributes
-from kinscore.resampling.relinking_copies import Copies
+from kinscore.resampling.relinking.attributes import Attributes
+from kinscore.resampling.relinking.copies import Copies
+from kinscore.resampling.relinking.relinkers import Relinker, relinker
 from kinscore.resampling.subgraph_search import Search
 from kinscore.seeds import generator
 

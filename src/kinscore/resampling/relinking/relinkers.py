@@ -1,4 +1,4 @@
-"""The subgraph bootstrap's second phase: rebuild each relation among the copies."""
+"""Rebuild one relation among the copies: a list of links, or shared entities."""
 
 from abc import ABC, abstractmethod
 
@@ -7,9 +7,9 @@ from scipy.sparse import csr_array
 
 from kinscore.graph import EdgeList, Relation, SharedEntities
 from kinscore.linalg.product import compact
-from kinscore.resampling.relinking_attributes import Attributes
-from kinscore.resampling.relinking_copies import Copies, Links, join_copies
-from kinscore.resampling.relinking_stand_ins import find_stand_ins
+from kinscore.resampling.relinking.attributes import Attributes
+from kinscore.resampling.relinking.copies import Copies, Links, join_copies
+from kinscore.resampling.relinking.stand_ins import find_stand_ins
 from kinscore.resampling.subgraph_search import with_entities
 
 # Two copies of a node are not linked, so only an entity this large can afford to fill a seat with its own members.

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only
 from kinscore.linalg.threads import parallel_map
-from kinscore.resampling.relinking_attributes import Attributes, alike
+from kinscore.resampling.relinking.attributes import Attributes, alike
 
 # The neighbours of a missing node that are visited, and the neighbours of each of those.
 _FIRST_HOP = 8

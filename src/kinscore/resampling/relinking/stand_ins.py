@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only
-from kinscore.resampling.relinking_attributes import Attributes, alike
-from kinscore.resampling.relinking_copies import Copies, Links
-from kinscore.resampling.relinking_shortlists import shortlists
+from kinscore.resampling.relinking.attributes import Attributes, alike
+from kinscore.resampling.relinking.copies import Copies, Links
+from kinscore.resampling.relinking.shortlists import shortlists
 
 # Candidates that are tried on either side in the order of the attributes, and the copies of each.
 _BY_ATTRIBUTES = 2

@@ -1,0 +1,1 @@
+"""The subgraph bootstrap's second phase: rebuild each relation among the copies."""
