@@ -11,10 +11,25 @@ from scipy.sparse import csr_array
 from kinscore.graph import Weights
 from kinscore.models.ising.couplings import TwoHops
 
-PROBES = 16
+_PROBES = 16
 
 
-def deviations(
+class Blur:
+    """Draws the noise for one dataset's rows. Copies of a row share theirs."""
+
+    def __init__(self, origin: np.ndarray, categories: csr_array, random: np.random.Generator) -> None:
+        origins, self._inverse = np.unique(origin, return_inverse=True)
+        self._count, self._categories, self._random = len(origins), categories, random
+        self._signs = random.choice([-1.0, 1.0], (self._count, _PROBES))[self._inverse]
+
+    def deviations(self, coupling: Weights | TwoHops, values: np.ndarray, known: np.ndarray) -> np.ndarray:
+        return _deviations(coupling, values, known, self._signs, self._categories)
+
+    def noise(self, deviations: np.ndarray) -> np.ndarray:
+        return deviations * self._random.standard_normal((self._count, deviations.shape[1]))[self._inverse]
+
+
+def _deviations(
     coupling: Weights | TwoHops, values: np.ndarray, known: np.ndarray, signs: np.ndarray, categories: csr_array
 ) -> np.ndarray:
     """Return the standard deviation of the noise that each entry of ``coupling @ values`` needs in training.

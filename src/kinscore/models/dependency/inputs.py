@@ -15,7 +15,7 @@ from kinscore.data.companions import Companion, targets_under
 from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
 from kinscore.graph import Relation, Weights
-from kinscore.models.blurring import PROBES, deviations
+from kinscore.models.blurring import Blur
 from kinscore.models.contract import directions, other_relations
 from kinscore.models.ising.couplings import TwoHops
 from kinscore.models.learners import Examples, Rule
@@ -129,14 +129,12 @@ class Network:
 
     def noise(self, seed: int, *, inferred: bool = False) -> Blocks:
         """Return what training adds to ``known_means``, or else to the ``aggregates``. Copies of a row share it."""
-        origins, inverse = np.unique(self.data.origin, return_inverse=True)
-        random, blocks = generator(seed, "inferred noise" if inferred else "known noise"), []
-        signs = random.choice([-1.0, 1.0], (len(origins), PROBES))[inverse]
+        random = generator(seed, "inferred noise" if inferred else "known noise")
+        blur, blocks = Blur(self.data.origin, self.design.sparse, random), []
         for at, (target, values) in enumerate(zip(self.targets, self.values(self.targets), strict=True)):
             for coupling in self.couplings[at] if inferred else self.known_couplings(target):
                 if self.data.timeline is None:
-                    size = deviations(coupling, values, ~np.isnan(target), signs, self.design.sparse)
-                    blocks.append(size * random.standard_normal((len(origins), values.shape[1]))[inverse])
+                    blocks.append(blur.noise(blur.deviations(coupling, values, ~np.isnan(target))))
                 else:
                     # A panel's links lead to the past, so no two rows read each other.
                     blocks.append(np.zeros_like(values))

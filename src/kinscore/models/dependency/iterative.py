@@ -27,7 +27,7 @@ from kinscore.models.dependency.inputs import (
 from kinscore.models.learners import Average, Learner
 from kinscore.models.learners.contract import as_predictions
 from kinscore.models.learners.linear import merged
-from kinscore.seeds import generator
+from kinscore.seeds import deal_by_origin, generator
 from kinscore.stored import stored
 
 _FOLDS = 5
@@ -122,8 +122,7 @@ def _deal(network: Network, seed: int) -> list[np.ndarray]:
     A companion's label shares the fold of the row's own if a row to score would lack it, and else is in the next.
     """
     data, rows = network.data, network.training_rows(0)
-    origins, inverse = np.unique(data.origin, return_inverse=True)
-    dealt = (generator(seed, "rounds").permutation(len(origins)) % _FOLDS)[inverse]
+    dealt = deal_by_origin(data.origin, _FOLDS, generator(seed, "rounds"))
     dealt[rows] = network.examples(0, rows, network.design).deal(_FOLDS, seed)
     folds = []
     for at, shifted in enumerate([dealt, *((dealt + ~each.goes_with) % _FOLDS for each in data.companions)]):

@@ -22,7 +22,7 @@ from kinscore.models.multilabel.first_layer import OWN_RIDGE, LabelViews, fit_ru
 from kinscore.models.multilabel.marks import Marks, chances, task_of
 from kinscore.models.multilabel.ridge import fit_ridge
 from kinscore.models.multilabel.stacker import FEATURES_STAGE, OWN_STAGE, Pairs, Stacker, fit_stacker
-from kinscore.seeds import generator
+from kinscore.seeds import deal_by_origin, generator
 from kinscore.stored import stored
 
 # Each inner fold is hidden from the links in two halves. Folds stop once this many rows are held out.
@@ -87,7 +87,7 @@ class _Fitting:
     def __init__(self, data: Dataset, marks: Marks, prepared: _Prepared, seed: int) -> None:
         self.data, self.marks, self.prepared, self.seed = data, marks, prepared, seed
         self._share, random = float(data.labelled.mean()), generator(seed, "inner folds")
-        self._halves = marks.deal(2 * _FOLDS, random)
+        self._halves = deal_by_origin(marks.origin, 2 * _FOLDS, random)
         self.folds = range(min(_FOLDS, self._halves.max() + 1, -(-_HELD_OUT * _FOLDS // len(marks))))
         self._is_asked = random.random(len(marks)) < 2 * _HELD_OUT * _FOLDS / len(marks)
         chance = _inclusion(marks.telling + 0.5, _LABELS)

@@ -77,11 +77,6 @@ class Marks:
         """Return the labels that vary most, leaving out any that does not vary."""
         return np.argsort(-self.telling, kind="stable")[: min(count, np.count_nonzero(self.telling))]
 
-    def deal(self, count: int, random: np.random.Generator) -> np.ndarray:
-        """Return each row's fold."""
-        copies, inverse = np.unique(self.origin, return_inverse=True)
-        return np.asarray(random.permutation(len(copies))[inverse] % count)
-
 
 @stored("label_rule")
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from kinscore.linalg.threads import parallel_map
 from kinscore.models.learners import trees as boosted
 from kinscore.models.learners.forest import Forest
 from kinscore.models.multilabel.marks import LabelRule, Marks, blocks, chances
-from kinscore.seeds import generator
+from kinscore.seeds import deal_by_origin, generator
 
 # The trees' splits and their number are chosen on this many labels and rows, and a single tree sees fewer of each.
 _DECIDING_LABELS, _DECIDING_ROWS = 64, 20_000
@@ -67,7 +67,8 @@ def _grow(design: Design, marks: Marks, random: np.random.Generator) -> list[Any
     """Return scikit-learn's trees, up to the one after which the held-out loss is least."""
     from sklearn.tree import DecisionTreeRegressor
 
-    matrix, observed, is_held = boosted.as_matrix(design), marks.matrix.toarray(order="C"), marks.deal(5, random) == 0
+    matrix, observed = boosted.as_matrix(design), marks.matrix.toarray(order="C")
+    is_held = deal_by_origin(marks.origin, 5, random) == 0
     seen, weight = np.flatnonzero(~is_held), marks.weight * ~is_held
     if not len(seen):
         return []

@@ -9,7 +9,7 @@ import numpy as np
 from kinscore.data import Dataset
 from kinscore.data.timeline import NEVER, Timeline, past_feature
 from kinscore.graph.hops import hops_from
-from kinscore.seeds import generator
+from kinscore.seeds import deal_by_origin, generator
 
 # Hiding more than a tenth of the labels at a time overstates the loss, as the rest then have fewer labelled neighbours.
 FOLDS = 10
@@ -115,8 +115,7 @@ class Plan:
 
 def deal_at_random(data: Dataset, count: int, seed: int) -> np.ndarray:
     """Return each training row's fold. Copies of one row stay together."""
-    origins, inverse = np.unique(data.origin[data.training_rows], return_inverse=True)
-    return (generator(seed, "folds").permutation(len(origins)) % count)[inverse]
+    return deal_by_origin(data.origin[data.training_rows], count, generator(seed, "folds"))
 
 
 def make_folds(

@@ -9,7 +9,7 @@ import pyarrow as pa
 from kinscore.data import Dataset
 from kinscore.errors import DataError
 from kinscore.graph import Relation, Weights
-from kinscore.models.blurring import PROBES, deviations
+from kinscore.models.blurring import Blur
 from kinscore.models.contract import Model, directions
 from kinscore.models.trees.columns import Column, columns_of, read_columns
 from kinscore.models.trees.probability.aggregates import (
@@ -96,12 +96,11 @@ def _blur(data: Dataset, relation: Relation, labels: np.ndarray, seed: int) -> n
     """Return the noise that keeps a training row's label from being read out of its entity's mean."""
     if data.timeline is not None:
         return 0.0
-    origins, inverse = np.unique(data.origin, return_inverse=True)
-    random, mass = generator(seed, "tree blur"), relation.product(data.labelled.astype(float))
+    blur = Blur(data.origin, data.features.encoded[1].sparse, generator(seed, "tree blur"))
+    mass = relation.product(data.labelled.astype(float))
     mean = Weights(relation, np.divide(1, mass, out=np.zeros(len(mass)), where=mass > 0), None)
-    signs = random.choice([-1.0, 1.0], (len(origins), PROBES))[inverse]
     centred = np.nan_to_num(labels - np.nanmean(labels, axis=0))
-    size = deviations(mean, centred, data.labelled, signs, data.features.encoded[1].sparse)
+    size = blur.deviations(mean, centred, data.labelled)
     # Where all agree, rounding alone is left.
     size[size < 1e-6 * centred.std(axis=0)] = 0
-    return size * random.standard_normal((len(origins), labels.shape[1]))[inverse]
+    return blur.noise(size)
