@@ -61,35 +61,10 @@ class Tree:
             moving = moving[self.asks[nodes[moving]] >= 0]
         return nodes
 
-    def ends(self, stops: np.ndarray) -> np.ndarray:
-        """Return, for each node, its highest ancestor that a mask marks, or else itself."""
-        ends, level = np.arange(len(self)), np.zeros(1, np.int64)
-        while len(level := level[self.asks[level] >= 0]):
-            cut = level[stops[ends[level]]]
-            ends[self.children[cut]] = ends[cut, None]
-            level = self.children[level].ravel()
-        return ends
-
-    def pruned(self, stops: np.ndarray | None = None) -> "Tree":
-        """Make leaves of the nodes that a mask marks, and keep only the columns that are still asked about."""
-        stops = np.zeros(len(self), bool) if stops is None else stops
-        is_kept = self.ends(stops) == np.arange(len(self))
-        is_split = ((self.asks >= 0) & ~stops)[is_kept]
-        used, places = np.unique(self.asks[is_kept][is_split], return_inverse=True)
-        asks = np.full(len(is_split), -1)
-        asks[is_split] = places
-        figures = {name: each[is_kept] for name, each in self.figures.items()}
-        if "p_value" in figures:
-            figures["p_value"] = np.where(is_split, figures["p_value"], np.nan)
-        return replace(
-            self,
-            columns=tuple(self.columns[at] for at in used),
-            asks=asks,
-            children=np.where(is_split[:, None], (np.cumsum(is_kept) - 1)[self.children[is_kept]], -1),
-            figures=figures,
-            listed=self.listed[is_kept],
-            **{name: getattr(self, name)[is_kept] for name in ("thresholds", "null_first", "predictions", "sizes")},
-        )
+    def without_unused_columns(self) -> "Tree":
+        is_split, asks = self.asks >= 0, np.full(len(self), -1)
+        used, asks[is_split] = np.unique(self.asks[is_split], return_inverse=True)
+        return replace(self, columns=tuple(self.columns[at] for at in used), asks=asks)
 
 
 class FittedTree(Fitted):

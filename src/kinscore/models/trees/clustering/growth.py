@@ -40,13 +40,14 @@ class Growth:
         levels = list(self._levels(prior))
         listed = vstack([each.pop("listed") for each in levels], format="csr")
         joined = {name: np.concatenate([each[name] for each in levels]) for name in levels[0]}
-        is_split, figures = joined["asks"] >= 0, {"p_value": joined.pop("p_value")}
+        is_split = joined["asks"] >= 0
+        figures = {"p_value": np.where(is_split, joined.pop("p_value"), np.nan)}
         children = np.full((len(is_split), 2), -1)
         children[is_split] = np.arange(1, len(is_split)).reshape(-1, 2)
         similarity = joined.pop("similarity")
         figures[self.measure] = 1 - similarity if self.measure == "geary" else similarity
         joined["predictions"] = joined["predictions"].reshape(len(is_split), *prior.shape)
-        return Tree(self.columns, listed=listed, children=children, figures=figures, **joined).pruned()
+        return Tree(self.columns, listed=listed, children=children, figures=figures, **joined).without_unused_columns()
 
     def _levels(self, prior: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
         level, links, inherited = self.responses.root, self.links, np.atleast_2d(prior)
