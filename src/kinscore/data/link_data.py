@@ -81,6 +81,24 @@ class LinkData:
     def _starts(self) -> np.ndarray:
         return np.searchsorted(self.src, np.arange(len(self) + 1, dtype=np.int32))
 
+    def degrees(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """Return a row of out-degrees and one of in-degrees, or a single row if the graph is undirected.
+
+        :param weights: of the links. Without them the degrees are whole numbers.
+        """
+        degrees = np.array([np.bincount(end, weights, len(self)) for end in (self.src, self.dst)])
+        return degrees if self.directed else degrees.sum(axis=0, keepdims=True)
+
+    @property
+    def has_link(self) -> np.ndarray:
+        """Marks the nodes that are not isolated."""
+        return np.asarray(self.degrees().any(axis=0))
+
+    @property
+    def mean_value(self) -> float:
+        """NaN where no link has a value."""
+        return np.nan if self.value is None or np.isnan(self.value).all() else float(np.nanmean(self.value))
+
     def oriented(self, src: np.ndarray, dst: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return pairs as the links are held."""
         ends = (src, dst) if self.directed else (np.minimum(src, dst), np.maximum(src, dst))

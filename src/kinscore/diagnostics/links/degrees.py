@@ -12,8 +12,7 @@ _QUANTILES = {"p25": 0.25, "median": 0.5, "p75": 0.75, "p90": 0.9, "p99": 0.99}
 
 def degrees_of(data: LinkData) -> dict[str, np.ndarray]:
     """Return ``degree``, or ``out_degree`` and ``in_degree``."""
-    sent, received = (np.bincount(ends, minlength=len(data)) for ends in (data.src, data.dst))
-    return {"out_degree": sent, "in_degree": received} if data.directed else {"degree": sent + received}
+    return dict(zip(("out_degree", "in_degree") if data.directed else ("degree",), data.degrees(), strict=True))
 
 
 def chance_degrees(data: LinkData) -> np.ndarray:

@@ -11,7 +11,6 @@ from kinscore.data import LinkData
 from kinscore.data.columns import as_matrix, category_codes, kind_of
 from kinscore.data.pair_covariates import Covariate, PairCovariates
 from kinscore.diagnostics.assortativity import assortativity
-from kinscore.diagnostics.links.degrees import degrees_of
 from kinscore.models.links.neighbours import simple_scores
 
 # A covariate is averaged over at most this many links, evenly spaced.
@@ -73,7 +72,7 @@ def shared_partners(data: LinkData, most: int | None = None, random: np.random.G
 
 def degree_assortativity(data: LinkData) -> float:
     """The correlation of the degrees at a link's ends: the sender's out-degree and the receiver's in-degree."""
-    degrees = list(degrees_of(data).values())
+    degrees = data.degrees()
     return _correlation(degrees[0][data.src], degrees[-1][data.dst], data.directed)
 
 

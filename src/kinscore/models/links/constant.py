@@ -28,9 +28,7 @@ class ConstantFit(LinkFit):
         return np.full(len(src), base_log_odds(data))
 
     def values(self, data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray | None:
-        if data.value is None or np.isnan(data.value).all():
-            return None
-        return np.full(len(src), np.nanmean(data.value))
+        return None if np.isnan(mean := data.mean_value) else np.full(len(src), mean)
 
 
 def base_log_odds(data: LinkData) -> float:

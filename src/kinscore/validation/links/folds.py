@@ -84,10 +84,10 @@ def _without_giveaways(data: LinkData, folds: list[LinkFold]) -> list[LinkFold]:
     Such a node is known only for its hidden links, so being there gives them away, and scoring will meet none like it.
     Where that leaves nothing to compare in any fold, as in a star, all nodes stay.
     """
-    kept, alone = [], len(data) - int(_has_link(data).sum())
+    kept, alone = [], len(data) - int(data.has_link.sum())
     for fold in folds:
         rest = fold.rest(data)
-        has_link = _has_link(rest)
+        has_link = rest.has_link
         rows = np.flatnonzero(has_link)
         if len(data) - len(rows) <= 2 * alone:
             kept.append(fold)
@@ -96,10 +96,6 @@ def _without_giveaways(data: LinkData, folds: list[LinkFold]) -> list[LinkFold]:
         if 0 < is_between.sum() < len(rows) * (len(rows) - 1) // (1 if data.directed else 2) - rest.links:
             kept.append(LinkFold(fold.hidden[is_between], np.append(fold.withheld, fold.hidden[~is_between]), rows))
     return kept or folds
-
-
-def _has_link(data: LinkData) -> np.ndarray:
-    return np.bincount(np.append(data.src, data.dst), minlength=len(data)) > 0
 
 
 def random_parts(data: LinkData, parts: int, seed: int) -> list[np.ndarray]:

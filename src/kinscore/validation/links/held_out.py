@@ -17,7 +17,7 @@ from kinscore.progress import counting
 from kinscore.seeds import generator
 from kinscore.stored import stored
 from kinscore.validation.links.folds import LinkFold, LinkPlan
-from kinscore.validation.links.scorer import excess_of, mean_value, values_of
+from kinscore.validation.links.scorer import excess_of, values_of
 from kinscore.validation.links.shortlists import Shortlists
 from kinscore.validation.settings import CONSTANT, Settings
 
@@ -119,7 +119,7 @@ class _Fold:
         hits = self._hits(asking, wanted, lengths)
         errors = {}
         if data.value is not None:
-            predicted = {self.name: values_of(self.fit, self.rest, *ends), CONSTANT: mean_value(self.rest)}
+            predicted = {self.name: values_of(self.fit, self.rest, *ends), CONSTANT: self.rest.mean_value}
             errors = {name: data.value[links] - each for name, each in predicted.items()}
         scores = self._scores(src, dst) | {CONSTANT: np.zeros(len(src))}
         src, dst, is_link = self._rows[src], self._rows[dst], np.arange(len(src)) < len(links)

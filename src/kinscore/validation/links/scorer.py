@@ -65,8 +65,4 @@ def excess_of(fit: LinkFit, data: LinkData, src: np.ndarray, dst: np.ndarray) ->
 def values_of(fit: LinkFit, data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
     """Return the model's values or, where it has none, the mean of the links'."""
     values = fit.values(data, src, dst) if len(src) and data.value is not None else None
-    return np.full(len(src), mean_value(data)) if values is None else values
-
-
-def mean_value(data: LinkData) -> float:
-    return np.nan if data.value is None or np.isnan(data.value).all() else float(np.nanmean(data.value))
+    return np.full(len(src), data.mean_value) if values is None else values

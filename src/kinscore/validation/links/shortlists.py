@@ -47,8 +47,7 @@ class Shortlists:
 
     @cached_property
     def _hubs(self) -> np.ndarray:
-        ends = self.data.dst if self.data.directed else np.append(self.data.src, self.data.dst)
-        return np.argsort(-np.bincount(ends, minlength=len(self.data)), kind="stable").astype(np.int32)
+        return np.argsort(-self.data.degrees()[-1], kind="stable").astype(np.int32)
 
     @property
     def _widths(self) -> tuple[int, int, int, int]:

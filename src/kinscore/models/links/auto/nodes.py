@@ -61,10 +61,7 @@ def _traits(data: LinkData, components: np.ndarray) -> dict[str, np.ndarray]:
         "component": np.log(np.bincount(components)[components] / size),
     }
     if data.directed:
-        traits |= {
-            f"{name} degree": np.log(np.bincount(end, minlength=size) + 0.5)
-            for name, end in (("out", data.src), ("in", data.dst))
-        }
+        traits["out degree"], traits["in degree"] = np.log(data.degrees() + 0.5)
         traits["reciprocity"] = at_both_ends(data.find(data.dst, data.src) >= 0) / links
     if data.time is not None:
         # Age is counted in links and not in days, so that it needs no unit.

@@ -12,7 +12,7 @@ from kinscore.models.links.blocks.rates import fit_rates
 from kinscore.models.links.blocks.reports import ReportErrors, estimate_errors
 from kinscore.models.links.blocks.search import Partition, Search
 from kinscore.models.links.blocks.sweeps import Sweeper
-from kinscore.models.links.blocks.tally import block_links, block_pairs, degrees_of
+from kinscore.models.links.blocks.tally import block_links, block_pairs
 from kinscore.models.links.contract import LinkModel, LinkRule
 from kinscore.seeds import generator
 from kinscore.stored import stored
@@ -32,7 +32,7 @@ class BlockModel(LinkModel):
 
     def check(self, data: LinkData) -> None:
         ReportErrors(self.missed_rate or 0.0, self.false_rate or 0.0).check(data)
-        linked = max(1, int(degrees_of(data).any(axis=0).sum()))
+        linked = max(1, int(data.has_link.sum()))
         if self.blocks and self.blocks > linked:
             raise DataError(
                 f"model.blocks: {self.blocks} blocks need as many nodes with a link, and the graph has "

@@ -10,7 +10,7 @@ from scipy.special import expit, gammaln, logit
 from kinscore.data import LinkData
 from kinscore.linalg.threads import over_rows, own_threads
 from kinscore.models.links.blocks.reports import ReportErrors
-from kinscore.models.links.blocks.tally import block_links, degrees_of, link_rates
+from kinscore.models.links.blocks.tally import block_links, link_rates
 from kinscore.stored import stored
 
 _PAIRS_AT_ONCE = 1 << 13
@@ -66,9 +66,9 @@ def fit_rates(
     count, seen, truth = memberships.shape[1], errors.chances(data.rounds)[0], np.ones(data.links)
 
     def rates_given(weights: np.ndarray) -> BlockRates:
-        activity = degrees_of(data, weights)
+        degrees = data.degrees(weights)
         activity = np.array(
-            [_activity(each, draws[-1]) if degree_corrected else np.ones(len(data)) for each in activity]
+            [_activity(each, draws[-1]) if degree_corrected else np.ones(len(data)) for each in degrees]
         )
         links = sum(block_links(data, blocks, count, weights) for blocks in draws) / len(draws)
         sent, received = (memberships * each[:, None].astype(np.float32) for each in activity[[0, -1]])

@@ -4,7 +4,7 @@ import numpy as np
 
 from kinscore.data import LinkData
 from kinscore.linalg.kernels import kernel
-from kinscore.models.links.blocks.tally import Tally, block_links, block_pairs, degrees_of, link_rates
+from kinscore.models.links.blocks.tally import Tally, block_links, block_pairs, link_rates
 
 _GREEDY = np.empty(0)
 _UNRECORDED = np.empty((0, 0), np.float32)
@@ -23,7 +23,7 @@ class Sweeper:
     """
 
     def __init__(self, data: LinkData, degree_corrected: bool) -> None:
-        self.data, self.degree_corrected, self.degrees = data, degree_corrected, degrees_of(data)
+        self.data, self.degree_corrected, self.degrees = data, degree_corrected, data.degrees().astype(float)
         sides = [data.graph, data.graph.transposed][: len(self.degrees)]
         self._starts = np.array([side.starts.astype(np.int64) + at * data.links for at, side in enumerate(sides)])
         self._neighbours = np.concatenate([side.neighbours for side in sides])

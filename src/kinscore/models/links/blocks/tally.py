@@ -23,12 +23,6 @@ def block_pairs(blocks: np.ndarray, count: int, activity: np.ndarray) -> np.ndar
     return np.maximum(np.outer(sent, received) - np.diag(loops), 0)
 
 
-def degrees_of(data: LinkData, weights: np.ndarray | None = None) -> np.ndarray:
-    """Return a row of out-degrees and one of in-degrees, or a single row if the graph is undirected."""
-    degrees = np.array([np.bincount(end, weights, len(data)) for end in (data.src, data.dst)], float)
-    return degrees if data.directed else degrees.sum(axis=0, keepdims=True)
-
-
 def link_rates(links: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """Return links over pairs, with up to half a link added, so that no rate is zero and no share is one."""
     expected = max(links.sum(), 0.5) / max(pairs.sum(), 1) * (pairs + 1)

@@ -7,6 +7,7 @@ import numpy as np
 from kinscore.data import LinkData
 from kinscore.errors import DataError
 from kinscore.linalg.newton import inverse_of
+from kinscore.models.contract import information_criteria
 from kinscore.models.links.constant import base_log_odds
 from kinscore.models.links.ergm import diagnosis
 from kinscore.models.links.ergm.chain import Graph, RunawayError
@@ -105,17 +106,13 @@ class Estimation:
             errors = self._errors(inverse @ self._score_variance(best, is_degenerate) @ inverse)
             naive = self._errors(inverse)
             errors[self._unbounded != 0] = naive[self._unbounded != 0] = np.nan
-            figures = self._criteria() if self._statistics.is_independent else {}
+            if self._statistics.is_independent:
+                figures = information_criteria(best.value, len(self._basis.kept), self._data.pairs)
         remarks = [self._method()]
         if is_degenerate:
             advice = diagnosis.degeneracy(self._statistics, diagnosis.COMPLETE)
             remarks.append(f"The scores hold, but the coefficients do not describe the graph, as {advice}")
         return Estimates(coefficients, errors, notes, tuple(remarks), figures, is_degenerate, naive)
-
-    def _criteria(self) -> dict[str, float]:
-        value, count = float(self._best.value), len(self._basis.kept)
-        bic = count * float(np.log(self._data.pairs)) - 2 * value
-        return {"log_likelihood": value, "aic": 2 * count - 2 * value, "bic": bic}
 
     def _method(self) -> str:
         strips, size = self._likelihood.strips, len(self._data)

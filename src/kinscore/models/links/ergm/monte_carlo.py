@@ -165,6 +165,6 @@ def simulated_graphs(
     """Draw from one chain, with a fixed number of proposals for each link before the first graph and between two."""
     chain, interval = Chain(statistics, data, random), 20 * data.links + 2000
     chain.run(coefficients, 1, min(20 * interval, max(interval, _BURN_IN)))
-    for _ in counted("simulated graphs", range(count)):
+    for _ in counted("Simulated graphs", range(count)):
         chain.run(coefficients, 1, interval)
         yield data.with_links(*chain.links)

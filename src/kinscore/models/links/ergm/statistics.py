@@ -71,9 +71,8 @@ class Statistics:
 def default_terms(data: LinkData) -> tuple[ErgmTerm, ...]:
     """Return structural terms whose changes are bounded, and the covariates of every feature and further relation."""
     terms = [ErgmTerm("edges"), *[ErgmTerm("mutual")] * data.directed]
-    ends = {"gwodegree": data.src, "gwidegree": data.dst} if data.directed else {"gwdegree": [data.src, data.dst]}
-    lowest = {name: np.bincount(np.ravel(each), minlength=len(data)).min() for name, each in ends.items()}
-    terms += [ErgmTerm("gwesp", DECAY), *(ErgmTerm(name, DECAY) for name in ends if lowest[name] <= _LOW_DEGREE)]
+    lowest = zip(_BOTH_WAYS["gwdegree"] if data.directed else ("gwdegree",), data.degrees().min(axis=1), strict=True)
+    terms += [ErgmTerm("gwesp", DECAY), *(ErgmTerm(name, DECAY) for name, degree in lowest if degree <= _LOW_DEGREE)]
     sums = ("nodeocov", "nodeicov") if data.directed else ("nodecov",)
     by_kind = {"number": (*sums, "absdiff"), "category": ("nodematch",)}
     for name, column in sorted(data.features.columns.items()):
