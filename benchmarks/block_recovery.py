@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.real_data import DATA
 from benchmarks.results import Figure
 from kinscore.models.links.blocks import BlockModel
-from kinscore.models.links.blocks.reports import estimate_errors
+from kinscore.models.links.blocks.report_rates import estimate_errors
 from tests.links import planted_blocks as graphs
 
 KINDS = {True: "degree-corrected", False: "plain"}

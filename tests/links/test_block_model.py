@@ -14,7 +14,8 @@ from kinscore.cli import main
 from kinscore.errors import DataError
 from kinscore.job import ModelSpec
 from kinscore.models.links.blocks import BlockModel, model
-from kinscore.models.links.blocks.reports import ReportErrors, estimate_errors
+from kinscore.models.links.blocks.report_rates import estimate_errors
+from kinscore.models.links.blocks.reports import ReportErrors
 from kinscore.models.links.blocks.sweeps import Sweeper
 from kinscore.models.links.blocks.tally import block_pairs, link_rates
 from kinscore.validation.links import LinkTrainer, Pairs, score_links

@@ -15,8 +15,9 @@ from kinscore.diagnostics.measures import row
 from kinscore.diagnostics.pairs import Autocorrelation
 from kinscore.diagnostics.verdict import Row, is_found
 from kinscore.models.least_squares import MAX_UNPENALISED
+from kinscore.models.temporal.algebra import Matrix, gram, least_squares, scaled
 from kinscore.models.temporal.disturbances import Disturbances
-from kinscore.models.temporal.series import Matrix, Series, gram, least_squares, own_features, scaled, timeline_of
+from kinscore.models.temporal.series import Series, own_features, timeline_of
 
 SERIAL = ("durbin_watson", "durbin_h", "durbin_alternative", "engle_arch")
 

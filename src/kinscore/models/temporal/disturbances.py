@@ -12,16 +12,8 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
 from kinscore.models.least_squares import independent_columns
-from kinscore.models.temporal.series import (
-    BREAK,
-    Estimate,
-    Series,
-    beside,
-    gram,
-    invert,
-    least_squares,
-    normal_log_likelihood,
-)
+from kinscore.models.temporal.algebra import beside, gram, invert, least_squares, normal_log_likelihood
+from kinscore.models.temporal.series import BREAK, Estimate, Series
 
 # These use every label. The others, as their authors did, use only the rows that follow one.
 EXACT = ("ml", "bayes")

@@ -5,18 +5,8 @@ import numpy as np
 from kinscore.errors import DataError
 from kinscore.linalg.product import LANES
 from kinscore.models.least_squares import independent_columns
-from kinscore.models.temporal.series import (
-    BREAK,
-    Estimate,
-    Matrix,
-    Series,
-    beside,
-    dense,
-    gram,
-    least_squares,
-    normal_log_likelihood,
-    recur,
-)
+from kinscore.models.temporal.algebra import Matrix, beside, dense, gram, least_squares, normal_log_likelihood, recur
+from kinscore.models.temporal.series import BREAK, Estimate, Series
 
 # Staiger and Stock's rule of thumb for the first stage's F.
 _WEAK = 10

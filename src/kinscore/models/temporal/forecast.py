@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from kinscore.data import Timeline
-from kinscore.models.temporal.series import Series, geometric, least_squares, recur
+from kinscore.models.temporal.algebra import geometric, least_squares, recur
+from kinscore.models.temporal.series import Series
 from kinscore.stored import stored
 
 

@@ -13,9 +13,10 @@ from kinscore.errors import DataError
 from kinscore.models.contract import Fitted, Influence, Model, Term, information_criteria
 from kinscore.models.least_squares import MAX_UNPENALISED
 from kinscore.models.temporal import effects
+from kinscore.models.temporal.algebra import geometric
 from kinscore.models.temporal.disturbances import EXACT, Disturbances
 from kinscore.models.temporal.forecast import FeatureEffect, Horizons
-from kinscore.models.temporal.series import Estimate, Series, geometric, own_features, timeline_of
+from kinscore.models.temporal.series import Estimate, Series, own_features, timeline_of
 from kinscore.models.temporal.volatility import Volatility
 from kinscore.stored import stored
 

@@ -8,7 +8,8 @@ from scipy.optimize import LinearConstraint, minimize
 
 from kinscore.errors import DataError
 from kinscore.graph.relation import positions
-from kinscore.models.temporal.series import Estimate, Matrix, Series, beside, gram, invert, least_squares, scaled
+from kinscore.models.temporal.algebra import Matrix, beside, gram, invert, least_squares, scaled
+from kinscore.models.temporal.series import Estimate, Series
 
 _LEAST_OMEGA = 1e-6
 _MAX_PERSISTENCE = 1 - 1e-6

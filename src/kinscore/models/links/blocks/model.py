@@ -9,7 +9,8 @@ from kinscore.errors import DataError
 from kinscore.linalg.threads import own_threads
 from kinscore.models.links.blocks.fitted import BlockFit
 from kinscore.models.links.blocks.rates import fit_rates
-from kinscore.models.links.blocks.reports import ReportErrors, estimate_errors
+from kinscore.models.links.blocks.report_rates import estimate_errors
+from kinscore.models.links.blocks.reports import ReportErrors
 from kinscore.models.links.blocks.search import Partition, Search
 from kinscore.models.links.blocks.sweeps import Sweeper
 from kinscore.models.links.blocks.tally import block_links, block_pairs

@@ -20,9 +20,9 @@ from kinscore.models.links.latent.fitted import LatentFit, Part, value_columns
 from kinscore.models.links.latent.geometry import Geometry
 from kinscore.models.links.latent.likelihood import Likelihood, Pairs
 from kinscore.models.links.latent.locality import Renumbered
+from kinscore.models.links.latent.narrowing import settle
 from kinscore.models.links.latent.sampler import sample
 from kinscore.models.links.latent.space import Space
-from kinscore.models.links.latent.stages import settle
 from kinscore.models.links.latent.variational import Problem
 from kinscore.models.links.sampling import weighted_non_links
 from kinscore.seeds import generator

@@ -1,6 +1,6 @@
 """One fitted space, and what it predicts for a pair once the doubt about both nodes is averaged over."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -98,3 +98,17 @@ def principal_axes(positions: np.ndarray, geometry: Geometry) -> tuple[np.ndarra
     centred = positions - positions.mean(axis=0, dtype=float) if geometry.is_distance else positions.astype(float)
     rotation = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
     return centred @ rotation, rotation
+
+
+def narrowed(space: Space, dimensions: int) -> Space:
+    """Turn the positions to their principal axes, and keep the widest."""
+    positions, rotation = principal_axes(space.positions, space.geometry)
+    positions = positions[:, :dimensions]
+    spread = np.sqrt(np.square(space.spread[:, EFFECTS:]) @ np.square(rotation[:, :dimensions]))
+    prior = (np.square(positions) + np.square(spread)).mean(axis=0)
+    return replace(
+        space,
+        table=np.hstack([space.table[:, :EFFECTS], positions], dtype=np.float32),
+        spread=np.hstack([space.spread[:, :EFFECTS], spread], dtype=np.float32),
+        prior=np.append(space.prior[:EFFECTS], prior),
+    )

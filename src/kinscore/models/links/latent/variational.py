@@ -6,19 +6,16 @@ links do not need shrinks away.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kinscore.linalg.kernels import kernel
-from kinscore.models.links.latent.geometry import EFFECTS
 from kinscore.models.links.latent.likelihood import PRIOR_FREEDOM, Likelihood, Pairs
-from kinscore.models.links.latent.space import Space, principal_axes
+from kinscore.models.links.latent.space import Space
 from kinscore.progress import counted
 
 _RATE, _MOMENTUM, _MEMORY = 0.125, 0.7, 0.95
-_SMOOTHINGS = 30
 # A step's normal draws are a window on one array, at one of so many offsets.
 _OFFSETS = 1 << 13
 
@@ -141,37 +138,3 @@ def _move(
             spread *= (one + half) / (one - half)
             means[at], spreads[at] = mean, spread
             squares[column] += mean * mean + spread * spread
-
-
-def spectral_start(matrix: csr_array, dimensions: int, random: np.random.Generator) -> np.ndarray:
-    """Return directions that are smooth over a symmetric matrix of links, with a mean square of one along each axis.
-
-    They are near its leading eigenvectors, and where there are more communities than axes each gets a random mixture.
-    """
-    degrees = abs(matrix).sum(axis=1)
-    scale = (1 / np.sqrt(degrees + 1)).astype(np.float32)[:, None]
-    scaled = csr_array(matrix.multiply(scale).multiply(scale.T), dtype=np.float32)
-    trivial = np.sqrt(degrees / max(degrees.sum(), 1e-30)).astype(np.float32)
-    block = random.standard_normal((len(degrees), dimensions), np.float32)
-    for step in range(_SMOOTHINGS):
-        block = scaled @ block + block / 2
-        if step % 5 == 4:
-            block -= np.outer(trivial, trivial @ block)
-            sizes, axes = np.linalg.eigh((block.T @ block).astype(float))
-            block = block @ (axes / np.sqrt(np.maximum(sizes, 1e-5 * sizes[-1] + 1e-30))).astype(np.float32)
-    block[degrees == 0] = 0
-    return block / np.sqrt(np.square(block).mean(axis=1, keepdims=True) + 1e-30)
-
-
-def narrowed(space: Space, dimensions: int) -> Space:
-    """Turn the positions to their principal axes, and keep the widest."""
-    positions, rotation = principal_axes(space.positions, space.geometry)
-    positions = positions[:, :dimensions]
-    spread = np.sqrt(np.square(space.spread[:, EFFECTS:]) @ np.square(rotation[:, :dimensions]))
-    prior = (np.square(positions) + np.square(spread)).mean(axis=0)
-    return replace(
-        space,
-        table=np.hstack([space.table[:, :EFFECTS], positions], dtype=np.float32),
-        spread=np.hstack([space.spread[:, :EFFECTS], spread], dtype=np.float32),
-        prior=np.append(space.prior[:EFFECTS], prior),
-    )

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kinscore.models.links.latent.geometry import EFFECTS
 from kinscore.models.links.latent.likelihood import Pairs, density_shift, log_chance
-from kinscore.models.links.latent.space import Space
-from kinscore.models.links.latent.variational import Problem, improve, narrowed, spectral_start
+from kinscore.models.links.latent.space import Space, narrowed
+from kinscore.models.links.latent.start import first_space
+from kinscore.models.links.latent.variational import Problem, improve
 
 WIDEST, _NARROWEST = 8, 2
 _FIRST_STEPS, _TRIAL_STEPS, _LAST_STEPS = 48, 24, 48
@@ -35,7 +35,7 @@ def settle(
     is_held = random.random(len(problem.links.src)) < (0 if dimensions else _HELD_OUT)
     is_held[0] = False
     held, trial = problem.links.take(is_held), replace(problem, links=problem.links.take(~is_held))
-    space = _start(trial, size, max(WIDEST, dimensions or 0), random)
+    space = first_space(trial, size, max(WIDEST, dimensions or 0), random)
     space = replace(space, coefficients=known[1]) if known else space
     space = improve(_levelled(space, trial), trial, _FIRST_STEPS, random)
     spaces = _halvings(space, trial, dimensions or _NARROWEST, random)
@@ -65,21 +65,6 @@ def _fewest(spaces: Iterator[Space], score: Callable[[Space], np.ndarray]) -> Sp
             break
         chosen, best = space if errors <= 1 else chosen, scores if errors < 0 else best
     return chosen
-
-
-def _start(problem: Problem, size: int, dimensions: int, random: np.random.Generator) -> Space:
-    links, geometry, is_binary = problem.links, problem.likelihood.geometry, problem.likelihood.is_binary
-    matrix = csr_array((links.response, (links.src, links.dst)), shape=(size, size))
-    both, table = matrix + matrix.T, np.zeros((size, EFFECTS + dimensions), np.float32)
-    table[:, EFFECTS:] = problem.scale * spectral_start(both, dimensions, random)
-    prior = np.append(np.zeros(EFFECTS), np.full(dimensions, problem.scale**2))
-    for column in range(len(problem.of_nodes)):
-        prior[column] = 0.5
-        if is_binary:
-            logs = np.log1p((matrix if geometry.directed else both).sum(axis=1 - column))
-            table[:, column] = logs - logs.mean()
-    spread = np.tile(problem.scale / 4 * (prior > 0), (size, 1)).astype(np.float32)
-    return Space(geometry, table, spread, prior, np.zeros(len(problem.precision)))
 
 
 def _levelled(space: Space, problem: Problem, parts: Sequence[Pairs] | None = None) -> Space:
