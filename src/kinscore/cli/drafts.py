@@ -18,7 +18,8 @@ SCHEMA_FILE = "kinscore.schema.json"
 def add_commands(commands: Commands) -> None:
     init = add_command(commands, "init", _init, "draft a job file from a table of nodes and a table of edges")
     init.add_argument("nodes", metavar="NODES", help="Parquet or CSV with a row for each thing; or a table's name")
-    init.add_argument("edges", metavar="EDGES", help="the same, with a row for each link")
+    links = "the same, with a row for each link or membership (default: link the nodes by their coordinates)"
+    init.add_argument("edges", metavar="EDGES", nargs="?", help=links)
     init.add_argument("--database", metavar="FILE", help="the DuckDB file that has the two tables")
     init.add_argument("--target", metavar="COLUMN", help="the column to predict (default: the partly empty one)")
     init.add_argument("--id", metavar="COLUMN", help="the nodes' id (default: the column that the edges match)")
@@ -37,7 +38,8 @@ def _init(arguments: argparse.Namespace) -> None:
     path, base = arguments.job, arguments.job.parent.resolve()
     if os.path.lexists(path):
         raise JobError(f"{path} exists already. Remove it, or name another file with --job.")
-    nodes, edges = (_place(each, arguments, base) for each in (arguments.nodes, arguments.edges))
+    nodes = _place(arguments.nodes, arguments, base)
+    edges = None if arguments.edges is None else _place(arguments.edges, arguments, base)
 
     from kinscore.drafting import draft
     from kinscore.loading import load_dataset

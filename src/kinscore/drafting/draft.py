@@ -2,29 +2,30 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from kinscore.drafting.columns import describe_target, find_target, is_code, why_no_feature
-from kinscore.drafting.links import Keys, find_keys, find_weight, horizon
+from kinscore.drafting.links import Keys, find_keys, find_time, find_weight, horizon, listed
+from kinscore.drafting.relations import Memberships, find_coordinates, find_id, find_memberships
 from kinscore.drafting.survey import Profile, survey
-from kinscore.errors import JobError
+from kinscore.errors import DataError, JobError
 from kinscore.job.parsing import parse_source
 from kinscore.loading.edges import MAX_UNKNOWN_SHARE
 from kinscore.warehouse.names import suggest
 
 EDGE_ROWS = 1_000_000
+NEAREST = 10
 
 _Place = Mapping[str, Any]
 
 
-def draft(name: str, nodes: _Place, edges: _Place, base: Path, target: str | None, id_name: str | None) -> str:
+def draft(name: str, nodes: _Place, edges: _Place | None, base: Path, target: str | None, id_name: str | None) -> str:
     """Return a job file for the folder ``base``. The two sources are as it will have them."""
     table = survey("nodes", parse_source("nodes", nodes, base))
-    links = survey("edges", parse_source("edges", edges, base), EDGE_ROWS).columns
-    keys = find_keys(table.columns, links, _named("--id", id_name, table.columns))
-    others = [column for column in table.columns if column not in (keys.id, keys.time)]
+    id_column, time, linking = _linking(table.columns, edges, base, _named("--id", id_name, table.columns))
+    others = [column for column in table.columns if column not in (id_column, time)]
     outcome = _named("--target", target, others) or find_target(others)
     reasons = {column: why_no_feature(column) for column in others if column is not outcome}
     dates = {each.name: "date" for each, reason in reasons.items() if each.kind == "date" and not reason}
@@ -35,11 +36,11 @@ def draft(name: str, nodes: _Place, edges: _Place, base: Path, target: str | Non
     lines = [
         "# A draft: check each guess. kinscore check tests the job, and kinscore run runs it.",
         _line("name", name),
-        *_nodes(nodes, keys),
-        *_edges(edges, keys, links),
+        *_nodes(nodes, id_column, time),
+        *linking,
         _line("target", outcome.name, f"known in {outcome.known:,} of {len(outcome.labels):,} rows"),
         *(_line(*each) for each in describe_target(outcome)),
-        *_scoring(outcome, keys),
+        *_scoring(outcome, time),
         *_features(reasons),
         "output:",
         _line("  database", nodes.get("database", f"{name}.duckdb"), "a DuckDB file, which is created if need be"),
@@ -56,11 +57,40 @@ def _named(option: str, name: str | None, columns: list[Profile]) -> Profile | N
     raise JobError(f'{option}: "{name}" is not a column that it can name. {suggest(name, [c.name for c in columns])}')
 
 
-def _nodes(place: _Place, keys: Keys) -> Iterator[str]:
+def _linking(
+    nodes: list[Profile], edges: _Place | None, base: Path, stated: Profile | None
+) -> tuple[Profile, Profile | None, Iterable[str]]:
+    """Return the nodes' id and time, and the lines that link them."""
+    ids = [stated] if stated else nodes
+    if edges is None:
+        nearby = {"nearest": NEAREST, **find_coordinates(nodes)}
+        return find_id(ids), None, ["relations:", _line("  nearby", nearby, "a list of counts lets validation choose")]
+    links = survey("edges", parse_source("edges", edges, base), EDGE_ROWS).columns
+    if keys := find_keys(nodes, links, stated):
+        return keys.id, keys.time, _edges(edges, keys, links)
+    if found := find_memberships(ids, links):
+        return found.id, None, _through(edges, found, links)
+    doubts = "".join(f"\n{column.doubt}" for column in nodes if column.doubt)
+    raise DataError(
+        "No column of the nodes both tells their rows apart, alone or with a date, and has the values of two "
+        f"columns of the edges. The nodes have {listed(nodes)}; the edges have {listed(links)}. Give the nodes "
+        f"first, and check them for repeated or missing ids.{doubts}"
+    )
+
+
+def _through(place: _Place, found: Memberships, columns: list[Profile]) -> Iterator[str]:
+    yield from ("relations:", "  shared:", _line("    through", place))
+    yield _line("    node", found.node.name, "the one column that holds the nodes' ids")
+    yield _line("    via", found.via.name, "nodes that have a value of it in common are linked")
+    if time := find_time(columns):
+        yield _line("    time", time.name, "a row counts only after this time; window limits for how long")
+
+
+def _nodes(place: _Place, id_column: Profile, time: Profile | None) -> Iterator[str]:
     yield from _source("nodes", place)
-    yield _line("  id", keys.id.name)
-    if keys.time:
-        yield _line("  time", keys.time.name, f"an id has a row in each of up to {keys.time.distinct:,} periods")
+    yield _line("  id", id_column.name)
+    if time:
+        yield _line("  time", time.name, f"an id has a row in each of up to {time.distinct:,} periods")
 
 
 def _edges(place: _Place, keys: Keys, columns: list[Profile]) -> Iterator[str]:
@@ -72,15 +102,15 @@ def _edges(place: _Place, keys: Keys, columns: list[Profile]) -> Iterator[str]:
     others = [column for column in columns if column not in (keys.src, keys.dst)]
     if weight := find_weight(others):
         yield _line("  weight", weight.name, "a larger one is a stronger link")
-    if time := next((column for column in others if column.kind == "date" and column.is_full), None):
+    if time := find_time(others):
         yield _line("  time", time.name, "a link counts only after this time; window limits for how long")
     yield _line("  # directed", True, "if a row means that src depends on dst, and not the reverse")
     yield from (_comment(f"  # Not used: {each.name}", each.doubt) for each in others if each not in (weight, time))
 
 
-def _scoring(target: Profile, keys: Keys) -> Iterator[str]:
-    if keys.time:
-        yield _line("horizon", horizon(keys.time), "how long after its period starts an outcome is known")
+def _scoring(target: Profile, time: Profile | None) -> Iterator[str]:
+    if time:
+        yield _line("horizon", horizon(time), "how long after its period starts an outcome is known")
     elif target.is_full:
         yield _line("score", "all", "every row has a label, so each gets its out-of-fold prediction")
 

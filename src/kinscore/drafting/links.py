@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from kinscore.data.clock import DAY
 from kinscore.drafting.survey import Profile
-from kinscore.errors import DataError
 from kinscore.warehouse.column_types import NUMBERS
 
 _STARTS = "src source from caller sender origin"
@@ -29,33 +28,34 @@ class Keys:
     matched: float
 
 
-def find_keys(nodes: list[Profile], edges: list[Profile], stated: Profile | None) -> Keys:
+def can_be_id(column: Profile) -> bool:
+    return column.kind in _IDS
+
+
+def find_keys(nodes: list[Profile], edges: list[Profile], stated: Profile | None) -> Keys | None:
     """Choose the id that two columns of the edges match best."""
     found = []
     for column in [stated] if stated else nodes:
-        if column.kind in _IDS and column.is_full:
+        if can_be_id(column) and column.is_full:
             time = None if _is_unique(column) else _period(column, nodes)
             if (time or _is_unique(column)) and (keys := _match(column, time, edges)):
                 found.append(keys)
-    if not found:
-        doubts = "".join(f"\n{column.doubt}" for column in nodes if column.doubt)
-        raise DataError(
-            "No column of the nodes both tells their rows apart, alone or with a date, and has the values of two "
-            f"columns of the edges. The nodes have {listed(nodes)}; the edges have {listed(edges)}. Give the nodes "
-            f"first, and check them for repeated or missing ids.{doubts}"
-        )
 
     def merit(keys: Keys) -> tuple[int, float, bool, bool]:
         plausible = _plausibility(keys.src) + _plausibility(keys.dst)
         return plausible, round(keys.matched, 2), keys.id.is_called("id"), keys.time is None
 
-    return max(found, key=merit)
+    return max(found, key=merit, default=None)
 
 
 def find_weight(others: list[Profile]) -> Profile | None:
     """A number that is not named like a weight may as well be a year or the row's own id."""
     usable = [each for each in others if each.kind in NUMBERS and each.is_full and pc.min(each.values).as_py() >= 0]
     return next((each for each in usable if each.is_called(_WEIGHTS) and each.distinct > 1), None)
+
+
+def find_time(others: list[Profile]) -> Profile | None:
+    return next((each for each in others if each.kind == "date" and each.is_full), None)
 
 
 def horizon(time: Profile) -> str:
