@@ -1,6 +1,7 @@
 """``kinscore run`` and ``kinscore check``."""
 
 import argparse
+import sys
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -56,6 +57,10 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _print_ddl(statements: list[str]) -> None:
+    if sys.stdout.isatty():
+        # On a terminal, a hundred lines of SQL would bury the findings.
+        print("A run creates the output's missing tables. For their SQL, and two views, send this output to a file.")
+        return
     print("-- The output's tables, which a run creates if they are missing, and views that you may add.")
     print("".join(f"{sql};\n" for sql in statements))
 

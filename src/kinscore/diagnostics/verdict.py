@@ -65,9 +65,8 @@ def sentence(name: str, target: Row | None, residual: Row | None, size: Row, mod
         parts = [f"{name} shows {_strength(target)} dependence along the links ({_figure(target)})"]
         if size["value"] is not None and size["value"] + size["std_error"] < size["expected"]:
             worth = float(f"{size['value']:.2g}")
-            parts[0] += (
-                f", and for its mean the {size['expected']:,.0f} labels are worth about {worth:,.0f} independent ones"
-            )
+            count = f"{worth:,.0f} independent ones" if worth >= 1.5 else "one independent label"
+            parts[0] += f", and for its mean the {size['expected']:,.0f} labels are worth about {count}"
     if residual is not None and is_found(residual):
         parts.append(f"What the features leave shows {_strength(residual)} dependence ({_figure(residual)})")
     elif residual is not None and is_found(target):

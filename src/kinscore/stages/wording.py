@@ -121,7 +121,9 @@ def _lift(baseline: str, lift: Summary, summary: Summary) -> str:
     form, unit = (".1%", f"of its {summary['loss']} removed") if is_share else ("+.3f", f"in {lift['metric']}")
     line = f"Lift over {baseline}: {lift['value']:{form}} {unit}"
     if lift["lower"] is not None and lift["upper"] is not None:
-        line += f" ({summary['level'] * 100:g}% interval {lift['lower']:{form}} to {lift['upper']:{form}})"
+        # A share has no floor, and where the labels are worth a few independent ones its bound can have thirty digits.
+        lower = "under -1000%" if is_share and lift["lower"] < -10 <= lift["value"] else f"{lift['lower']:{form}}"
+        line += f" ({summary['level'] * 100:g}% interval {lower} to {lift['upper']:{form}})"
     return f"{line}. {lift['note']}" if lift["note"] else line
 
 

@@ -91,6 +91,13 @@ def _settings(examples: Examples, seed: int) -> dict[str, Any]:
     }
 
 
+def _silence_this_thread() -> None:
+    """LightGBM keeps a log level for each thread, and sets it only where it reads parameters."""
+    import lightgbm
+
+    lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1, "num_threads": 1}).construct()
+
+
 def _grow(examples: Examples, folds: np.ndarray, offset: np.ndarray, scale: float, seed: int) -> list[str]:
     """Return each fold's trees, at the round with the least held-out loss over all folds."""
     import lightgbm
@@ -111,6 +118,7 @@ def _grow(examples: Examples, folds: np.ndarray, offset: np.ndarray, scale: floa
         return booster.add_valid(test, "held out")
 
     def advance(booster: "lightgbm.Booster") -> float:
+        _silence_this_thread()
         for _ in range(_STRIDE):
             booster.update()
         return float(booster.eval_valid()[0][2])
