@@ -2,6 +2,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,13 @@ ROOT = Path(__file__).resolve().parent.parent
 # Idle BLAS and OpenMP threads spin, which takes the cores from the other workers.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# Images often turn bytecode off, and then every process that a test starts compiles the whole package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+# Imports and fits make so many objects that the default collections take a tenth of the time.
+gc.set_threshold(50_000)
 
 # A shell's background job ignores Ctrl-C, and the tests that send it would then wait for ever.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -10,12 +10,15 @@ import multiprocessing
 import os
 import shutil
 import sqlite3
+import sys
 import textwrap
+import time
 import uuid
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
+from unittest.mock import patch
 
 import pytest
 
@@ -144,11 +147,14 @@ def _parse(file, expression):
     return eval(expression, {"dag": next(iter(bag.dags.values())), "dags": bag.dags})
 
 
-def _test(file, dag_id, date, env, options):
-    import sys
-    from unittest.mock import patch
+def _sleep(seconds, sleep=time.sleep):
+    """``DAG.test`` idles for a second whenever it has no task to run, which is once for each task behind a failure."""
+    is_idling = sys._getframe(1).f_code.co_qualname == "DAG.test"
+    sleep(0.01 if is_idling else seconds)
 
-    with patch.dict(os.environ, env):
+
+def _test(file, dag_id, date, env, options):
+    with patch.dict(os.environ, env), patch("time.sleep", _sleep):
         bag = _bag(file)
         assert not bag.import_errors, bag.import_errors
         run = bag.dags[dag_id].test(logical_date=date and datetime.fromisoformat(f"{date}T00:00Z"), **options)

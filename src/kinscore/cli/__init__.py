@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from kinscore.cli import demo, drafts, jobs, models
+from kinscore.cli.process import take_over
 from kinscore.errors import GateRefusedError, KinscoreError, TransientError
 
 _EXIT_CODES = """exit codes:
@@ -19,6 +20,9 @@ log = logging.getLogger(__name__)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Without ``argv`` it is the one that started this process."""
+    if argv is None:
+        take_over()
     arguments = _parser().parse_args(argv)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("kinscore").setLevel(logging.INFO if arguments.verbose else logging.WARNING)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import erfc, perm, sqrt
 from typing import Any
 
@@ -19,6 +19,8 @@ from kinscore.seeds import generator
 PERMUTED_CELLS = 50_000
 # From this many nodes on, one shuffle of the rows of a pre-shuffled block stands for a permutation of each column.
 _SHARED_SHUFFLE_NODES = 2000
+# On fewer nodes, the shuffles that lie side by side.
+_SMALL_BLOCK = 8 * LANES
 # Random signs to draw for a sum of squares, whose relative error is about one over the root of their number.
 _SIGNS = 200_000
 
@@ -161,16 +163,30 @@ class Pairs:
 def shuffles(values: np.ndarray, permutations: int, seed: int) -> Iterator[np.ndarray]:
     """Yield blocks that hold shuffled copies of a matrix side by side, at least so many in all. Each is overwritten."""
     size, random = len(values), generator(seed, "permutations")
-    at_once = LANES if size >= _SHARED_SHUFFLE_NODES else 8 * LANES
 
-    def shuffled() -> np.ndarray:
-        orders = random.permuted(np.tile(np.arange(size), (at_once, 1)), axis=1)
-        return as_block(values.take(orders.T, axis=0).reshape(size, -1))
+    def shuffled(orders: np.ndarray) -> np.ndarray:
+        return as_block(values.take(orders, axis=0).reshape(size, -1))
 
-    if size < _SHARED_SHUFFLE_NODES or not permutations:
-        yield from (shuffled() for _ in range(0, permutations, at_once))
+    if not permutations:
         return
-    source = shuffled()
+    if size < _SHARED_SHUFFLE_NODES:
+        kept, starts = _first_orders(size, seed), range(0, permutations, _SMALL_BLOCK)
+        is_kept = len(starts) <= len(kept)
+        yield from map(shuffled, kept[: len(starts)] if is_kept else (_orders(random, size) for _ in starts))
+        return
+    source = shuffled(_orders(random, size, LANES))
     block = as_block(source)
-    for _ in range(0, permutations, at_once):
+    for _ in range(0, permutations, LANES):
         yield source.take(random.permutation(size), axis=0, out=block, mode="clip")
+
+
+def _orders(random: np.random.Generator, size: int, count: int = _SMALL_BLOCK) -> np.ndarray:
+    """Return a permutation in each column."""
+    return random.permuted(np.tile(np.arange(size), (count, 1)), axis=1).T
+
+
+@lru_cache(maxsize=2)
+def _first_orders(size: int, seed: int) -> list[np.ndarray]:
+    """Drawing these takes longer than using them, and every variable on a small graph draws the same ones."""
+    random = generator(seed, "permutations")
+    return [_orders(random, size).astype(np.int16, order="C") for _ in range(8)]

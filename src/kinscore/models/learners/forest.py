@@ -39,7 +39,7 @@ class Forest(Rule):
     @classmethod
     def parse(cls, text: str, start: np.ndarray, scale: float) -> "Forest":
         """Read LightGBM's text format, in which child −1 is a tree's first leaf, and the classes take turns."""
-        lines = [re.findall(rf"^{name}=(.*)$", text, re.MULTILINE) for name in _FIELDS]
+        lines = [re.findall(rf"\n{name}=(.*)", text) for name in _FIELDS]
         features, thresholds, left, right, leaves = (np.array(" ".join(each).split(), float) for each in lines)
         splits = np.array([len(line.split()) for line in lines[0]], int)
         first_split, count = np.cumsum(splits) - splits, len(features) + len(leaves)
