@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from kinscore.graph import Weights
 from kinscore.linalg.product import compact, sparse_product
+
+_STRIP = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,11 @@ class Waves:
         phases = np.arcsinh(own.dense[:, 1 : len(self.waves)]) @ self.waves[1:] + self.waves[0]
         return replace(own, dense=np.hstack([own.dense, np.cos(phases) * np.float32(6 / np.sqrt(self.waves.shape[1]))]))
 
+    @cached_property
+    def _first_strip(self) -> Table:
+        """It is all of a small graph, which every fold predicts."""
+        return self.take(slice(_STRIP))
+
     def dot(self, coefficients: np.ndarray) -> np.ndarray:
-        strips = (slice(start, start + 4096) for start in range(0, len(self.table.dense), 4096))
-        return np.vstack([self.take(strip).dot(coefficients) for strip in strips])
+        others = (self.take(slice(start, start + _STRIP)) for start in range(_STRIP, len(self.table.dense), _STRIP))
+        return np.vstack([strip.dot(coefficients) for strip in chain([self._first_strip], others)])

@@ -78,7 +78,7 @@ class Prior:
 
     def step(self, parameters: np.ndarray, slope: np.ndarray, curvature: np.ndarray) -> np.ndarray:
         """Return the best parameters under a quadratic model of the loss."""
-        free = np.flatnonzero(np.pad(self.used, (0, len(parameters) - len(self.used)), constant_values=True))
+        free = np.append(np.flatnonzero(self.used), np.arange(len(self.used), len(parameters)))
         matrix = (curvature + np.diag(self.penalties))[np.ix_(free, free)]
         moment, count, found = (slope + curvature @ parameters)[free], int(self.used.sum()), np.zeros_like(parameters)
         if self.is_signed or not count:

@@ -1,5 +1,6 @@
 """Gradient-boosted trees, by LightGBM, with their size set by the labels and their number by validation."""
 
+import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ _STRIDE, _PATIENCE, _WORTHWHILE = 5, 3, 1e-3
 _MAX_ROUNDS, _MAX_TREES = 600, 2000
 # Up to this many sparse columns are quicker held dense.
 _FEW_SPARSE = 64
+_this_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,9 @@ def _silence_this_thread() -> None:
     """LightGBM keeps a log level for each thread, and sets it only where it reads parameters."""
     import lightgbm
 
-    lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1, "num_threads": 1}).construct()
+    if not hasattr(_this_thread, "is_silent"):
+        lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1, "num_threads": 1}).construct()
+        _this_thread.is_silent = True
 
 
 def _grow(examples: Examples, folds: np.ndarray, offset: np.ndarray, scale: float, seed: int) -> list[str]:
