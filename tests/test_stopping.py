@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
 import numpy as np
@@ -25,9 +24,8 @@ from tests.support.warehouse import ENDLESS_QUERY, endless_nodes
 
 @pytest.fixture
 def two_threads(monkeypatch):
-    with ThreadPoolExecutor(2) as pool:
-        monkeypatch.setattr(threads, "_pool", lambda: (pool, 2))
-        yield
+    pool = threads._Pool(2)
+    monkeypatch.setattr(threads, "_pool", lambda: pool)
 
 
 def test_a_result_and_an_error_pass_through():

@@ -1,8 +1,14 @@
 import os
 import subprocess
 import sys
+import threading
+import time
 
+import numpy as np
+
+from kinscore.linalg import threads
 from tests.conftest import ROOT
+from tests.support.servers import wait_for
 
 SCRIPT = """
 import hashlib, numpy as np, kinscore
@@ -25,3 +31,35 @@ def test_results_do_not_depend_on_the_number_of_threads():
     one = digest("1")
     assert len(one) == 64
     assert digest("4") == one
+
+
+def test_a_nested_map_takes_a_core_that_falls_free(monkeypatch):
+    pool = threads._Pool(2)
+    monkeypatch.setattr(threads, "_pool", lambda: pool)
+    seen = set()
+
+    def note(_):
+        if len(seen) < 2:
+            seen.add(threading.get_ident())
+            time.sleep(0.01)
+
+    threads.together(lambda: None, lambda: threads.parallel_map(note, range(1000)))
+    assert len(seen) == 2
+
+
+def test_nested_maps_keep_their_order_and_about_the_number_of_cores(monkeypatch):
+    pool, busy, most = threads._Pool(3), [], []
+    monkeypatch.setattr(threads, "_pool", lambda: pool)
+
+    def tree(depth, number=0):
+        if depth:
+            return threads.parallel_map(lambda at: tree(depth - 1, 4 * number + at), range(4))
+        busy.append(None)
+        most.append(len(busy))
+        time.sleep(0.001)
+        busy.pop()
+        return number
+
+    assert np.ravel(tree(4)).tolist() == list(range(256))
+    assert 2 <= np.median(most) <= 3
+    wait_for(lambda: pool._free == 2)

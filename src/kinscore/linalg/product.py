@@ -20,9 +20,13 @@ from kinscore.linalg.threads import over_rows
 
 LANES = 16
 # Links to look ahead: enough to cover a trip to main memory.
-_PREFETCH = 24
+_PREFETCH = 64
 # A block this small stays in the first-level cache, where aligning it costs more than it saves.
 _CACHED_BYTES = 1 << 15
+# More rows than this outgrow the second-level cache.
+_CACHED_ROWS = 50_000
+# A larger factor could take a value past the range of float32.
+_SAFE_SCALE = 1e15
 _NO_SCALE = np.empty(0)
 
 
@@ -72,6 +76,9 @@ def sparse_product(
     block = np.ascontiguousarray(block).reshape(len(block), columns)
     result = empty_block(size, columns, block.dtype) if out is None else out.reshape(size, columns)
     addend = block[:0] if add is None else np.ascontiguousarray(add, block.dtype).reshape(size, columns)
+    if right is not None and len(block) > _CACHED_ROWS and columns <= LANES and right.max() < _SAFE_SCALE:
+        # One pass in order saves each link a second trip to memory.
+        block, right = _scaled(block, right), None
     scales = (_NO_SCALE if left is None else left), (_NO_SCALE if right is None else right)
     inputs = [read_only(array) for array in (*rows, *scales, block, addend)]
     over_rows(
@@ -80,6 +87,21 @@ def sparse_product(
         (len(rows[1]) + size) * -(-columns // LANES),
     )
     return result.reshape(size, *shape)
+
+
+def _scaled(block: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Return diag(factors) · block."""
+    result, inputs = empty_block(*block.shape, block.dtype), (read_only(block), read_only(factors))
+    over_rows(lambda start, stop: _scale(*inputs, result, start, stop), len(block), block.size // 8)
+    return result
+
+
+@kernel(_nrt=False)
+def _scale(block: np.ndarray, factors: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        factor = factors[row]
+        for column in range(np.uint64(block.shape[1])):
+            out[row, column] = factor * block[row, column]
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
