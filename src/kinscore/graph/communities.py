@@ -5,10 +5,13 @@ from scipy.sparse import block_array, csr_array
 
 from kinscore.graph.relation import Relation
 from kinscore.linalg.kernels import kernel
-from kinscore.linalg.product import compact
+from kinscore.linalg.prefetch import prefetch_row
+from kinscore.linalg.product import compact, read_only
 
 # Later passes move few nodes, and the next level makes up for them.
 _PASSES = 3
+# Links to look ahead, to cover a trip to main memory.
+_AHEAD = 16
 
 
 def star_graph(graph: Relation) -> csr_array:
@@ -32,8 +35,8 @@ def find_communities(graph: Relation, mass: np.ndarray, max_mass: float) -> np.n
     communities, volume = np.arange(graph.size), matrix @ np.ones(matrix.shape[0])
     mass = np.append(mass, np.zeros(len(volume) - len(mass)))
     while True:
-        arrays = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
-        moved = _move_nodes(*arrays, volume, mass, float(max_mass))
+        arrays = zip((matrix.indptr, matrix.indices, matrix.data), (np.int32, np.int32, np.float32), strict=True)
+        moved = _move_nodes(*(read_only(np.asarray(*each)) for each in arrays), volume, mass, float(max_mass))
         del arrays
         is_used = np.bincount(moved, minlength=len(moved)) > 0
         moved, count = (np.cumsum(is_used, dtype=np.int32) - 1)[moved], int(is_used.sum())
@@ -58,6 +61,7 @@ def _move_nodes(
     community, seen = np.empty(size, np.int32), np.empty(size, np.int32)
     # A community's links to the current node, its volume and its mass share a cache line.
     totals, total_volume = np.zeros((size, 3)), 1e-300
+    as_column = community[:, None]
     for node in range(size):
         community[node], totals[node, 1], totals[node, 2] = node, volume[node], mass[node]
         total_volume += volume[node]
@@ -65,6 +69,9 @@ def _move_nodes(
         for node in range(size):
             own, count = community[node], 0
             for link in range(starts[node], starts[node + 1]):
+                if link + 2 * _AHEAD < len(neighbours):
+                    prefetch_row(as_column, np.int64(neighbours[link + 2 * _AHEAD]))
+                    prefetch_row(totals, np.int64(community[neighbours[link + _AHEAD]]))
                 other = community[neighbours[link]]
                 if neighbours[link] != node:
                     if totals[other, 0] == 0:

@@ -13,6 +13,7 @@ from kinscore.models.ising.likelihood import softmax
 from kinscore.progress import counted
 
 _COOLING = 0.025
+_SHRINKING = 0.8
 # Gibbs inference makes about this many draws in all, within these numbers of sweeps.
 _DRAWS, _SWEEPS = 2_000_000, (200, 4000)
 
@@ -109,7 +110,8 @@ class Field:
 
         With a strong effect there are many solutions. Cooling from a high temperature lets the known labels
         spread before regions lock in, and finds a likelier one. Updates are half steps, because whole ones
-        swing to and fro on a bipartite graph, and shorter still under a strongly negative effect.
+        can swing to and fro on a bipartite graph, and shorter still under a strongly negative effect. After the
+        cooling they are whole for as long as they shrink quickly.
         """
         size, own = len(self.labels), np.ascontiguousarray(own.T)
         tolerance, rounds, dtype = (1e-8, 500, np.float64) if size <= 10_000 else (1e-3, 60, np.float32)
@@ -118,7 +120,7 @@ class Field:
         # Below this total effect the solution is unique.
         start = 2 / max(2.0, float(strengths.sum()))
         damping = max(2.0, 1 - float(np.minimum(lowest, 0).sum()) / 2)
-        current = np.full_like(own, 1 / self.classes)
+        current, allowed = np.full_like(own, 1 / self.classes), np.inf
         for step in range(rounds):
             beliefs[self.unknown] = current.T
             pairs = zip(self.couplings, effects, strict=True)
@@ -126,7 +128,10 @@ class Field:
             sharpness = min(1.0, start + step * _COOLING)
             change = softmax(sharpness * (own + pull.take(self.unknown, axis=0).T)) - current
             is_last = sharpness == 1 and np.abs(change).max(initial=0) < tolerance
-            current += change if is_last else change / damping
+            if sharpness == 1:
+                length = float(np.vdot(change, change))
+                allowed = _SHRINKING**2 * length if length < allowed else 0.0
+            current += change if is_last or 0 < allowed < np.inf else change / damping
             if is_last:
                 break
         return (current / current.sum(axis=0, dtype=float)).T
@@ -160,8 +165,19 @@ def _gather(
     stack: _Stack, totals: np.ndarray, labels: np.ndarray, node: int, row: int, effect: float, sums: np.ndarray
 ) -> None:
     """Add a node's votes under one J to ``sums``, whose first place takes those of unknown labels."""
-    for link in range(np.uint64(stack.starts[row]), np.uint64(stack.starts[row + 1])):
-        sums[np.uint32(labels[np.uint32(stack.neighbours[link])] + 1)] += effect * stack.weights[link]
+    first, end = np.uint64(stack.starts[row]), np.uint64(stack.starts[row + 1])
+    if len(sums) == 3:
+        # Two sums stay in registers, so that no link waits for the one before it.
+        low = high = 0.0
+        for link in range(first, end):
+            label = labels[np.uint32(stack.neighbours[link])]
+            low += stack.weights[link] * np.float32(label == 0)
+            high += stack.weights[link] * np.float32(label == 1)
+        sums[1] += effect * low
+        sums[2] += effect * high
+    else:
+        for link in range(first, end):
+            sums[np.uint32(labels[np.uint32(stack.neighbours[link])] + 1)] += effect * stack.weights[link]
     if len(totals):
         for at in range(stack.entity_starts[row], stack.entity_starts[row + 1]):
             for slot in range(len(sums)):

@@ -79,7 +79,9 @@ class FittedIsing(Fitted):
     def _field(self, data: Dataset) -> Field:
         """The labels to infer. There are none where votes are direct."""
         linked = [each for each in self._couplings(data) if self.shares is None and isinstance(each, Weights)]
-        return Field(linked, np.nan_to_num(data.target, nan=-1).astype(np.int16), len(self.labels))
+        # Links lead to the labels at random, so the fewer bytes they take, the more of them the cache holds.
+        labels = np.nan_to_num(data.target, nan=-1).astype(np.min_scalar_type(-len(self.labels)))
+        return Field(linked, labels, len(self.labels))
 
     def _direct_votes(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         votes = np.empty((len(self.effects), len(self.labels), len(rows)))
@@ -175,7 +177,7 @@ class FittedIsing(Fitted):
             return None
         imputation = self.imputation(data.observed)
         points = self.points(imputation, seed, int(np.clip(1_000_000 // imputation.likelihood.observed.size, 4, 30)))
-        sensitivity = self._sensitivity(imputation, points[0], seed)
+        sensitivity = self._sensitivity(imputation, points, seed)
         own, effects = np.split(sensitivity, [self._parts.own.size], axis=1)
         residuals = [point.residual for point in points]
         about_own = contrasts(len(self.labels)).T @ np.mean(residuals, axis=0)
@@ -194,17 +196,17 @@ class FittedIsing(Fitted):
 
         return Influence(np.arange(count - len(sensitivity), count), imputation.rows, influence_on)
 
-    def _sensitivity(self, imputation: Imputation, point: Point, seed: int) -> np.ndarray:
+    def _sensitivity(self, imputation: Imputation, points: list[Point], seed: int) -> np.ndarray:
         """Map the score to the error in the last terms: all of them, or the network effects of a wide model."""
         size, effects = len(self.parameters), len(self._parts.effects)
         if self.covariance is not None:
             inverse = self.covariance
             if imputation.is_needed:
-                inverse = np.linalg.pinv(imputation.jacobian(point, np.eye(size), seed))
+                inverse = np.linalg.pinv(imputation.jacobian(points, np.eye(size), seed))
             return self._to_terms(inverse)
         # Along these directions the other parameters follow the network effects.
-        profiles = np.array([point.solve(unit, 1e-4) for unit in np.eye(effects, size, size - effects)])
+        profiles = np.array([points[0].solve(unit, 1e-4) for unit in np.eye(effects, size, size - effects)])
         if imputation.is_needed:
-            inverse = np.linalg.pinv(profiles @ imputation.jacobian(point, profiles.T, seed))
+            inverse = np.linalg.pinv(profiles @ imputation.jacobian(points, profiles.T, seed))
             profiles = profiles[:, -effects:].T @ inverse @ profiles
         return self._interaction.to_terms(profiles)

@@ -14,7 +14,7 @@ import numpy as np
 from kinscore.data.design import Design
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.ising.field import Field
-from kinscore.models.ising.likelihood import Likelihood, Point, contrasts
+from kinscore.models.ising.likelihood import MANY_LABELS, Likelihood, Point, contrasts
 from kinscore.seeds import generator
 
 _MAX_SETTLING_STEPS = 100
@@ -23,6 +23,7 @@ _BURN_IN_SWEEPS = 8
 _NOISE = 4
 _LEAST_GAIN = 1 / 16
 _LONGEST_STEP = 1.5
+_FEW_PARAMETERS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,30 +88,40 @@ class Imputation:
     def _steps(self, parameters: np.ndarray, seed: int) -> Iterator[tuple[np.ndarray, bool]]:
         """Yield each new value, and whether the network effects turned back by no more than their noise.
 
-        Turning back by more is an overshoot, after which the steps are halved.
+        Turning back by more is an overshoot, after which the steps are halved. With many labels the curvature
+        barely changes once the moves are small, so it is then inverted once and kept.
         """
         labels, random = self.field.labels.copy(), generator(seed, "stochastic EM")
         sweeps, count = int(np.clip(50_000 // len(labels), 1, 3)), len(self.likelihood.split(parameters).effects)
         effects, noise = slice(-count, None), _NOISE * np.sqrt(count / len(self.field.couplings))
         self._draw(labels, parameters, random, 2)
-        gain, previous = self._gain, np.zeros(count)
+        gain, previous, inverse = self._gain, np.zeros(count), None
         while True:
             point = self._draw(labels, parameters, random, sweeps)
-            step = point.newton_step().parameters - parameters
-            move = step[effects] * np.sqrt(point.curvature_diagonal[effects])
+            if inverse is None:
+                step, precision = point.newton_step().parameters - parameters, point.curvature_diagonal[effects]
+            else:
+                step = inverse @ point.score
+            move = step[effects] * np.sqrt(precision)
             has_turned, is_noise = move @ previous < 0, np.linalg.norm(move) < noise
+            if inverse is None and is_noise and self._gain == 1 and len(parameters) <= _FEW_PARAMETERS:
+                inverse = point.covariance()
             if has_turned and not is_noise:
                 gain = max(gain / 2, _LEAST_GAIN)
             reach = _LONGEST_STEP / max(_LONGEST_STEP, np.abs(step[effects]).max())
             parameters, previous = parameters + min(gain, reach) * step, move
             yield parameters, bool(is_noise and (has_turned or not move.any()))
 
-    def maximise(self, start: np.ndarray, seed: int, averaged: int) -> np.ndarray:
-        """Draw, take a Newton step, and repeat; once the network effects only wander, average."""
+    def maximise(self, start: np.ndarray, seed: int, final: bool) -> np.ndarray:
+        """Draw, take a Newton step, and repeat; once the network effects only wander, average.
+
+        A fit that only predicts can be further from the root, and with many labels by several standard errors.
+        """
+        settled, averaged = (3, 30) if final else (1, 1) if self.likelihood.telling_labels > MANY_LABELS else (3, 6)
         steps, turns = self._steps(self._first_guess(start), seed), 0
         for _, has_turned in islice(steps, _MAX_SETTLING_STEPS):
             turns += has_turned
-            if turns >= 3 / self._gain:
+            if turns >= settled / self._gain:
                 break
         return np.mean([parameters for parameters, _ in islice(steps, round(averaged / np.sqrt(self._gain)))], axis=0)
 
@@ -120,13 +131,15 @@ class Imputation:
         for draw in range(count):
             yield self._draw(labels, parameters, random, 1 if draw else _BURN_IN_SWEEPS)
 
-    def jacobian(self, point: Point, directions: np.ndarray, seed: int) -> np.ndarray:
+    def jacobian(self, points: list[Point], directions: np.ndarray, seed: int) -> np.ndarray:
         """Return minus the change in the expected score along each direction, a column each.
 
         This is less than the curvature, as the imputed neighbours follow the parameters. It is a finite
         difference between chains that share their noise, over a step that moves the logits by about 0.1.
+
+        :param points: the first ``draws`` at the fit, from the same seed.
         """
-        count = int(np.clip(60_000 // len(self.rows), 1, 30))
+        point, count = points[0], int(np.clip(60_000 // len(self.rows), 1, 30))
 
         def expected_score(parameters: np.ndarray) -> np.ndarray:
             return np.mean([draw.score for draw in self.draws(parameters, seed, count)], axis=0)
@@ -136,5 +149,8 @@ class Imputation:
             step = 0.1 / max(np.sqrt(np.mean(np.ptp(moved, axis=0) ** 2)), 0.1 * np.abs(direction).max())
             return (centre - expected_score(point.parameters + step * direction)) / step
 
-        centre = expected_score(point.parameters)
+        is_drawn = count <= len(points)
+        centre = (
+            np.mean([each.score for each in points[:count]], axis=0) if is_drawn else expected_score(point.parameters)
+        )
         return np.column_stack(parallel_map(difference, directions.T))

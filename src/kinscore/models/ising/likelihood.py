@@ -20,7 +20,7 @@ from kinscore.seeds import generator
 WEAK_PENALTY = 0.01
 # The factor on a learner's margins should be near 1: a prior with sd 2.
 _FACTOR_PENALTY = 0.25
-_MANY_LABELS = 50_000
+MANY_LABELS = 50_000
 
 
 @cache
@@ -129,7 +129,7 @@ class Likelihood:
         With many labels, a fit to a 17th of them is a cheap start, and a step that gains under one leaves the
         parameters within a small part of a standard error.
         """
-        if self.telling_labels > _MANY_LABELS:
+        if self.telling_labels > MANY_LABELS:
             sample = self.take(np.flatnonzero(generator(0, "start").random(len(self.weight)) < 1 / 17))
             start, tolerance = sample.maximise(start, 1.0), max(tolerance, 1.0)
         point = self.at(start)

@@ -33,7 +33,7 @@ class Ising(Model):
             penalty, parameters = choose_penalty(imputation.likelihood, data.origin[imputation.rows], seed)
             imputation = replace(imputation, likelihood=replace(imputation.likelihood, penalty=penalty))
         if imputation.is_needed:
-            parameters = imputation.maximise(parameters, seed, 30 if final else 6)
+            parameters = imputation.maximise(parameters, seed, final)
         else:
             parameters = imputation.likelihood.maximise(parameters, 1e-9 if final else 1e-3)
         typical = imputation.typical_pull(parameters) if fitted.shares is None else None
