@@ -118,12 +118,12 @@ class RowSample(Sample):
 
     @cached_property
     def _for_any(self) -> Candidates:
-        return Candidates.of(self._observed.families, self._observed.pairs)
+        return Candidates.of(self._observed.simulated.families, self._observed.simulated.pairs)
 
     @cached_property
     def _for_contrasts(self) -> Candidates:
         """A contrast's influence is a product, which the slow drift of a whole graph does not reach."""
-        return Candidates.of(self._observed.families[1:], self._observed.pairs)
+        return Candidates.of(self._observed.simulated.families[1:], self._observed.simulated.pairs)
 
 
 def refusal(rows: int, shares: np.ndarray) -> str | None:

@@ -6,13 +6,17 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from kinscore.graph import Relation, Weights
+from kinscore.graph.relation import positions
 from kinscore.linalg.blocks import column_dots
 from kinscore.linalg.product import empty_block
 from kinscore.linalg.series import resolvents
 from kinscore.resampling.crossing import RHOS, Moments, Process
+from kinscore.resampling.miniature import miniature
 from kinscore.seeds import generator
 
 _TOLERANCE = 0.05
+# A miniature has at least this many nodes, nodes with values, and effective communities.
+_MINIATURE = (125_000, 3000, 100)
 
 
 class Partition:
@@ -21,6 +25,14 @@ class Partition:
     def __init__(self, graph: Relation, communities: np.ndarray, seed: int) -> None:
         self.graph, self.communities, self._seed = graph, communities, seed
         self.crossing = Weights(graph.across(communities), graph.inverse_degrees, None)
+        self._miniatures: dict[int, tuple[np.ndarray, Partition]] = {}
+
+    def miniature(self, every: int) -> tuple[np.ndarray, "Partition"]:
+        """Return the nodes of one community in ``every``, and their partition."""
+        if every not in self._miniatures:
+            nodes, graph = miniature(self.graph.structure()[0], self.communities, every)
+            self._miniatures[every] = nodes, Partition(graph, self.communities[nodes], self._seed)
+        return self._miniatures[every]
 
     @cached_property
     def references(self) -> list[np.ndarray]:
@@ -37,6 +49,23 @@ class Observed:
         self._partition, self._nodes = partition, nodes
         groups = np.unique(partition.communities[nodes], return_inverse=True)[1]
         self.members, self.shares = sums_by(groups), np.bincount(groups)[:, None] / len(groups)
+
+    @cached_property
+    def simulated(self) -> "Observed":
+        """What processes are simulated on: these nodes or, where they are plenty, those of a miniature.
+
+        Signatures and factors are ratios, which the number of communities does not change.
+        """
+        partition = self._partition
+        plenty = partition.graph.size, len(self._nodes), 1 / np.sum(self.shares**2)
+        every = int(np.min(np.divide(plenty, _MINIATURE)))
+        # A shared entity has no ends to join.
+        if every < 2 or partition.graph.structure()[1].shape[1]:
+            return self
+        kept, smaller = partition.miniature(every)
+        nodes = positions(kept, partition.graph.size)[self._nodes]
+        # Where few communities have values, those that are kept may have too few.
+        return Observed(smaller, nodes[nodes >= 0]) if np.mean(nodes >= 0) > 0.5 / every else self
 
     def moments(self, values: np.ndarray) -> Moments:
         """Of each centred column."""
