@@ -1,6 +1,6 @@
 """What least squares loses under autoregression, and how often the family's 95% intervals hold the truth.
 
-It prints the tables of docs/autoregression.md.
+It prints the figures of docs/performance.md.
 """
 
 from collections import defaultdict

@@ -1,6 +1,6 @@
 """How often 95% intervals hold the truth, and how wide they are. This takes about two hours on two cores.
 
-It reads the data sets in ../shared/data, and prints the tables of docs/bootstrap.md.
+It reads the data sets in ../shared/data, and prints the cells that docs/performance.md summarises.
 """
 
 from collections import defaultdict

@@ -1,6 +1,6 @@
 """How often the 95% intervals of network HAC hold the truth, beside the community bootstrap's.
 
-It reads the data sets in ../shared/data, and prints the table of docs/bootstrap.md.
+It reads the data sets in ../shared/data, and prints the cells that docs/performance.md summarises.
 """
 
 from itertools import product

@@ -16,13 +16,17 @@ from kinscore.cli import main
 from kinscore.demo.churn import churn
 from kinscore.demo.files import WAREHOUSE, store_panel
 from kinscore.demo.house_prices import house_prices
+from tests.support.manual import sections
 from tests.support.warehouse import query
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
+def blocks(place, language):
+    """The examples of a page, or of one section of it, as in ``trees.md#probability_tree``."""
+    page, _, anchor = place.partition("#")
+    text = (DOCS / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", sections(text)[anchor], re.DOTALL | re.MULTILINE)
 
 
 def set_up(folder, page="quickstart.md"):
@@ -74,7 +78,7 @@ def test_the_librarys_example_scores_the_same_after_saving(tmp_path, monkeypatch
         pq.write_table(table, tmp_path / "data" / f"{name}.parquet")
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("".join(blocks("library.md", "python")), names)
+    exec("".join(blocks("library.md#the-library", "python")), names)
     assert names["fitted"].estimates["lambda"] == pytest.approx(0.9, abs=0.05)
     assert len(names["scores"]) == names["data"].counts["rows_to_score"]
     assert names["again"] == names["scores"]
@@ -82,7 +86,7 @@ def test_the_librarys_example_scores_the_same_after_saving(tmp_path, monkeypatch
 
 def test_the_default_models_example_prints_its_gains():
     names = {}
-    exec("".join(blocks("auto.md", "python")), names)
+    exec("".join(blocks("methods.md#auto", "python")), names)
     assert names["fitted"].estimates["gain from neighbours' labels"] > 0.01
 
 
@@ -91,7 +95,10 @@ def test_the_example_of_related_tables_gives_the_features_it_names(tmp_path, mon
     orders = {"account_id": [1, 1], "product_id": [7, 7], "amount": [1.0, 2.0], "channel": ["web", "app"]}
     pq.write_table(pa.table(orders | {"placed_at": [datetime(2024, 1, 1), datetime(2024, 12, 30)]}), "orders.parquet")
     pq.write_table(pa.table({"id": [7], "price": [1.5], "department": [12]}), "products.parquet")
-    nodes, keywords = pa.table({"id": [1, 2, 3], "y": [0.5, 1.5, 4]}), yaml.safe_load(blocks("tables.md", "yaml")[0])
+    nodes, keywords = (
+        pa.table({"id": [1, 2, 3], "y": [0.5, 1.5, 4]}),
+        yaml.safe_load(blocks("relations.md#related-tables", "yaml")[0]),
+    )
     features = kinscore.load(nodes=nodes, target="y", features=[], as_of="2025-01-01", **keywords).features.columns
     names = "orders.amount.mean", "orders.placed_at.min", "recent.count", "products.count", "products.department.mode"
     assert [features[name][0].as_py() for name in names] == [1.5, 2, 1, 1, "12"]
@@ -99,6 +106,6 @@ def test_the_example_of_related_tables_gives_the_features_it_names(tmp_path, mon
 
 def test_the_example_of_a_users_statistic_gives_intervals():
     names = {}
-    exec("".join(blocks("bootstrap.md", "python")), names)
+    exec("".join(blocks("bootstrap.md#your-own-statistic", "python")), names)
     assert names["share"].std_error == pytest.approx(names["by_row"].std_error, rel=0.2)
     assert 0 < names["moran"].lower < names["moran"].value < names["moran"].upper < 1

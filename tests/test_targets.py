@@ -55,7 +55,7 @@ def job(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, table in zip(("customers", "calls"), customers(300)[1:], strict=True):
         pq.write_table(table, f"{name}.parquet")
-    return yaml.safe_load(blocks("targets.md", "yaml")[0]) | {"validation": {"folds": 2}}
+    return yaml.safe_load(blocks("targets.md#several-targets", "yaml")[0]) | {"validation": {"folds": 2}}
 
 
 def test_the_manuals_job_writes_a_row_for_each_missing_value(job):
@@ -66,7 +66,9 @@ def test_the_manuals_job_writes_a_row_for_each_missing_value(job):
     assert query(job, sql) == [(name, missing[name], name == "spend", name != "spend") for name in names]
     classes = query(job, "SELECT DISTINCT prediction FROM profiles WHERE target <> 'spend' ORDER BY 1")
     assert classes == [("basic",), ("false",), ("premium",), ("true",)]
-    assert all(lower < spend < upper for _, spend, lower, upper in query(job, blocks("targets.md", "sql")[0]))
+    assert all(
+        lower < spend < upper for _, spend, lower, upper in query(job, blocks("targets.md#several-targets", "sql")[0])
+    )
     for table in "kinscore_metrics", "kinscore_diagnostics", "profiles_local", "profiles_reasons":
         assert query(job, f"SELECT DISTINCT target FROM {table} ORDER BY 1") == [(name,) for name in names]
     assert query(job, "SELECT count(*) FROM profiles_classes") == [(2 * len(missing["is_business"] + missing["plan"]),)]
@@ -80,7 +82,9 @@ def test_other_models_fit_each_target_as_its_own_job_would(job, capsys):
         Path("job.yaml").write_text(yaml.safe_dump(each))
         assert (main(["check", "job.yaml"]), main(["run", "job.yaml"])) == (0, 0)
     assert "over the targets is_business, plan, spend" in capsys.readouterr().out
-    assert query(job, blocks("targets.md", "sql")[0]) == query(job, "SELECT id, prediction, lower, upper FROM alone")
+    assert query(job, blocks("targets.md#several-targets", "sql")[0]) == query(
+        job, "SELECT id, prediction, lower, upper FROM alone"
+    )
     sql = "SELECT term, estimate, std_error FROM kinscore_coefficients WHERE "
     assert query(job, sql + "target = 'spend'") == query(job, sql + "job = 'alone' AND target IS NULL") != []
 
@@ -126,7 +130,7 @@ def test_a_job_survives_being_handed_between_tasks(job):
 
 def test_the_manuals_library_example_scores_the_same_after_saving(job):
     names = {}
-    exec("".join(blocks("targets.md", "python")), names)
+    exec("".join(blocks("targets.md#several-targets", "python")), names)
     data, fitted = names["data"], names["fitted"]
     assert names["again"] == names["scores"]
     assert len(names["scores"]) == data.counts["rows_to_score"]

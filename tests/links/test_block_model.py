@@ -291,7 +291,7 @@ def test_the_guides_job_estimates_the_rates_and_names_false_links(tmp_path):
     waves = [reported(truth, 1, 0.2, 0.02, random) for _ in range(3)]
     rows = [pa.table({"src": each.src, "dst": each.dst, "wave": [at] * each.links}) for at, each in enumerate(waves)]
     pq.write_table(pa.concat_tables(rows), tmp_path / "contacts.parquet")
-    (text,), (sql,) = examples("block_model.md", "yaml"), examples("block_model.md", "sql")
+    (text,), (sql,) = examples("link_models.md#block_model", "yaml"), examples("link_models.md#block_model", "sql")
     (tmp_path / "job.yaml").write_text(yaml.safe_dump(yaml.safe_load(text) | {"validation": {"folds": 2}}))
     assert main(["run", str(tmp_path / "job.yaml")]) == 0
     job = {"output": {"database": str(tmp_path / "out.duckdb")}}

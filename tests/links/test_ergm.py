@@ -171,11 +171,11 @@ def test_simulated_graphs_have_the_observed_statistics_on_average(florentine):
 def test_the_guides_examples_agree_and_a_job_loads_the_columns_that_terms_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("".join(blocks("ergm.md", "python")), names)
+    exec("".join(blocks("link_models.md#ergm", "python")), names)
     assert names["fitted"].estimates["nodematch.club"] > 1
     pq.write_table(names["members"], "members.parquet")
     pq.write_table(names["friendships"], "friendships.parquet")
-    (text,) = blocks("ergm.md", "yaml")
+    (text,) = blocks("link_models.md#ergm", "yaml")
     (tmp_path / "job.yaml").write_text(text + "validation: {folds: 2}\n")
     assert main(["run", "job.yaml"]) == 0
     written = query(yaml.safe_load(text), "SELECT term, estimate FROM kinscore_coefficients")

@@ -265,7 +265,7 @@ def test_the_guides_job_suggests_links_with_the_sign_of_their_value(tmp_path):
     data, camps = with_camps(planted(60, directed=True, degree=10)[0])
     pq.write_table(pa.table({"id": data.ids, **data.features.columns}), tmp_path / "traders.parquet")
     pq.write_table(pa.table({"src": data.src, "dst": data.dst, "rating": data.value}), tmp_path / "ratings.parquet")
-    (text,) = blocks("latent_space.md", "yaml")
+    (text,) = blocks("link_models.md#latent_space", "yaml")
     (tmp_path / "job.yaml").write_text(yaml.safe_dump(yaml.safe_load(text) | {"validation": {"folds": 2}}))
     assert main(["run", str(tmp_path / "job.yaml")]) == 0
     job = {"output": {"database": str(tmp_path / "out.duckdb")}}

@@ -26,7 +26,7 @@ def example(tmp_path_factory):
     names = {}
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("example"))
-        exec("".join(blocks("link_validation.md", "python")), names)
+        exec("".join(blocks("links.md#the-library", "python")), names)
     return names
 
 

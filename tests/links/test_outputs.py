@@ -20,8 +20,6 @@ from tests.report.test_runs import report
 from tests.support.warehouse import query
 from tests.test_guides import blocks
 
-PAGE = "link_outputs.md"
-
 
 def test_a_node_model_that_is_trained_on_mondays_positions_scores_with_tuesdays(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -32,7 +30,7 @@ def test_a_node_model_that_is_trained_on_mondays_positions_scores_with_tuesdays(
     places[80:, 1] = random.choice([-1, 1], 40) * random.uniform(1.2, 3, 40)
     is_linked = random.random(len(first)) < 1 / (1 + np.exp(4 * pdist(places) - 4))
     spend = pa.array(places[:, 0], mask=np.arange(120) >= 60)
-    contacts, spending = (yaml.safe_load(each) for each in blocks(PAGE, "yaml"))
+    contacts, spending = (yaml.safe_load(each) for each in blocks("links.md#positions-and-blocks", "yaml"))
     for day, size, mode in (1, 80, "train"), (2, 120, "score"):
         tables = {"customers": pa.table({"id": np.arange(120), "spend": spend})[:size]}
         tables["calls"] = pa.table({"src": first, "dst": second}).filter(is_linked & (second < size))
@@ -74,7 +72,7 @@ def test_the_reports_of_a_fit_of_scoring_and_of_a_refusal_agree_with_the_tables(
 
 
 def test_the_guides_fit_has_its_goodness_of_fit_and_takes_earlier_numbers():
-    exec("".join(blocks(PAGE, "python")), names := {})
+    exec("".join(blocks("links.md#goodness-of-fit", "python")), names := {})
     fit = names["fit"]
     assert set(fit.goodness_of_fit["statistic"].to_pylist()) == {"degree", "shared_partners", "distance"}
     assert "simulat" in fit.misses

@@ -77,7 +77,7 @@ def test_the_gate_refuses_links_that_cannot_be_predicted_and_a_limit_that_is_mis
 
 def test_the_guides_jobs_run_as_they_are_written(job, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    whole, *changes = map(yaml.safe_load, blocks("links.md", "yaml"))
+    whole, *changes = map(yaml.safe_load, blocks("links.md", "yaml")[:4])
     quick = {key: job[key] for key in ("model", "validation")}
     ids = [f"m{at}" for at in range(MEMBERS + NEWCOMERS)]
     members = {"member": ids, "age": range(len(ids)), "city": ["a", "b"] * 51, "is_active": [True, False] * 51}

@@ -36,8 +36,8 @@ from kinscore.warehouse.names import RESULT_COLUMNS
 pytestmark = pytest.mark.usefixtures("few_trees")
 
 DOCS = Path(__file__).parents[2] / "docs"
-JOB, RESULTS, PANELS, RELATIONS = (
-    (DOCS / f"{name}.md").read_text(encoding="utf-8") for name in ("job", "results", "panels", "relations")
+JOB, RESULTS, PANELS, RELATIONS, LIBRARY = (
+    (DOCS / f"{name}.md").read_text(encoding="utf-8") for name in ("job", "results", "panels", "relations", "library")
 )
 AS_OF = datetime(2025, 1, 3, tzinfo=UTC)
 WAREHOUSE = """
@@ -83,7 +83,7 @@ def test_the_example_queries_find_the_latest_run(jobs, tmp_path):
         scores = pa.table({"parcel": [day], "prediction": [2.0], "lower": [1.0], "upper": [3.0]})
         open_output(jobs[0]).write(record, scores, None, None, pa.table({"value": [day / 2]}))
     with duckdb.connect(tmp_path / "warehouse.duckdb") as db:
-        scores, metrics, runs = (db.sql(sql).fetchall() for sql in re.findall(r"```sql\n(.*?)```", RESULTS, re.DOTALL))
+        scores, metrics, runs = (db.sql(sql).fetchall() for sql in blocks(RESULTS, "sql") if "_reasons" not in sql)
     assert (scores, [row[3] for row in metrics], [row[0].day for row in runs]) == ([(2, 2, 1, 3)], [1], [1, 2])
 
 
@@ -168,6 +168,6 @@ def test_the_chain_example_links_accounts_that_paid_one_merchant(tmp_path):
 
 def test_the_networkx_example_comes_back_as_it_went_in():
     names = {}
-    exec("".join(blocks(RELATIONS, "python")), names)
+    exec("".join(blocks(LIBRARY, "python")[-1:]), names)
     assert sorted(names["back"].edges(data="weight")) == sorted(names["club"].edges(data="weight"))
     assert (names["again"].graph.to_scipy() != names["matrix"]).nnz == 0

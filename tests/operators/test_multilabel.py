@@ -14,7 +14,7 @@ def test_a_dag_scores_lists_of_labels_under_a_hierarchy(airflow):
     assert job_assets(str(file)).sources[-1].uri == (airflow.dags / "topics.csv").as_uri()
     run = airflow.run(airflow.write("scoring_group(job)", job=str(file)))
     assert run.state == "success", run.log
-    predicted = query(job, *blocks("multilabel.md", "sql"))
+    predicted = query(job, *blocks("targets.md#lists-of-labels", "sql"))
     assert sum(set(TOPICS[id]) <= set(topics) for id, topics in predicted) > 0.8 * len(predicted) > 50
     moran = dict(query(job, "SELECT variable, value FROM kinscore_diagnostics WHERE statistic = 'moran' AND hop = 1"))
     assert min(moran["topics"], moran["topics=music"]) > 0.5

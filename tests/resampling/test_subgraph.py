@@ -104,6 +104,6 @@ def test_so_do_those_of_public_data(name, shared):
 
 def test_the_guides_example_finds_what_it_says():
     names = {}
-    exec("".join(blocks("subgraph.md", "python")), names)
+    exec("".join(blocks("bootstrap.md#pseudo-graphs", "python")), names)
     assert names["method"].size == 16
     assert np.std(names["means"]) == pytest.approx(np.sqrt((1 + 14 * 0.64) / 4 / 3000), rel=0.25)

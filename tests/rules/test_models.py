@@ -160,7 +160,7 @@ def test_what_cannot_be_exported_is_named():
 
 def test_the_guides_examples_give_the_fits_own_scores(capsys):
     names = {}
-    for source in blocks("reading_trees.md", "python"):
+    for source in blocks("trees.md#reading-a-tree", "python"):
         # DuckDB finds the tables among the caller's variables.
         exec(source, names)
         assert (

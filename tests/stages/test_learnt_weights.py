@@ -20,11 +20,11 @@ pytestmark = pytest.mark.usefixtures("few_trees")
 
 def test_the_guides_examples_run(tmp_path):
     names = {}
-    exec("".join(blocks("weights.md", "python")), names)
+    exec("".join(blocks("relations.md#weights", "python")), names)
     assert names["fitted"].ranking["weights"][0].as_py() == "edges (hops: 1)"
     assert names["graph"].links == names["data"].graph.links
     rest = {"name": "j", "nodes": "n", "target": "t", "features": [], "output": {"database": "w", "table": "s"}}
-    jobs = [parse_job(yaml.safe_load(text) | rest, tmp_path) for text in blocks("weights.md", "yaml")]
+    jobs = [parse_job(yaml.safe_load(text) | rest, tmp_path) for text in blocks("relations.md#weights", "yaml")]
     assert [[len(each.candidates()) for each in job.relations.values()] for job in jobs] == [[1, 1], [8]]
 
 

@@ -68,13 +68,13 @@ def test_local_statistics_are_written_on_request_and_a_retry_adds_none(job):
 
 
 def test_the_manuals_reasons_explain_the_scores_and_are_replaced_with_them(job):
-    asked = yaml.safe_load(blocks("reasons.md", "yaml")[0])["output"]
+    asked = yaml.safe_load(blocks("results.md#reasons", "yaml")[0])["output"]
     for run_id, reasons in ("first", asked["reasons"]), ("second", "1"):
         carry_on(load(job | {"output": job["output"] | {"reasons": reasons}}, run_id))
         most = query(job, "SELECT run_id, max(position), count(DISTINCT parcel) FROM scores_reasons GROUP BY ALL")
         assert most == [(run_id, 3 if reasons is True else 1, unlabelled(job))]
     predictions = dict(query(job, "SELECT parcel, prediction FROM scores"))
-    found = {parcel: value for parcel, value, *_ in query(job, blocks("reasons.md", "sql")[0])}
+    found = {parcel: value for parcel, value, *_ in query(job, blocks("results.md#reasons", "sql")[0])}
     assert len(found) == 10 and found == pytest.approx({parcel: predictions[parcel] for parcel in found})
 
 

@@ -1,4 +1,4 @@
-"""The files of the job in docs/multilabel.md: articles on a ring, whose topics follow their place on it."""
+"""The files of the job in docs/targets.md: articles on a ring, whose topics follow their place on it."""
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ def articles_job(folder):
     write_articles(folder)
     src = np.tile(np.arange(SIZE), 2)
     pq.write_table(pa.table({"src": src, "dst": (src + np.repeat([1, 2], SIZE)) % SIZE}), folder / "citations.parquet")
-    (folder / "topics.csv").write_text(*blocks("multilabel.md", "csv"))
-    job = yaml.safe_load(*blocks("multilabel.md", "yaml"))
+    (folder / "topics.csv").write_text(*blocks("targets.md#lists-of-labels", "csv"))
+    job = yaml.safe_load(*blocks("targets.md#lists-of-labels", "yaml"))
     job["output"]["database"] = str(folder / job["output"]["database"])
     return job | {"model": "neighbour_vote", "validation": {"folds": 2}}

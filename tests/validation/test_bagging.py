@@ -108,7 +108,7 @@ def test_a_bagged_regression_has_intervals_and_reasons_but_no_coefficients():
     assert len(fitted.coefficients) == 0
 
 
-@pytest.mark.parametrize("page", ["bagging.md", "probability_tree.md"])
+@pytest.mark.parametrize("page", ["bootstrap.md#bagging", "trees.md#probability_tree"])
 def test_the_documented_models_are_valid(page):
     assert all(parse_model(yaml.safe_load(each)["model"]).options for each in blocks(page, "yaml"))
 

@@ -58,7 +58,7 @@ def test_secrets_are_masked_wherever_the_connection_holds_them():
 def test_the_manuals_connections_find_their_dialects(monkeypatch):
     found = []
     for name, _, value in (
-        shlex.split(line)[1].partition("=") for line in blocks("warehouses.md", "sh")[0].splitlines()
+        shlex.split(line)[1].partition("=") for line in blocks("sources.md#connections", "sh")[0].splitlines()
     ):
         monkeypatch.setenv(name, value)
         connection = resolve("output", re.sub("^AIRFLOW_CONN_", "", name), None)

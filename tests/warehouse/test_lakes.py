@@ -177,7 +177,7 @@ def test_after_erasing_from_delta_a_vacuum_leaves_the_id_in_no_file(lake):
     write(sink := lake.sink(), "a", ids=["kept", "to be erased"])
     sink.erase("j", "id", "to be erased")
     assert holding(lake, b"erased")
-    (erasing,) = blocks("lakes.md", "python")
+    (erasing,) = blocks("sources.md#lakes", "python")
     exec(erasing.replace("/data/lake/ml/churn_scores", lake.folder("scores")), {})
     assert (holding(lake, b"erased"), lake.rows("id")) == ([], [("kept",)])
 
@@ -212,5 +212,5 @@ def test_a_mistake_about_the_path_is_named(output, nodes, message):
 def test_the_guides_examples_are_parts_of_jobs():
     job = {"name": "j", "nodes": "n.parquet", "edges": "e.parquet", "target": "y", "features": []}
     job |= {"output": {"database": "w.duckdb", "table": "scores"}}
-    jobs = [parse_job(job | yaml.safe_load(example), Path()) for example in blocks("lakes.md", "yaml")]
+    jobs = [parse_job(job | yaml.safe_load(example), Path()) for example in blocks("sources.md#lakes", "yaml")]
     assert {each.output.format for each in jobs} == {None, "delta"}

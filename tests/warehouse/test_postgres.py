@@ -54,7 +54,7 @@ def test_the_manuals_job_runs_on_tables_that_an_owner_made_from_the_printed_ddl(
 ):
     fill_estate(postgres)
     file, grants = tmp_path / "job.yaml", WRITER.format(database=postgres.database)
-    file.write_text(blocks("warehouses.md", "yaml")[0] + "artifacts: files\nstore: models\n")
+    file.write_text(blocks("sources.md#warehouses", "yaml")[0] + "artifacts: files\nstore: models\n")
     role = postgres.new_role(grants)
     monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", role.uri())
     assert main(["check", str(file)]) == 2

@@ -66,7 +66,7 @@ def write_job(folder, model, links):
     return job
 
 
-@pytest.mark.parametrize("source", blocks("collective.md", "yaml"), ids=MODELS)
+@pytest.mark.parametrize("source", [blocks(f"collective.md#{name}", "yaml")[0] for name in MODELS], ids=MODELS)
 def test_the_manuals_examples_publish(tmp_path, source):
     job = write_job(tmp_path, yaml.safe_load(source), synthetic.time_ordered)
     assert main(["run", str(tmp_path / "job.yaml")]) == 0

@@ -128,7 +128,7 @@ def test_held_out_errors_correct_a_models_spread_by_horizon_and_by_level():
 
 def test_the_guides_job_trains_and_then_forecasts_later_months(tmp_path, capsys):
     x, y = draw("error", np.random.default_rng(0), 126, rho=0.8)
-    job = yaml.safe_load(blocks("time_series.md", "yaml")[0])
+    job = yaml.safe_load(blocks("panels.md#time-series", "yaml")[0])
     (tmp_path / "job.yaml").write_text(yaml.safe_dump(job))
     for mode, ahead, day in ("train", 6, "2025-01-02"), ("score", 4, "2025-03-02"), ("both", 3, "2025-04-02"):
         nodes = table(x, open_ended(y, ahead), MONTHS).rename_columns(["month", "price", "sales"])
@@ -154,7 +154,7 @@ def test_the_guides_job_trains_and_then_forecasts_later_months(tmp_path, capsys)
 
 def test_the_guides_library_example_runs():
     names = {}
-    exec("".join(blocks("time_series.md", "python")), names)
+    exec("".join(blocks("panels.md#time-series", "python")), names)
     assert names["fitted"].estimates["rho"] == pytest.approx(0.7, abs=0.1)
     assert isinstance(names["forecasts"], pa.Table)
     assert len(names["forecasts"]) == 5

@@ -20,7 +20,7 @@ _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
 
 @dataclass(frozen=True)
 class CsvFormat:
-    """A source's ``csv`` options, which docs/files.md describes."""
+    """A source's ``csv`` options, which docs/sources.md describes."""
 
     separator: str | None = None
     decimal: str | None = None
