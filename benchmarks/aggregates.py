@@ -6,7 +6,6 @@ Neither side's start-up is counted. kinscore's time is that of a whole ``load``.
 
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ import pyarrow.parquet as pq
 import kinscore
 from benchmarks.peers import peer_python
 from benchmarks.results import Figure
+from benchmarks.timing import timed
 
 AS_OF = "2025-11-01"
 PEER = ["featuretools==1.31.0", "pandas<3", "setuptools<81", "pyarrow"]
@@ -39,12 +39,9 @@ def write_tables(folder, size):
 
 def time_ours(folder, columns):
     tables = {"orders": {"path": folder / "orders.parquet", "node": "node", "time": "placed_at", "features": columns}}
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        data = kinscore.load(nodes=folder / "nodes.parquet", tables=tables, target="value", features=[], as_of=AS_OF)
-        seconds.append(time.perf_counter() - start)
-    return np.median(seconds), data.features.columns
+    keywords = {"nodes": folder / "nodes.parquet", "tables": tables, "target": "value", "features": []}
+    seconds, data = timed(kinscore.load, **keywords, as_of=AS_OF, repeats=3)
+    return seconds, data.features.columns
 
 
 def disagreements(ours, theirs):

@@ -4,7 +4,6 @@ kinscore's time is that of a whole ``load``, which also sorts and checks the ids
 """
 
 import tempfile
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from libpysal import graph, weights
 
 import kinscore
 from benchmarks.results import Figure
+from benchmarks.timing import timed
 
 NEIGHBOURS = 8
 
@@ -30,15 +30,6 @@ def peer(path, build):
     table = pq.read_table(path, columns=["x", "y"])
     with warnings.catch_warnings(action="ignore"):
         return build(np.column_stack([table["x"], table["y"]]))
-
-
-def timed(work, repeats):
-    """Return the median time, and the last result."""
-    seconds = []
-    for _ in range(repeats):
-        start, result = time.perf_counter(), work()
-        seconds.append(time.perf_counter() - start)
-    return np.median(seconds), result
 
 
 def run(sizes):
@@ -61,9 +52,9 @@ def run(sizes):
             path = Path(folder) / "points.parquet"
             pq.write_table(pa.table({"id": np.arange(size), "x": x, "y": y, "value": value}), path)
             for key, (setting, *builders) in cases.items():
-                seconds, links = timed(partial(ours, path, {key: setting}), 3)
+                seconds, links = timed(ours, path, {key: setting}, repeats=3)
                 repeats = 3 if size <= 100_000 else 1
-                results = (timed(partial(peer, path, build), repeats) for build in builders)
+                results = (timed(peer, path, build, repeats=repeats) for build in builders)
                 peer_seconds, peer_links = min((taken, built.sparse.count_nonzero()) for taken, built in results)
                 label = f"{key}, {size:,} points"
                 yield Figure(f"{label}: libpysal, seconds", peer_seconds)

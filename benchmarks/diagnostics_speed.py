@@ -4,7 +4,6 @@ Each side starts from its own graph in memory, and has compiled its kernels on a
 over its two kinds of weights and, for local Moran, over one process and all cores, without keeping the simulations.
 """
 
-import time
 import warnings
 from dataclasses import replace
 from itertools import product
@@ -15,24 +14,20 @@ import numpy as np
 
 import kinscore
 from benchmarks.results import Figure
+from benchmarks.timing import timed
 from tests import synthetic
 
 SIZE, PERMUTATIONS = 100_000, 999
 
 
-def timed(function, *arguments, **keywords):
-    start = time.perf_counter()
-    return function(*arguments, **keywords), time.perf_counter() - start
-
-
 def time_ours(function, relation, values):
     """The median of three runs, each on a new graph so that nothing is cached."""
     runs = [timed(function, replace(relation), values, PERMUTATIONS) for _ in range(3)]
-    return runs[0][0], np.median([seconds for _, seconds in runs])
+    return np.median([seconds for seconds, _ in runs]), runs[0][1]
 
 
 def time_esda(relation, values):
-    """Return the result and the seconds of the fastest global run, and of the fastest local one."""
+    """Return the seconds and the result of the fastest global run, and of the fastest local one."""
     matrix = synthetic.row_standardised(relation).tocsr()
     kinds = libpysal.weights.W.from_sparse(matrix), libpysal.graph.Graph.from_sparse(matrix).transform("r")
     kinds[0].transform = "r"
@@ -44,7 +39,7 @@ def time_esda(relation, values):
         timed(esda.Moran_Local, values, weights, permutations=PERMUTATIONS, n_jobs=jobs, keep_simulations=False, seed=0)
         for weights, jobs in product(kinds, (1, -1))
     ]
-    return [min(runs, key=lambda run: run[1]) for runs in (whole, local)]
+    return [min(runs, key=lambda run: run[0]) for runs in (whole, local)]
 
 
 def compare(shape, size):
@@ -52,12 +47,12 @@ def compare(shape, size):
     relation = synthetic.graph(shape, size, random)
     values = synthetic.autoregress(relation, 0.5, random.standard_normal(size))
     with warnings.catch_warnings(action="ignore"):
-        (peer, peer_seconds), (local_peer, local_peer_seconds) = time_esda(relation, values)
+        (peer_seconds, peer), (local_peer_seconds, local_peer) = time_esda(relation, values)
     for name, function, theirs, their_seconds, target in (
         ("global", kinscore.moran, peer.I, peer_seconds, 10),
         ("local", kinscore.local_moran, local_peer.Is, local_peer_seconds, 20),
     ):
-        (found, seconds), label = time_ours(function, relation, values), f"{shape}, {size:,} nodes, {name} Moran"
+        (seconds, found), label = time_ours(function, relation, values), f"{shape}, {size:,} nodes, {name} Moran"
         yield Figure(f"{label}: esda, seconds", their_seconds)
         yield Figure(f"{label}: seconds", seconds)
         yield Figure(f"{label}: times faster than esda", their_seconds / seconds, target)

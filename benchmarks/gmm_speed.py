@@ -21,8 +21,8 @@ from scipy import sparse
 
 import kinscore
 from benchmarks.autoregression_speed import MODELS, SLOPES, drawn
-from benchmarks.coordinates import timed
 from benchmarks.results import Figure
+from benchmarks.timing import timed
 from kinscore.graph import EdgeList
 from tests import synthetic
 
@@ -63,10 +63,10 @@ def compare(shape, model, size):
     label = f"{model}, {shape}, {size:,} nodes"
     with tempfile.TemporaryDirectory() as folder:
         write_tables(Path(folder), shape, model, size)
-        seconds, (estimate, _) = timed(partial(ours, Path(folder), model), 3)
-        peer_seconds, (peer_estimate, _) = timed(partial(peer, Path(folder), model), 3 if size <= 100_000 else 1)
+        seconds, (estimate, _) = timed(ours, Path(folder), model, repeats=3)
+        peer_seconds, (peer_estimate, _) = timed(peer, Path(folder), model, repeats=3 if size <= 100_000 else 1)
         if size <= 100_000:
-            with_w = timed(partial(peer, Path(folder), model, sparse.csr_matrix), 1)[0]
+            with_w = timed(peer, Path(folder), model, sparse.csr_matrix)[0]
             yield Figure(f"{label}: times faster than spreg with a W", with_w / seconds)
     yield Figure(f"{label}: seconds", seconds)
     yield Figure(f"{label}: spreg, seconds", peer_seconds)

@@ -1,7 +1,6 @@
 """CPU seconds to write scores to each lake format and to load nodes from it, and the cost of a year of history."""
 
 import tempfile
-import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -10,17 +9,12 @@ import pyarrow as pa
 import pytest
 
 from benchmarks.results import Figure
+from benchmarks.timing import cpu_seconds
 from kinscore.loading import load
 from kinscore.warehouse import RunRecord
 from tests.support.lakes import Lake
 
 DAYS = 365
-
-
-def cpu_seconds(action, *arguments, **keywords):
-    start = time.process_time()
-    action(*arguments, **keywords)
-    return time.process_time() - start
 
 
 def publish(sink, scores, day):

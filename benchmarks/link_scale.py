@@ -2,36 +2,26 @@
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.results import Figure
+from benchmarks.timing import timed
 from benchmarks.whole_job import measure
 from kinscore.models.links import LINK_MODELS
 from tests.links.graphs import communities
 
-# A label, and the model's name and options.
-CASES = {
-    "auto": ("auto", {}),
-    "latent_space": ("latent_space", {}),
-    "ergm": ("ergm", {}),
-    "block_model": ("block_model", {}),
-}
+MODELS = [name for name in LINK_MODELS if name != "constant"]
 
 
 def time_fit(label, size):
-    name, options = CASES[label]
-    model = LINK_MODELS[name](**options)
+    model = LINK_MODELS[label]()
     # Compilation is not part of a fit.
     model.fit(communities(3000))
-    data = communities(size)
-    start = time.perf_counter()
-    model.fit(data)
-    return time.perf_counter() - start
+    return timed(model.fit, communities(size))[0]
 
 
 def run(sizes):
-    for label in CASES:
+    for label in MODELS:
         seconds = {}
         for size in sizes:
             with tempfile.NamedTemporaryFile("r") as result:

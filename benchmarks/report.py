@@ -17,6 +17,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.results import Figure
+from benchmarks.timing import cpu_seconds
 from kinscore.job import parse_job
 from kinscore.validation.cross_fit import CrossFit
 from kinscore.validation.settings import BASELINES
@@ -33,7 +34,7 @@ _PARTS = {
 def run(sizes):
     for needed_anyway in ("diagnostics", "loading", "warehouse.sink"):
         import_module(f"kinscore.{needed_anyway}")
-    imports = sum(_seconds(import_module, f"kinscore.report.{name}") for name in ("sections", "verdict"))
+    imports = sum(cpu_seconds(import_module, f"kinscore.report.{name}") for name in ("sections", "verdict"))
     first, second = _small_job()
     # The first run made the template ready, and only the second had a history.
     seconds = imports + sum((second | {"Report.save": first["Report.save"]}).values())
@@ -42,12 +43,6 @@ def run(sizes):
         for classes in (None, 2, 40):
             name = f"{size:,} nodes, {f'{classes} classes' if classes else 'numbers'}: CPU seconds"
             yield Figure(name, seconds + _aggregates(size, classes), at_most=0.5)
-
-
-def _seconds(function, *arguments):
-    started = time.process_time()
-    function(*arguments)
-    return time.process_time() - started
 
 
 def _small_job():
@@ -92,4 +87,4 @@ def _aggregates(size, classes):
     held_out = CrossFit(rows, np.zeros(len(rows), int), data.evidence[rows], predictions, "random", "")
     # The diagnostics have loaded the kernels by then.
     of_links(data)
-    return _seconds(of_links, data) + _seconds(of_predictions, data, held_out, "ours", 0.95, 0.9)
+    return cpu_seconds(of_links, data) + cpu_seconds(of_predictions, data, held_out, "ours", 0.95, 0.9)

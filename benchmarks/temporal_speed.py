@@ -9,8 +9,8 @@ from statsmodels.regression.linear_model import GLSAR
 from statsmodels.tsa.ar_model import AutoReg
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
-from benchmarks.diagnostics_speed import timed
 from benchmarks.results import Figure
+from benchmarks.timing import timed
 from kinscore.diagnostics.serial import serial_tests
 from kinscore.models.temporal import Arch, ArError, ArLag
 from tests.series import dataset, draw, figures
@@ -24,7 +24,7 @@ CASES = {
 
 
 def seconds_to_fit(model, data):
-    return timed(lambda: figures(model.fit(data)))[1]
+    return timed(lambda: figures(model.fit(data)))[0]
 
 
 def run(sizes):
@@ -33,7 +33,7 @@ def run(sizes):
         x, y = draw("error", random, size, alpha=0.3)
         panel, kept = draw("error", random, 50, size // 50, alpha=0.3), random.random((size // 50, 50)) > 0.1
         for name, (model, peer, fit) in CASES.items():
-            ours, theirs = seconds_to_fit(model, dataset(x, y)), timed(fit, np.vander(x[0], 2, True), y[0])[1]
+            ours, theirs = seconds_to_fit(model, dataset(x, y)), timed(fit, np.vander(x[0], 2, True), y[0])[0]
             yield Figure(f"{size:,} rows, {name}: seconds", ours)
             yield Figure(f"{size:,} rows, {name}: times as fast as {peer}", theirs / ours)
             yield Figure(
@@ -41,6 +41,6 @@ def run(sizes):
             )
         yield Figure(
             f"{size:,} rows: seconds for the serial tests",
-            timed(serial_tests, dataset(*panel, kept), False)[1],
+            timed(serial_tests, dataset(*panel, kept), False)[0],
             at_most=1,
         )

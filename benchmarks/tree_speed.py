@@ -1,11 +1,10 @@
 """The clustering tree at α = 0.5 beside scikit-learn's plain tree of the same depth, with 20 features."""
 
-import time
-
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.results import Figure
+from benchmarks.timing import timed
 from kinscore.graph import EdgeList, SharedEntities
 from kinscore.models.trees.clustering import ClusteringTree
 from tests import synthetic
@@ -23,12 +22,6 @@ def cases(size, random):
     yield "entities of 1,000 rows", shared, features, features @ random.normal(size=20) + noise
 
 
-def seconds(fit, *arguments):
-    started = time.perf_counter()
-    fit(*arguments)
-    return time.perf_counter() - started
-
-
 def run(sizes):
     for _, relation, features, target in cases(2000, np.random.default_rng(0)):
         ClusteringTree().fit(synthetic.dataset(relation, target, features))
@@ -36,8 +29,8 @@ def run(sizes):
         for name, relation, features, target in cases(size, np.random.default_rng(1)):
             for depth in (4, 8, 12) if size <= 100_000 else (8,):
                 model = ClusteringTree(0.5, significance=1, min_leaf=1, depth=depth)
-                ours = seconds(model.fit, synthetic.dataset(relation, target, features))
-                theirs = seconds(DecisionTreeRegressor(max_depth=depth).fit, features, target)
+                ours = timed(model.fit, synthetic.dataset(relation, target, features))[0]
+                theirs = timed(DecisionTreeRegressor(max_depth=depth).fit, features, target)[0]
                 label = f"{size:,} rows, {relation.links:,} links, {name}, depth {depth}"
                 yield Figure(f"{label}: seconds", ours)
                 yield Figure("over scikit-learn's", ours / theirs, at_most=1)
