@@ -8,7 +8,7 @@ import pyarrow as pa
 from sklearn.metrics import roc_auc_score
 
 import kinscore
-from benchmarks.real_data import DATA
+from benchmarks.public_data import has_data, sources
 from benchmarks.results import Figure
 from kinscore.data import Features
 from kinscore.data.columns import as_matrix
@@ -64,10 +64,8 @@ def run(sizes):
     for autocorrelation, attributes in SETTINGS:
         draws = [on_groups(autocorrelation, attributes, seed) for seed in range(DRAWS)]
         yield figure(f"latent groups, r = {autocorrelation}, {attributes} random", draws)
-    if not DATA.is_dir():
-        print(f"Skipped: {DATA} is not there.")
+    if not has_data():
         return
     for name, attributes in product(("webkb_cornell", "webkb_texas"), (0, 100)):
-        sources = {part: DATA / name / f"{part}.parquet" for part in ("nodes", "edges")}
-        data = kinscore.load(**sources, target="label", task="classification", features=["features"])
+        data = kinscore.load(**sources(name), target="label", task="classification", features=["features"])
         yield figure(f"{name}, {attributes} random", [on_pages(data, attributes, seed) for seed in range(DRAWS)])

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from benchmarks.real_data import DATA
+from benchmarks.public_data import DATA, has_data
 from benchmarks.results import Figure
 from kinscore.models.links.blocks import BlockModel
 from kinscore.models.links.blocks.report_rates import estimate_errors
@@ -59,5 +59,5 @@ def run(sizes):
     yield from recovery(graphs.planted, 600, 10)
     yield from recovery(graphs.large_planted, 30_000, 1)
     yield from error_rates()
-    if DATA.is_dir():
+    if has_data():
         yield from blogs()

@@ -7,7 +7,7 @@ from zlib import crc32
 import numpy as np
 import pyarrow.parquet as pq
 
-from benchmarks.real_data import DATA
+from benchmarks.public_data import DATA
 from kinscore.graph import EdgeList
 from kinscore.models import build_model
 from kinscore.validation.cross_fit import cross_fit

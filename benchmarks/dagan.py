@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 import kinscore
-from benchmarks.real_data import DATA
+from benchmarks.public_data import has_data, sources
 from benchmarks.results import Figure
 from kinscore.models.ising import Ising
 from kinscore.models.ising.field import Field
@@ -21,8 +21,7 @@ EFFECTS = {"single": 1.0, "matrix": MATRIX}
 
 def cora_accuracies(seed, variants):
     """Return the accuracy on a hidden half of the network alone, and then of ``ising`` with each set of options."""
-    sources = {name: DATA / "cora" / f"{name}.parquet" for name in ("nodes", "edges")}
-    data = kinscore.load(**sources, target="topic", task="classification", features=["features"])
+    data = kinscore.load(**sources("cora"), target="topic", task="classification", features=["features"])
     hidden = np.sort(np.random.default_rng([5, seed]).permutation(len(data))[: len(data) // 2])
     seen = data.hide(hidden).take(np.arange(len(data)))
     design = seen.features.encoded[1]
@@ -97,7 +96,5 @@ def run(sizes):
         for name, power, error in zip(("slopes", "network effect"), powers, errors.T, strict=True):
             case = f"{effect}, {share:.0%} labelled, {name}: errors {' '.join(f'{each:.3f}' for each in error)}"
             yield Figure(f"{case}, as n to the power", power, -0.65, -0.35)
-    if DATA.is_dir():
+    if has_data():
         yield from cora()
-    else:
-        print(f"Skipped cora: {DATA} is not there.")

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from scipy.spatial import cKDTree
 
 import kinscore
-from benchmarks.real_data import DATA, HOUSE_FEATURES
+from benchmarks.public_data import DATA, HOUSE_FEATURES, has_data, with_hidden
 from benchmarks.results import Figure
 from kinscore.graph import EdgeList
 from kinscore.validation import Settings, Trainer
@@ -88,8 +87,7 @@ def public(name, target, features, hide, **keywords):
         | {"edges": DATA / name / "edges.parquet", "target": target, "features": features}
     )
     whole, is_hidden = kinscore.load(nodes=nodes, **keywords), hide(nodes)
-    known = pc.if_else(is_hidden, None, nodes[target])
-    return kinscore.load(nodes=nodes.drop_columns(target).append_column(target, known), **keywords), whole.target
+    return kinscore.load(nodes=with_hidden(nodes, target, is_hidden), **keywords), whole.target
 
 
 def house(layout, seed, transform=None):
@@ -161,8 +159,7 @@ def run(sizes):
     for kind, shape, layout in product(DRAWS, SHAPES, LAYOUTS):
         if layout != "both" or kind in ("error", "three classes"):
             yield from simulated_cell(kind, shape, layout, DRAWS[kind])
-    if not DATA.is_dir():
-        print(f"Skipped the public sets: {DATA} is not there.")
+    if not has_data():
         return
     yield from public_cells()
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmarks.real_data import DATA, HOUSE_FEATURES, hidden_and_predicted
+from benchmarks.public_data import HOUSE_FEATURES, has_data
+from benchmarks.real_data import hidden_and_predicted
 from benchmarks.results import Figure
 
 CANDIDATES = {"coordinates": ["x", "y"], "nearest": [5, 10, 20, 40], "kernel": ["binary", "inverse_distance"]}
@@ -17,8 +18,7 @@ def squared_errors(**links):
 
 
 def run(sizes):
-    if not DATA.is_dir():
-        print(f"Skipped: {DATA} is not there.")
+    if not has_data():
         return
     published, learned = squared_errors().mean(), squared_errors(edges=None, relations={"nearby": CANDIDATES}).mean()
     yield Figure("house, error model: squared error of the log price with the published neighbours", published)

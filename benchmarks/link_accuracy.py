@@ -8,7 +8,7 @@ from scipy.special import expit
 from scipy.stats import gmean
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.real_data import DATA
+from benchmarks.public_data import DATA, has_data
 from benchmarks.results import Figure
 from kinscore.models.links import LINK_MODELS
 from kinscore.models.links.neighbours import simple_scores
@@ -49,8 +49,7 @@ def measured(data, model, seed):
 
 
 def run(sizes):
-    if not DATA.is_dir():
-        print(f"Skipped: {DATA} is not there.")
+    if not has_data():
         return
     for model in MODELS:
         ratios = {}

@@ -1,13 +1,12 @@
 """`auto` on sets of labels: the functions of yeast's genes, and generated tags whose links do or do not tell."""
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from sklearn.metrics import average_precision_score
 
 import kinscore
-from benchmarks.real_data import DATA
+from benchmarks.public_data import DATA, has_data, with_hidden
 from benchmarks.results import Figure
 from kinscore.linalg.threads import own_threads
 from kinscore.models import build_model
@@ -32,8 +31,7 @@ def yeast(name, nodes=None, edges="edges"):
 def precisions(name, has_roots):
     """Yield each model's micro average precision, from the scores that a job writes with `test` unknown."""
     nodes = pq.read_table(DATA / name / "nodes.parquet")
-    hidden = pc.if_else(pc.equal(nodes["split"], "test"), pa.scalar(None, nodes["functions"].type), nodes["functions"])
-    whole, data = yeast(name), yeast(name, nodes.drop_columns("functions").append_column("functions", hidden))
+    whole, data = yeast(name), yeast(name, with_hidden(nodes, "functions", pc.equal(nodes["split"], "test")))
     truth = whole.task.as_columns(whole.target[data.scored])
     counted = np.setdiff1d(np.arange(truth.shape[1]), [] if has_roots else whole.task.hierarchy.levels[0])
     for model in (*BLIND, "auto"):
@@ -61,8 +59,7 @@ def run(sizes):
     for name, links in LINKS.items():
         value = np.mean([ratio(seed, **links) for seed in range(3)])
         yield Figure(f"tags, links {name}: log loss over the better baseline's", value, at_most=1.02)
-    if not DATA.is_dir():
-        print(f"Skipped: {DATA} is not there.")
+    if not has_data():
         return
     for name, has_roots, target in ("yeast_eisen_funcat", True, 0.42), ("yeast_eisen_go", False, 0.455):
         for model, value in precisions(name, has_roots):

@@ -1,40 +1,18 @@
 """Error on public data with most labels hidden. Reads the data sets in ../shared/data, if they are there."""
 
-from pathlib import Path
-
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 import kinscore
+from benchmarks.public_data import DATA, HOUSE_FEATURES, has_data, with_hidden
 from benchmarks.results import Figure
-
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-NUMBERS = [
-    "yrbuilt",
-    "tla",
-    "beds",
-    "baths",
-    "halfbaths",
-    "frontage",
-    "depth",
-    "garagesqft",
-    "rooms",
-    "lotsize",
-    "syear",
-]
-HOUSE_FEATURES = {
-    "5 features": ["age", "log_tla", "log_lotsize", "rooms", "beds"],
-    "11 numbers": NUMBERS,
-    "11 numbers, 3 categories": [*NUMBERS, "stories", "wall", "garage"],
-}
 
 
 def hidden_and_predicted(name, target, features, model, **keywords):
     nodes = pq.read_table(DATA / name / "nodes.parquet")
     is_hidden = np.random.RandomState(0).random_sample(len(nodes)) >= 0.5
     truth = nodes[target].to_numpy()
-    nodes = nodes.drop_columns(target).append_column(target, pa.array(truth, mask=is_hidden))
+    nodes = with_hidden(nodes, target, is_hidden)
     for feature in (feature for feature in features if feature.startswith("log_")):
         nodes = nodes.append_column(feature, [np.log(nodes[feature.removeprefix("log_")].to_numpy())])
     keywords = {"edges": DATA / name / "edges.parquet"} | keywords
@@ -55,8 +33,7 @@ def precision_in_top_200(seed):
 
 
 def run(sizes):
-    if not DATA.is_dir():
-        print(f"Skipped: {DATA} is not there.")
+    if not has_data():
         return
     for model in ("linear", "ising"):
         truth, predicted = hidden_and_predicted("cora", "topic", ["features"], model)

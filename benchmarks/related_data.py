@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import kinscore
-from benchmarks.real_data import DATA
+from benchmarks.public_data import DATA, with_hidden
 from benchmarks.results import Figure
 
 IMDB = DATA / "imdb"
@@ -28,7 +28,7 @@ def error_rate(seed, model, **keywords):
     numbers = [field.name for field in movies.schema if field.type in (pa.int64(), pa.float64())]
     truth = dict(zip(movies["id"].to_pylist(), movies["genre"].to_pylist(), strict=True))
     is_hidden = np.random.RandomState(seed).random_sample(len(movies)) >= 0.5
-    nodes = movies.drop_columns("genre").append_column("genre", pa.array(list(truth.values()), mask=is_hidden))
+    nodes = with_hidden(movies, "genre", is_hidden)
     data = kinscore.load(nodes=nodes, target="genre", features=numbers + CATEGORIES, **keywords)
     scores = kinscore.fit(data, model).score(data).to_pylist()
     return np.mean([row["prediction"] != truth[row["id"]] for row in scores if truth[row["id"]] is not None])

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from sklearn.metrics import r2_score, roc_auc_score
 
 import kinscore
-from benchmarks.real_data import DATA
+from benchmarks.public_data import DATA
 from benchmarks.results import Figure
 from kinscore.seeds import generator
 

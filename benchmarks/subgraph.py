@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 import kinscore
-from benchmarks.real_data import DATA
+from benchmarks.public_data import DATA
 from benchmarks.results import Figure
 from kinscore.graph import SharedEntities
 from kinscore.resampling.iid import IidBootstrap

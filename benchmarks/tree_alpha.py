@@ -4,7 +4,7 @@ import numpy as np
 
 import kinscore
 from benchmarks.multilabel import yeast
-from benchmarks.real_data import DATA, HOUSE_FEATURES
+from benchmarks.public_data import DATA, HOUSE_FEATURES, has_data
 from benchmarks.results import Figure
 from kinscore.models.trees.clustering import ClusteringTree
 
@@ -37,8 +37,7 @@ def measured(data, hidden, alpha):
 
 
 def run(sizes):
-    if not DATA.is_dir():
-        print(f"Skipped: {DATA} is not there.")
+    if not has_data():
         return
     for name, data in cases():
         draws = [np.random.default_rng(seed).random(len(data)) < 1 / 3 for seed in range(DRAWS)]
