@@ -37,6 +37,10 @@ class Connection:
     def __str__(self) -> str:
         return f'connection "{self.conn_id}"'
 
+    def setting(self, name: str) -> Any:
+        """Return the extra whose name is this in lower case, or None."""
+        return {key.lower(): value for key, value in self.extra.items()}.get(name)
+
     def masked(self, text: str) -> str:
         """Return a client's message without this connection's secrets."""
         secrets = set(_secrets({"password": self.password, "host": self.host, "extra": self.extra}))

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from kinscore.warehouse.layout import table_name
-from kinscore.warehouse.names import quote
+from kinscore.warehouse.names import literal, quote
 from kinscore.warehouse.session import sql_types, statement
 
 
@@ -20,7 +20,7 @@ class Dialect:
         return name
 
     def text(self, value: str) -> str:
-        return "'" + value.replace("'", "''") + "'"
+        return literal(value)
 
     def parameter(self, values: list[Any], value: Any) -> str:
         """Add a value to a statement's, and return what stands for it."""

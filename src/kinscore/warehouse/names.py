@@ -47,3 +47,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f'Did you mean "{by_case[nearest[0]]}"?'
     options = list(by_case.values())
     return f"Choose from: {', '.join(options[:20])}{', …' if len(options) > 20 else '.'}" if options else ""
+
+
+def literal(text: str) -> str:
+    """Return text as an SQL string."""
+    return "'" + text.replace("'", "''") + "'"

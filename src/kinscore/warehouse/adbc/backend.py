@@ -45,9 +45,8 @@ class Backend(Dialect):
     @contextmanager
     def open(self, key: str, connection: Connection, *, write: bool, table: str = "") -> Iterator[Link]:
         """Connect, to read or to write the results for a table."""
-        given = {name.lower(): value for name, value in connection.extra.items()}
-        options = self.options(key, connection, dict(given.get("db_kwargs") or {}), write)
-        with connect(key, connection, given.get("driver") or f"adbc_driver_{self.name}", options) as client:
+        options = self.options(key, connection, dict(connection.setting("db_kwargs") or {}), write)
+        with connect(key, connection, connection.setting("driver") or f"adbc_driver_{self.name}", options) as client:
             link = Link(key, connection, client, self.statement_options)
             self.start(link, write, table)
             yield link

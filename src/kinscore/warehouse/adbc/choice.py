@@ -14,10 +14,12 @@ _BACKENDS = {"postgresql": Postgres, "sqlite": SQLite, "snowflake": Snowflake, "
 
 def backend_of(key: str, connection: Connection) -> Backend:
     """Go by the extra ``dialect``, else by the driver's name, else by the address."""
-    extra = {name.lower(): value for name, value in connection.extra.items()}
-    address = (extra.get("db_kwargs") or {}).get("uri") or connection.host or ""
-    dialect = "postgres" if connection.conn_type == "postgres" else extra.get("dialect")
-    driver, scheme = re.split(r"[/\\]", extra.get("driver") or "")[-1], "".join(re.findall(r"^(\w+)://", address))
+    address = (connection.setting("db_kwargs") or {}).get("uri") or connection.host or ""
+    dialect = "postgres" if connection.conn_type == "postgres" else connection.setting("dialect")
+    driver, scheme = (
+        re.split(r"[/\\]", connection.setting("driver") or "")[-1],
+        "".join(re.findall(r"^(\w+)://", address)),
+    )
     hint = str(dialect if dialect not in (None, "default") else driver or scheme).lower()
     if not hint:
         raise JobError(f'{key}.conn_id: {connection} names no database. Give it an extra such as "dialect": "sqlite".')

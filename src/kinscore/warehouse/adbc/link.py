@@ -94,13 +94,12 @@ def connect(key: str, connection: Connection, driver: str, options: Mapping[str,
         raise JobError(f"{key}.conn_id: {connection} needs a driver. Install kinscore[{extra}].")
     from adbc_driver_manager import Error, dbapi
 
-    settings = {name.lower(): value for name, value in connection.extra.items()}
     with _translated(key, connection):
         client = dbapi.connect(
             _library(driver),
-            entrypoint=settings.get("entrypoint"),
+            entrypoint=connection.setting("entrypoint"),
             db_kwargs=options,
-            conn_kwargs=settings.get("conn_kwargs"),
+            conn_kwargs=connection.setting("conn_kwargs"),
             autocommit=True,
         )
     try:

@@ -8,6 +8,7 @@ from functools import cached_property
 from kinscore.errors import DataError
 from kinscore.warehouse.csv.cells import Cell, Cells
 from kinscore.warehouse.csv.options import CsvFormat, Use, option
+from kinscore.warehouse.names import literal
 
 # These mean unknown in any column but one of ids.
 NULLS = (
@@ -16,10 +17,6 @@ NULLS = (
 )
 # These mean it among numbers, dates and booleans. Among words they may be values.
 GAPS = ("NA", "na", "Na", "n.a.", "N.A.", "None", "none", "NONE", "nil", "missing", "-", "--", "–", "—", "?", ".")
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from kinscore.warehouse.csv.column import TextColumn, literal
+from kinscore.warehouse.csv.column import TextColumn
 from kinscore.warehouse.csv.options import option
+from kinscore.warehouse.names import literal
 from kinscore.warehouse.session import statement
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

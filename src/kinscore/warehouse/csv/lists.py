@@ -1,7 +1,8 @@
 """Cells that hold a list of labels."""
 
-from kinscore.warehouse.csv.column import NULLS, TextColumn, literal
+from kinscore.warehouse.csv.column import NULLS, TextColumn
 from kinscore.warehouse.csv.options import option
+from kinscore.warehouse.names import literal
 
 LIST = r"\[.*\]"
 # NumPy prints an array with no commas, which would be read as one label.

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kinscore.warehouse.csv.cells import Cell
-from kinscore.warehouse.csv.column import TextColumn, literal
+from kinscore.warehouse.csv.column import TextColumn
 from kinscore.warehouse.csv.options import option
+from kinscore.warehouse.names import literal
 
 _SPACES = " \u00a0\u202f\u2009'’"
 _OTHER = {".": ",", ",": "."}

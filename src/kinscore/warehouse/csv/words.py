@@ -4,9 +4,10 @@ import logging
 import re
 
 from kinscore.errors import DataError
-from kinscore.warehouse.csv.column import GAPS, NULLS, TextColumn, literal
+from kinscore.warehouse.csv.column import GAPS, NULLS, TextColumn
 from kinscore.warehouse.csv.numbers import WHOLE
 from kinscore.warehouse.csv.options import option
+from kinscore.warehouse.names import literal
 from kinscore.warehouse.session import statement
 
 log = logging.getLogger(__name__)
