@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtri, softmax
 
 from kinscore.stored import stored
 
@@ -51,7 +51,7 @@ class Tempering:
             return probabilities
         group = (evidence > 0).astype(int)
         shifts = 0 if self.shifts is None else self.shifts[:, group]
-        return _normalised(_logs(probabilities) * np.take(self.powers, group) + shifts).T
+        return np.asarray(softmax(_logs(probabilities) * np.take(self.powers, group) + shifts, axis=0)).T
 
 
 def _floor(classes: np.ndarray, probabilities: np.ndarray) -> float:
@@ -72,11 +72,6 @@ def _raised(probabilities: np.ndarray, floor: float) -> np.ndarray:
 
 def _logs(probabilities: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(probabilities.T, 1e-12), order="C")
-
-
-def _normalised(logs: np.ndarray) -> np.ndarray:
-    shares = np.exp(logs - logs.max(axis=0))
-    return shares / shares.sum(axis=0)
 
 
 def _correction(classes: np.ndarray, logs: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -131,7 +126,7 @@ class Likelihood:
         return parameters
 
     def _shares(self, parameters: np.ndarray) -> np.ndarray:
-        return _normalised(parameters[0] * self.logs + parameters[1:, None])
+        return np.asarray(softmax(parameters[0] * self.logs + parameters[1:, None], axis=0))
 
     def _derivatives(self, parameters: np.ndarray, free: int) -> tuple[np.ndarray, np.ndarray]:
         shares = self._shares(parameters)

@@ -22,6 +22,10 @@ class Design:
     dense: np.ndarray
     sparse: csr_array
 
+    @classmethod
+    def of_dense(cls, dense: np.ndarray) -> "Design":
+        return cls(dense, csr_array((len(dense), 0)))
+
     def __len__(self) -> int:
         return len(self.dense)
 

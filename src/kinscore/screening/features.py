@@ -109,9 +109,8 @@ def select_features(data: Dataset, level: float | None, seed: int) -> Dataset:
 
 
 def _columns_by_feature(encoding: Encoding) -> dict[str, np.ndarray]:
-    names = [feature.name for feature in encoding.features for _ in feature.terms]
-    owners = np.array(names + [feature.name for feature in encoding.features if feature.marks_null], object)
-    return {feature.name: 1 + np.flatnonzero(owners == feature.name) for feature in encoding.features}
+    owners = np.array(encoding.owners, object)
+    return {feature.name: np.flatnonzero(owners == feature.name) for feature in encoding.features}
 
 
 def _strongest(correlations: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, int]:

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from kinscore.data import Dataset
 from kinscore.data.design import Design
+from kinscore.linalg.logistic import logistic
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.auto.evidence import Evidence
 from kinscore.models.auto.gains import blend_remarks, blend_terms
@@ -19,7 +20,7 @@ from kinscore.models.learners import Examples
 from kinscore.models.multilabel.baselines import FittedLabels
 from kinscore.models.multilabel.evidence import OTHER_LABELS, Sources, around, components
 from kinscore.models.multilabel.first_layer import OWN_RIDGE, LabelViews, fit_rules
-from kinscore.models.multilabel.marks import Marks, chances, task_of
+from kinscore.models.multilabel.marks import Marks, task_of
 from kinscore.models.multilabel.ridge import fit_ridge
 from kinscore.models.multilabel.stacker import FEATURES_STAGE, OWN_STAGE, Pairs, Stacker, fit_stacker
 from kinscore.seeds import deal_by_origin, generator
@@ -74,7 +75,7 @@ class LabelAuto(Model):
         parts = [each for fold in parallel_map(fitting.held_out, fitting.folds) for each in fold]
         sample = _Sample(*map(np.concatenate, zip(*(each for _, each, _ in parts), strict=True)))
         pairs, nothing = Pairs(sample.sources, sample.context), np.empty((len(sample.truth), 0))
-        examples = Examples(Design(nothing, csr_array(nothing)), sample.truth, sample.weight, 2, sample.origin)
+        examples = Examples(Design.of_dense(nothing), sample.truth, sample.weight, 2, sample.origin)
         stacker = fit_stacker(parts[0][0], pairs, examples, sample.folds, seed)
         least = float(np.quantile(np.concatenate([amounts for _, _, amounts in parts]), 0.02))
         sources, axes = fitting.whole()
@@ -128,7 +129,7 @@ class _Fitting:
         """A pair is the likelier to be kept, the more it would surprise or move a rough blend."""
         truth, sources = asked.columns(labels).ravel(), evidence.sources
         weight = np.outer(asked.weight, self._label_weights[np.searchsorted(self._labels, labels)]).ravel()
-        rough = chances(sources[..., 0] + sources[..., 1:].mean(axis=-1)).ravel()
+        rough = logistic(sources[..., 0] + sources[..., 1:].mean(axis=-1)).ravel()
         wanted = _PAIRS * len(labels) / len(self._labels) / (2 * len(self.folds))
         chance = _inclusion(weight * np.sqrt(np.abs(truth - rough) + 1e-6), wanted)
         cells = np.flatnonzero(random.random(len(chance)) < chance)
@@ -191,7 +192,7 @@ class FittedLabelAuto(Fitted):
                 self._log_odds(prepared.pairs(evidence, rows, labels, batch), amounts[batch], own_only)
                 for batch in np.array_split(cells, 1 + len(cells) // _BATCH_PAIRS)
             ]
-            found[:, labels] = chances(np.concatenate(margins)).reshape(len(rows), len(labels))
+            found[:, labels] = logistic(np.concatenate(margins)).reshape(len(rows), len(labels))
         return task_of(data).consistent(found)
 
     def _log_odds(self, pairs: Pairs, amounts: np.ndarray, own_only: bool) -> np.ndarray:

@@ -6,8 +6,9 @@ import numpy as np
 
 from kinscore.data import Dataset
 from kinscore.data.encoding import Encoding
+from kinscore.linalg.logistic import logistic
 from kinscore.models.contract import Fitted, Model
-from kinscore.models.multilabel.marks import LabelRule, Marks, chances, task_of
+from kinscore.models.multilabel.marks import LabelRule, Marks, task_of
 from kinscore.models.multilabel.ridge import fit_ridge
 from kinscore.models.multilabel.trees import fit_trees
 from kinscore.stored import stored
@@ -37,4 +38,4 @@ class FittedLabels(Fitted):
 
     def predict(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         inputs = self.rule.inputs(data.features.design(self.encoding).take(rows))
-        return task_of(data).consistent(chances(inputs.dot(self.rule.coefficients).astype(float)))
+        return task_of(data).consistent(logistic(inputs.dot(self.rule.coefficients).astype(float)))

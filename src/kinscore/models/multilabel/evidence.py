@@ -9,11 +9,12 @@ from scipy.special import logit
 
 from kinscore.data import Dataset
 from kinscore.data.design import Design
+from kinscore.linalg.logistic import logistic
 from kinscore.models.auto.evidence import Evidence
 from kinscore.models.auto.links import Links
 from kinscore.models.auto.spreading import LABELS, Key, Spreading
 from kinscore.models.multilabel.first_layer import FEATURES, as_design
-from kinscore.models.multilabel.marks import LabelRule, Marks, blocks, chances, task_of
+from kinscore.models.multilabel.marks import LabelRule, Marks, blocks, task_of
 from kinscore.stored import stored
 
 PRIOR, OTHER_LABELS = "the label's share", "neighbours' other labels"
@@ -68,7 +69,7 @@ class Sources:
         for block in blocks(labels, len(data)):
             prior = self.prior[block].astype(np.float32)
             margins = {name: each.dot(self.rules[name].coefficients[:, block]) for name, each in inputs.items()}
-            predicted = chances(np.mean([each for name, each in margins.items() if name in FEATURES], axis=0)) - prior
+            predicted = logistic(np.mean([each for name, each in margins.items() if name in FEATURES], axis=0)) - prior
             known = (marks[:, block].toarray(order="C") - prior) * visible[:, None]
             values = {LABELS: known, "residuals": known - predicted * visible[:, None]}
             beliefs = np.where(visible[:, None], known, predicted)

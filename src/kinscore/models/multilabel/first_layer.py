@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
@@ -28,7 +27,7 @@ _SHARPNESS = (1.0, 4.0)
 
 
 def as_design(columns: np.ndarray) -> Design:
-    return Design(np.column_stack([np.ones(len(columns), np.float32), columns]), csr_array((len(columns), 0)))
+    return Design.of_dense(np.column_stack([np.ones(len(columns), np.float32), columns]))
 
 
 @stored("curve")

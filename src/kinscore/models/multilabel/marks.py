@@ -27,11 +27,6 @@ def blocks(labels: np.ndarray, rows: int) -> Iterator[np.ndarray]:
     return (labels[at : at + width] for at in range(0, len(labels), width))
 
 
-def chances(margins: np.ndarray) -> np.ndarray:
-    """The logistic function, several times quicker than SciPy's in single precision."""
-    return np.asarray(1 / (1 + np.exp(-np.maximum(margins, -60))))
-
-
 @dataclass(frozen=True, eq=False)
 class Marks:
     """The training rows' labels, as a 0/1 matrix, with their weights and their nodes.

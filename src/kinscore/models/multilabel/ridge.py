@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import logit
 
 from kinscore.data.design import Design
-from kinscore.models.multilabel.marks import LabelRule, Marks, blocks, chances
+from kinscore.linalg.logistic import logistic
+from kinscore.models.multilabel.marks import LabelRule, Marks, blocks
 
 # The factorisation is cubic in the columns. Of a wider design's sparse ones, the most used are kept.
 _WIDEST = 1500
@@ -115,8 +116,8 @@ def _curves(scores: np.ndarray, marks: Marks, labels: np.ndarray, centre: float,
     observed, weight, reach = marks.columns(labels), marks.weight, np.abs(scores).max(axis=0)
     moving = np.arange(len(labels))
     for _ in range(25):
-        (intercept, slope), at_zero = found[:, moving], chances(found[0, moving])
-        chance = chances(intercept + slope * scores)
+        (intercept, slope), at_zero = found[:, moving], logistic(found[0, moving])
+        chance = logistic(intercept + slope * scores)
         errors, spread = observed - chance, chance * (1 - chance)
         first = weight @ errors + 0.5 - at_zero
         second = weight @ (errors * scores) - precision * (slope - centre)

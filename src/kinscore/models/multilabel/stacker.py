@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kinscore.data.design import Design
 from kinscore.models.auto.gains import NEIGHBOURS_LABELS, Gain
@@ -39,7 +38,7 @@ class Pairs:
         """Trees cannot add, so they see each source with the prior in it."""
         prior = self.sources[:, :1]
         dense = np.hstack([margins[:, 1:], prior, prior + self.sources[:, 1:], self.context], dtype=np.float32)
-        return Design(dense, csr_array((len(dense), 0)))
+        return Design.of_dense(dense)
 
 
 @stored("stacker")

@@ -10,10 +10,11 @@ from scipy.sparse import csc_array
 from scipy.special import logit
 
 from kinscore.data.design import Design
+from kinscore.linalg.logistic import logistic
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.learners import trees as boosted
 from kinscore.models.learners.forest import Forest
-from kinscore.models.multilabel.marks import LabelRule, Marks, blocks, chances
+from kinscore.models.multilabel.marks import LabelRule, Marks, blocks
 from kinscore.seeds import deal_by_origin, generator
 
 # The trees' splits and their number are chosen on this many labels and rows, and a single tree sees fewer of each.
@@ -43,7 +44,7 @@ def fit_trees(design: Design, marks: Marks, seed: int) -> LabelRule:
     def fill(labels: np.ndarray) -> None:
         observed, margins = marks.columns(labels), np.tile(start[labels], (len(marks), 1))
         for tree, reached in enumerate(leaves):
-            chance = chances(margins)
+            chance = logistic(margins)
             steps = _steps(members[tree], observed - chance, chance)
             coefficients[1 + bounds[tree] : 1 + bounds[tree + 1], labels] = steps
             margins += steps[reached]
@@ -81,7 +82,7 @@ def _grow(design: Design, marks: Marks, random: np.random.Generator) -> list[Any
     grown: list[Any] = []
     losses: list[float] = []
     while True:
-        chance = chances(margins)
+        chance = logistic(margins)
         errors = observed - chance
         losses.append(-float(marks.weight[is_held] @ np.log(1 + 1e-7 - np.abs(errors[is_held])).sum(axis=1)))
         is_flat = len(grown) >= _PATIENCE and min(losses[-_PATIENCE:]) > (1 - _WORTHWHILE) * min(losses[:-_PATIENCE])

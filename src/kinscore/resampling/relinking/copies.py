@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinscore.data.link_data import place_of
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only
 from kinscore.linalg.threads import over_rows, parallel_map
@@ -80,16 +81,6 @@ def join_copies(
     return Links(*np.hstack(links)), Links(*np.hstack(requests))
 
 
-@kernel(inline="always")
-def _find(subgraphs: np.ndarray, first: int, end: int, wanted: int) -> int:
-    while first < end:
-        middle = (first + end) >> 1
-        if subgraphs[middle] == wanted:
-            return middle
-        first, end = (middle + 1, end) if subgraphs[middle] < wanted else (first, middle)
-    return -1
-
-
 @kernel(_nrt=False)
 def _join(
     src: np.ndarray,
@@ -115,9 +106,9 @@ def _join(
             few, few_end, many, many_end, of_few, of_many = many, many_end, few, few_end, of_many, of_few
         loose = many
         for copy in range(few, few_end):
-            other = _find(of_many, many, many_end, of_few[copy])
+            other = place_of(of_many, many, many_end, of_few[copy])
             if other < 0:
-                while _find(of_few, few, few_end, of_many[loose]) >= 0:
+                while place_of(of_few, few, few_end, of_many[loose]) >= 0:
                     loose += 1
                 other, loose = loose, loose + 1
             links[0, made], links[1, made] = (copy, other) if is_swapped else (other, copy)
@@ -126,7 +117,7 @@ def _join(
         if not (directed and is_swapped):
             owed += share * (many_end - many - few_end + few)
             while owed >= 1 and loose < many_end:
-                if _find(of_few, few, few_end, of_many[loose]) < 0:
+                if place_of(of_few, few, few_end, of_many[loose]) < 0:
                     requests[0, asked], requests[1, asked] = loose, src[link] if is_swapped else dst[link]
                     requests[2, asked] = link
                     asked, owed = asked + 1, owed - 1

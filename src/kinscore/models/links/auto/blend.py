@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import expit
 
 from kinscore.data.design import Design
@@ -65,7 +64,7 @@ def _design(size: int, columns: list[np.ndarray], centre: np.ndarray, scale: np.
     dense = np.ones((len(columns) + 1, size), np.float32)
     for at, column in enumerate(columns):
         dense[at + 1] = np.clip((column - centre[at]) / scale[at], -_REACH, _REACH)
-    return Design(np.ascontiguousarray(dense.T), csr_array((dense.shape[1], 0)))
+    return Design.of_dense(np.ascontiguousarray(dense.T))
 
 
 def _logistic(design: Design, is_link: np.ndarray, offset: np.ndarray) -> np.ndarray:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from kinscore.linalg.conjugate_gradients import solve_positive
+from kinscore.linalg.logistic import logistic
 from kinscore.linalg.threads import parallel_map
-from kinscore.models.links.latent.likelihood import Pairs, joined, logistic
+from kinscore.models.links.latent.likelihood import Pairs, joined
 from kinscore.models.links.latent.space import Space
 from kinscore.models.links.latent.variational import Problem
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinscore.linalg.logistic import logistic
 from kinscore.models.links.latent.geometry import Geometry
 
 # Pairs that are worked on at a time, so that their temporaries stay in the cache.
@@ -48,11 +49,6 @@ class Evaluation(NamedTuple):
     score: np.ndarray
     stiffness: np.ndarray
     noise: float
-
-
-def logistic(log_odds: np.ndarray) -> np.ndarray:
-    """Several times quicker than SciPy's in single precision. The floor keeps later products from being subnormal."""
-    return 1 / (1 + np.exp(-np.clip(log_odds, -40, 40)))
 
 
 @dataclass(frozen=True)

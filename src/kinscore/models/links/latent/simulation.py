@@ -12,8 +12,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from kinscore.data import LinkData
+from kinscore.linalg.logistic import logistic
 from kinscore.models.links.latent.geometry import EFFECTS, Geometry
-from kinscore.models.links.latent.likelihood import density_shift, logistic
+from kinscore.models.links.latent.likelihood import density_shift
 from kinscore.models.links.latent.nearest import places
 
 _ALL_PAIRS = 2_000_000

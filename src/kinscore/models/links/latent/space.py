@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from kinscore.linalg.logistic import logistic
 from kinscore.models.links.latent.geometry import EFFECTS, SOFTENING, Geometry
-from kinscore.models.links.latent.likelihood import logistic
 from kinscore.stored import stored
 
 
