@@ -89,10 +89,9 @@ class LinkData:
         degrees = np.array([np.bincount(end, weights, len(self)) for end in (self.src, self.dst)])
         return degrees if self.directed else degrees.sum(axis=0, keepdims=True)
 
-    @property
-    def has_link(self) -> np.ndarray:
-        """Marks the nodes that are not isolated."""
-        return np.asarray(self.degrees().any(axis=0))
+    @cached_property
+    def isolated(self) -> np.ndarray:
+        return np.asarray(~self.degrees().any(axis=0))
 
     @property
     def mean_value(self) -> float:
@@ -127,8 +126,7 @@ class LinkData:
 
     def has_links(self, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
         """Mark the pairs in which neither end is isolated."""
-        is_linked = np.diff(self.undirected.starts) > 0
-        return np.asarray(is_linked[src] & is_linked[dst])
+        return np.asarray(~(self.isolated[src] | self.isolated[dst]))
 
     def non_links(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw distinct unlinked pairs uniformly, or all of them if there are no more. They come sorted."""

@@ -176,6 +176,10 @@ class ModelSpec(Section):
             if option not in (*MODELS[self.name].options, "bagging"):
                 owners = ", ".join(name for name, kind in MODELS.items() if option in kind.options)
                 raise ValueError(f'{self.name} has no option "{option}", which is for: {owners}')
+        return self
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
         if self.penalty is not None and self.learner not in (None, "linear"):
             raise ValueError(f"penalty is for the linear learner, and {self.learner} sets its own. Remove it")
         if self.penalty and self.estimator == "gmm":
@@ -190,6 +194,10 @@ class ModelSpec(Section):
             raise ValueError("controls is for the case-control likelihood, and this one is exact. Remove it")
         if self.draws and self.name == "latent_space" and self.estimator in (None, "variational"):
             raise ValueError("draws is for estimator: bayes. Add that, or remove it")
+        return self
+
+    @model_validator(mode="after")
+    def _known_choices(self) -> Self:
         check_count(prod(len(listed(value)) for value in self.options.values()))
         for option, choices in MODELS[self.name].choices.items():
             if (value := getattr(self, option)) not in (None, *choices) and not is_template(value):

@@ -80,13 +80,13 @@ def live_metrics(
         return to_table([shared | {"note": f"These scores do not fit today's target. {error}"}], LIVE_METRICS)
     bounds = metric_bounds(list(found.values()), bootstrap().on(rows), settings.level)
     among = f"On the {len(rows):,} of {rows_scored(data, scores):,} rows whose labels have arrived."
-    return to_table(
-        [
-            shared | interval | {"metric": name, "value": each.value, "note": _joined(among, interval.get("note"))}
-            for (name, each), interval in zip(found.items(), bounds, strict=True)
-        ],
-        LIVE_METRICS,
-    )
+    measured = [
+        shared
+        | interval
+        | {"metric": name, "value": each.value, "note": f"{among} {interval.get('note') or ''}".strip()}
+        for (name, each), interval in zip(found.items(), bounds, strict=True)
+    ]
+    return to_table(measured, LIVE_METRICS)
 
 
 def _measured(data: Dataset, scores: pa.Table, positions: np.ndarray, rows: np.ndarray, k: int) -> dict[str, Metric]:
@@ -99,7 +99,9 @@ def _measured(data: Dataset, scores: pa.Table, positions: np.ndarray, rows: np.n
     found = {name: each for name, each in found.items() if name not in current.lacks and not np.isnan(each.value)}
     if "accuracy" in found:
         # The job's threshold decided what was published.
-        chosen = as_current(task, "a published class", _whole(scores["prediction"]), "class").predictions[positions]
+        chosen = as_current(task, "a published class", scores["prediction"].combine_chunks(), "class").predictions[
+            positions
+        ]
         found["accuracy"] = task.metrics(truth, chosen, np.zeros(len(rows)), k)["accuracy"]
     if "lower" in scores.column_names:
         actual = task.restore(truth)
@@ -111,10 +113,10 @@ def _measured(data: Dataset, scores: pa.Table, positions: np.ndarray, rows: np.n
 def _telling_column(scores: pa.Table) -> tuple[pa.Array, str | None]:
     """Return the column that says most of each row, and what it holds."""
     if "probability" in scores.column_names and not scores["probability"].null_count:
-        return _whole(scores["probability"]), "probability"
+        return scores["probability"].combine_chunks(), "probability"
     if "rank" in scores.column_names:
-        return pc.negate(_whole(scores["rank"])), "score"
-    return _whole(scores["prediction"]), None
+        return pc.negate(scores["rank"].combine_chunks()), "score"
+    return scores["prediction"].combine_chunks(), None
 
 
 def _now_labelled(data: Dataset, scores: pa.Table) -> tuple[np.ndarray, np.ndarray]:
@@ -132,15 +134,7 @@ def _now_labelled(data: Dataset, scores: pa.Table) -> tuple[np.ndarray, np.ndarr
     return pairs["position"].to_numpy(), pairs["row"].to_numpy()
 
 
-def _whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.combine_chunks()
-
-
 def plain(column: pa.ChunkedArray) -> pa.Array:
     """Return keys in a type that Arrow can match."""
-    whole = _whole(column)
+    whole = column.combine_chunks()
     return whole.storage if isinstance(whole, pa.ExtensionArray) else whole
-
-
-def _joined(*sentences: str | None) -> str:
-    return " ".join(filter(None, sentences))

@@ -49,7 +49,7 @@ def of_fit(data: LinkData, fit: LinkFit, reliability: pa.Table, seed: int) -> Ag
 
 def _positions(data: LinkData, positions: np.ndarray, blocks: np.ndarray | None, seed: int) -> Aggregate:
     """A sample of the linked nodes on its two principal axes."""
-    random, linked = generator(seed, "drawing"), np.flatnonzero(data.has_link)
+    random, linked = generator(seed, "drawing"), np.flatnonzero(~data.isolated)
     rows = random.choice(linked, min(len(linked), _DRAWN_NODES), replace=False)
     centred = np.pad(positions[rows] - positions[rows].mean(axis=0), ((0, 0), (0, 1)))
     _, spread, axes = np.linalg.svd(centred, full_matrices=False)

@@ -35,7 +35,7 @@ def link_rows(data: LinkData, seed: int) -> list[Row]:
 def _of_degrees(data: LinkData) -> Iterator[Row]:
     degrees, chance = degrees_of(data), chance_degrees(data)
     alone = len(data) * (1 - data.density) ** ((len(data) - 1) * len(degrees))
-    found = {"isolated_nodes": (float(np.sum(~data.has_link)), alone)}
+    found = {"isolated_nodes": (float(data.isolated.sum()), alone)}
     for name, own in degrees.items():
         expected = summarise_degrees(name, chance)
         found |= {key: (value, expected[key]) for key, value in summarise_degrees(name, own).items()}

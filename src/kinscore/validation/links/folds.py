@@ -84,10 +84,10 @@ def _without_giveaways(data: LinkData, folds: list[LinkFold]) -> list[LinkFold]:
     Such a node is known only for its hidden links, so being there gives them away, and scoring will meet none like it.
     Where that leaves nothing to compare in any fold, as in a star, all nodes stay.
     """
-    kept, alone = [], len(data) - int(data.has_link.sum())
+    kept, alone = [], int(data.isolated.sum())
     for fold in folds:
         rest = fold.rest(data)
-        has_link = rest.has_link
+        has_link = ~rest.isolated
         rows = np.flatnonzero(has_link)
         if len(data) - len(rows) <= 2 * alone:
             kept.append(fold)

@@ -33,7 +33,7 @@ class BlockModel(LinkModel):
 
     def check(self, data: LinkData) -> None:
         ReportErrors(self.missed_rate or 0.0, self.false_rate or 0.0).check(data)
-        linked = max(1, int(data.has_link.sum()))
+        linked = max(1, int(np.sum(~data.isolated)))
         if self.blocks and self.blocks > linked:
             raise DataError(
                 f"model.blocks: {self.blocks} blocks need as many nodes with a link, and the graph has "

@@ -46,7 +46,8 @@ def covariance(space: Space, problem: Problem, fresh: Sequence[Pairs], random: n
         geometry.pull(tables, pairs.src, pairs.dst, closeness, weight * values)
         return geometry.joined(*tables) * is_free
 
-    def explained(column: np.ndarray) -> np.ndarray:
+    def take_out_explained(column: np.ndarray) -> np.ndarray:
+        """Turn a term of X into that of R, in place. Return its part of √Λ V."""
         diagonal = 1 / np.where(is_free, np.square(space.spread), 1)
         found = solve_positive(
             lambda change: backward(forward(change)) + precision * change,
@@ -58,7 +59,7 @@ def covariance(space: Space, problem: Problem, fresh: Sequence[Pairs], random: n
         column -= forward(found)
         return (found * np.sqrt(precision)).astype(np.float32).ravel()
 
-    moved, rest = np.array(parallel_map(explained, pairs.design)), pairs.design
+    moved, rest = np.array(parallel_map(take_out_explained, pairs.design)), pairs.design
     inverse = np.linalg.inv(_gram(rest, weight) + _gram(moved, np.float32(1)) + np.diag(problem.precision))
     sampling = inverse @ _gram(rest, pairs.weight * (pairs.weight - 1) * chance**2) @ inverse
     return inverse + sampling + np.diag(np.square(_bias(problem) * space.coefficients))
