@@ -15,24 +15,37 @@ from kinscore.operators.resuming import (
 from kinscore.operators.write import WriteScoresOperator
 
 if TYPE_CHECKING:
+    from kinscore.operators.bootstrap import BootstrapOperator
     from kinscore.operators.check import DiagnosticCheckOperator
     from kinscore.operators.folder import airflow_dags
+    from kinscore.operators.units import ComputeUnitsOperator, PlanUnitsOperator, plan_for
 
 __all__ = [
+    "BootstrapOperator",
+    "ComputeUnitsOperator",
     "DiagnoseOperator",
     "DiagnosticCheckOperator",
     "FitModelOperator",
     "LoadGraphOperator",
+    "PlanUnitsOperator",
     "ScoreOperator",
     "ValidateModelOperator",
     "WriteScoresOperator",
     "airflow_dags",
     "job_assets",
+    "plan_for",
     "scoring_group",
 ]
 
 # Airflow imports this again for each file that it parses, so what a task group does not need waits until it is named.
-_ON_DEMAND = {"DiagnosticCheckOperator": "check", "airflow_dags": "folder"}
+_ON_DEMAND = {
+    "BootstrapOperator": "bootstrap",
+    "ComputeUnitsOperator": "units",
+    "DiagnosticCheckOperator": "check",
+    "PlanUnitsOperator": "units",
+    "airflow_dags": "folder",
+    "plan_for": "units",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""What the six operators share: retries, the handling of errors, and the shape of their XCom."""
+"""What the operators share: retries, the handling of errors, and the shape of their XCom."""
 
 from abc import abstractmethod
 from datetime import timedelta
@@ -13,26 +13,21 @@ from kinscore.plugin.links import ReportLink
 
 if TYPE_CHECKING:
     from kinscore.stages import Run
+    from kinscore.stages.shares import Work
 
 # Airflow's own default is no retry, with which one locked file would lose a night's scores.
 RETRIES = conf.getint("core", "default_task_retries", fallback=0) or 2
 
 
-class StageOperator(BaseOperator):
-    """Runs one stage, and returns ``{"location": the run's folder, "summary": a few figures}``.
+class RunOperator(BaseOperator):
+    """Works on a run, and stops promptly when told to.
 
     A bad job, bad data and a refusal by the gate fail at once, unless the gate is set to skip the write.
     Any other fault is retried.
     """
 
-    stage: ClassVar[str]
     ui_color = "#d8ecdf"
-    operator_extra_links = (ReportLink(),)
-    # The name of its run's folder, once a task has opened the run.
-    run_folder: str | None = None
     _has_ended = False
-    # The run, once this stage of it has succeeded.
-    _finished: "Run | None" = None
 
     def __init__(
         self, *, retries: int | None = RETRIES, retry_delay: timedelta | float = timedelta(minutes=1), **kwargs: Any
@@ -42,16 +37,16 @@ class StageOperator(BaseOperator):
         self.do_xcom_push = True
 
     @abstractmethod
-    def open_run(self, context: Context) -> "Run":
-        """Return the run that this task works on."""
+    def work(self, context: Context) -> Any:
+        """Return the task's XCom."""
 
-    def execute(self, context: Context) -> dict[str, Any]:
+    def execute(self, context: Context) -> Any:
         from kinscore.progress import Lines, listening
         from kinscore.stopping import stoppable
 
         try:
             with listening(Lines()):
-                return stoppable(partial(self._run_stage, context))
+                return stoppable(partial(self._work_or_fail, context))
         finally:
             self._has_ended = True
 
@@ -60,13 +55,11 @@ class StageOperator(BaseOperator):
         if not self._has_ended:
             raise TransientError("The task was told to stop.")
 
-    def _run_stage(self, context: Context) -> dict[str, Any]:
-        from kinscore.stages import STAGES, ModelRefusedError, WriteSkippedError, describe
+    def _work_or_fail(self, context: Context) -> Any:
+        from kinscore.stages import ModelRefusedError, WriteSkippedError
 
         try:
-            run = self.open_run(context)
-            self.run_folder = run.folder.name
-            summary = STAGES[self.stage](run)
+            return self.work(context)
         except (WriteSkippedError, ModelRefusedError) as skipped:
             self.log.warning("%s", skipped)
             raise AirflowSkipException("Nothing is published or promoted.") from None
@@ -74,6 +67,35 @@ class StageOperator(BaseOperator):
             raise AirflowFailException(f"{error}\nAfter changing the job or its data, clear the load task.") from None
         except KinscoreError as error:
             raise AirflowFailException(str(error)) from None
+
+
+class SharesWork:
+    """An operator whose units mapped tasks may compute ahead of it."""
+
+    @abstractmethod
+    def shared_work(self, run: "Run") -> "Work": ...
+
+
+class StageOperator(RunOperator):
+    """Runs one stage, and returns ``{"location": the run's folder, "summary": a few figures}``."""
+
+    stage: ClassVar[str]
+    operator_extra_links = (ReportLink(),)
+    # The name of its run's folder, once a task has opened the run.
+    run_folder: str | None = None
+    # The run, once this stage of it has succeeded.
+    _finished: "Run | None" = None
+
+    @abstractmethod
+    def open_run(self, context: Context) -> "Run":
+        """Return the run that this task works on."""
+
+    def work(self, context: Context) -> dict[str, Any]:
+        from kinscore.stages import STAGES, describe
+
+        run = self.open_run(context)
+        self.run_folder = run.folder.name
+        summary = STAGES[self.stage](run)
         self._finished = run
         self.log.info("%s", describe(self.stage, summary))
         return {"location": str(run.folder), "summary": summary}

@@ -38,7 +38,9 @@ def airflow_dags(folder: str | os.PathLike[str], *, prefix: str = "", **defaults
     """
     for key in defaults.keys() - (known := _DAG_KEYWORDS | Scheduling.model_fields.keys()):
         raise JobError(f'airflow_dags: unknown keyword "{key}". {suggest(key, known)}')
-    defaults |= parse_scheduling({key: defaults[key] for key in defaults.keys() & {"timeout", *_TASK_KEYS}}).given()
+    defaults |= parse_scheduling(
+        {key: defaults[key] for key in defaults.keys() & {"timeout", "fan_out", *_TASK_KEYS}}
+    ).given()
     root = Path(inspect.stack(0)[1].filename).absolute().parent / folder
     if not root.is_dir():
         raise JobError(f"airflow_dags: {root} is not a folder.")
@@ -96,7 +98,7 @@ class _Builder:
                 raise JobError("airflow.schedule: no source has an asset, as each is a query or a template.")
             settings = settings | {"schedule": sources}
         dag = _dag(dag_id, settings)
-        scoring_group(file, mode, dag=dag, task_group=dag.task_group)
+        scoring_group(file, mode, fan_out=settings.get("fan_out"), dag=dag, task_group=dag.task_group)
         return dag
 
     def _claim(self, file: Path, raw: Mapping[str, Any]) -> None:

@@ -118,11 +118,11 @@ class LoadGraphOperator(StageOperator):
 
         return lineage.of_load(self, self._finished, self._reads)
 
-    def _run_stage(self, context: Context) -> dict[str, Any]:
+    def work(self, context: Context) -> dict[str, Any]:
         from kinscore.loading.reads import noting_reads
 
         with noting_reads(self._reads):
-            return super()._run_stage(context)
+            return super().work(context)
 
     def _read_file(self) -> None:
         path = Path(self._base or "", self.job)

@@ -6,10 +6,11 @@ from airflow.sdk import BaseOperator, Context
 
 from kinscore.errors import JobError
 from kinscore.job import Job
-from kinscore.operators.base import StageOperator
+from kinscore.operators.base import SharesWork, StageOperator
 
 if TYPE_CHECKING:
     from kinscore.stages import Run
+    from kinscore.stages.shares import Work
 
 S = TypeVar("S", bound=StageOperator)
 
@@ -57,13 +58,20 @@ def nearest(task: BaseOperator, kind: type[S], *, ended: bool = False) -> list[S
     return []
 
 
+class _SharingOperator(ResumingOperator, SharesWork):
+    def shared_work(self, run: "Run") -> "Work":
+        from kinscore.stages.shares import Work
+
+        return Work.of_stage(run, self.stage)
+
+
 class DiagnoseOperator(ResumingOperator):
     """Measure how much linked rows resemble each other."""
 
     stage = "diagnose"
 
 
-class FitModelOperator(ResumingOperator):
+class FitModelOperator(_SharingOperator):
     """Fit the job's model, and make the out-of-fold predictions that validation reads."""
 
     stage = "fit"
@@ -78,7 +86,7 @@ class ValidateModelOperator(ResumingOperator):
     stage = "validate"
 
 
-class ScoreOperator(ResumingOperator):
+class ScoreOperator(_SharingOperator):
     """Predict the rows that the job asks for."""
 
     stage = "score"

@@ -12,6 +12,7 @@ class Scheduling(Section):
 
     :param train_schedule: if given, a second DAG trains on this schedule, and the first only scores.
     :param timeout: of each task.
+    :param fan_out: the most mapped tasks that share a stage's work.
     """
 
     schedule: Text | None = None
@@ -24,6 +25,7 @@ class Scheduling(Section):
     timeout: Duration | None = None
     pool: Text | None = None
     queue: Text | None = None
+    fan_out: Annotated[Integer, Field(ge=1)] | None = None
 
     def given(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)

@@ -5,24 +5,30 @@ communities. So that is sized on the dataset's variable that the sums follow mos
 statistic's design effect compares with that variable's. Leaving out random rows gives the design effect.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from kinscore.data import Dataset
 from kinscore.linalg.product import LANES
-from kinscore.progress import counted
 from kinscore.resampling.community import CommunityBootstrap, corrected, refusal, resamples_giants, with_giants
 from kinscore.resampling.community_moments import sums_by
 from kinscore.resampling.contract import Spread
 from kinscore.resampling.crossing import Correction
 from kinscore.resampling.methods import community_bootstrap
 from kinscore.seeds import generator
+from kinscore.units import Units
+
+# The statistic without a set of rows, and that set's shares of all rows and of the labelled ones.
+_LeftOut: TypeAlias = tuple[list[float], list[float]]
 
 
 def community_jackknife(
     data: Dataset, statistic: Callable[[Dataset], np.ndarray], value: np.ndarray, most_groups: int, seed: int
-) -> Spread:
+) -> tuple[Units[_LeftOut], Callable[[list[_LeftOut]], Spread]]:
+    """Return a unit for each set of rows to leave out, and the function that makes the spread of their results."""
     data_seen, random = data.observed, generator(seed, "jackknife")
     labelled = data_seen.labelled if data_seen.labelled.any() else np.ones(len(data), bool)
     # The statistic may rest on the labelled rows or on all, so both are shared out.
@@ -32,37 +38,36 @@ def community_jackknife(
     groups = by_unit[bootstrap.units]
     shares = np.bincount(groups, mass)[:, None] / mass.sum()
     if note := refusal(len(by_unit), shares):
-        return Spread.refused(len(value), note)
-
-    def sums_without(sets: Iterable[np.ndarray]) -> np.ndarray:
-        return _sums(data, labelled, statistic, value, sets)
-
-    def each_of(groups: np.ndarray) -> Iterator[np.ndarray]:
-        return (groups == group for group in counted("Groups left out", range(len(shares))))
-
-    sums = sums_without(each_of(groups))
-    scattered = sums_without(each_of(random.permutation(by_unit)[bootstrap.units]))
-    between, independent = (np.sum(each**2 / (1 - shares), axis=0) for each in (sums, scattered))
-    design_effect = np.divide(between, independent, out=np.ones(len(value)), where=independent > 0)
-    correction = _borrowed(data_seen, np.flatnonzero(labelled), bootstrap, groups, sums, design_effect)
-    found = corrected(sums, shares.repeat(len(value), axis=1), np.fmax(between, independent), correction)
+        return {}, lambda _: Spread.refused(len(value), note)
     giants = (bootstrap.giants[bootstrap.units] != 0).T.tocsr()
     giant_shares = giants @ mass / mass.sum()
-    if resamples_giants(giant_shares, contrasts=False):
-        chosen = np.flatnonzero((giant_shares > 0) & (giant_shares < 1 - 1e-9))[:most_groups]
-        found = with_giants(*found, sums_without(giants[at].toarray() for at in chosen), giant_shares[chosen])
-    return Spread.of(*found)
+    has_giants = resamples_giants(giant_shares, contrasts=False)
+    chosen = np.flatnonzero(has_giants & (giant_shares > 0) & (giant_shares < 1 - 1e-9))[:most_groups]
+    count, shuffled = len(shares), random.permutation(by_unit)[bootstrap.units]
+    sets: list[Callable[[], np.ndarray]] = [
+        *(partial(np.equal, dealt, group) for dealt in (groups, shuffled) for group in range(count)),
+        *(partial(lambda at: giants[at].toarray(), at) for at in chosen),
+    ]
+
+    def without(marks: Callable[[], np.ndarray]) -> _LeftOut:
+        is_out = marks()
+        return list(statistic(data.take(np.flatnonzero(~is_out)))), [is_out.mean(), is_out[labelled].mean()]
+
+    def spread_of(results: list[_LeftOut]) -> Spread:
+        sums, scattered = _sums(value, results[:count]), _sums(value, results[count : 2 * count])
+        between, independent = (np.sum(each**2 / (1 - shares), axis=0) for each in (sums, scattered))
+        design_effect = np.divide(between, independent, out=np.ones(len(value)), where=independent > 0)
+        correction = _borrowed(data_seen, np.flatnonzero(labelled), bootstrap, groups, sums, design_effect)
+        found = corrected(sums, shares.repeat(len(value), axis=1), np.fmax(between, independent), correction)
+        if has_giants:
+            found = with_giants(*found, _sums(value, results[2 * count :]), giant_shares[chosen])
+        return Spread.of(*found)
+
+    return {f"without set {number}": partial(without, marks) for number, marks in enumerate(sets, 1)}, spread_of
 
 
-def _sums(
-    data: Dataset,
-    labelled: np.ndarray,
-    statistic: Callable[[Dataset], np.ndarray],
-    value: np.ndarray,
-    sets: Iterable[np.ndarray],
-) -> np.ndarray:
-    """Return each marked set's summed influence, from the change that leaving it out makes."""
-    found = [(statistic(data.take(np.flatnonzero(~each))), [each.mean(), each[labelled].mean()]) for each in sets]
+def _sums(value: np.ndarray, found: Sequence[_LeftOut]) -> np.ndarray:
+    """Return each set's summed influence, from the change that leaving it out makes."""
     left, shares = map(np.array, zip(*found, strict=True))
     # A total falls with the size of what is left out, which is no sampling error. It may be over all rows or labels.
     options = [

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from kinscore import units
 from kinscore.data import Dataset
 from kinscore.data.targets import check_labels
 from kinscore.errors import DataError, JobError
 from kinscore.linalg.threads import own_threads
-from kinscore.progress import counted
 from kinscore.resampling.arguments import check_whole
 from kinscore.resampling.contract import Spread
 from kinscore.resampling.iid import IidBootstrap
@@ -38,6 +39,19 @@ class Resampled:
     method: str
     replicates: np.ndarray | None = None
     note: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Resampling:
+    """A bootstrap before its replicates are computed. ``combine`` takes their results, in order."""
+
+    value: np.ndarray
+    replicates: units.Units[Any]
+    combine: Callable[[list[Any]], Resampled]
+
+    @own_threads()
+    def result(self) -> Resampled:
+        return self.combine(list(units.gather(self.replicates, "Replicates").values()))
 
 
 class _Statistic:
@@ -75,7 +89,6 @@ class _Statistic:
         return numbers if self._shape else float(numbers)
 
 
-@own_threads()
 def bootstrap(
     data: Dataset,
     statistic: Callable[[Dataset], Any] | np.ndarray,
@@ -95,25 +108,49 @@ def bootstrap(
     :param size: of a subgraph, and ``alpha`` the weight of attributes in relinking; for ``subgraph`` alone.
     :param bandwidth: in hops; for ``hac`` alone.
     """
-    given = {"size": size, "alpha": alpha, "bandwidth": bandwidth}
+    return resampling(
+        data, statistic, method, level, replicates, seed, size=size, alpha=alpha, bandwidth=bandwidth
+    ).result()
+
+
+@own_threads()
+def resampling(
+    data: Dataset,
+    statistic: Callable[[Dataset], Any] | np.ndarray,
+    method: str,
+    level: float,
+    replicates: int,
+    seed: int,
+    **given: float | None,
+) -> Resampling:
     options: dict[str, Any] = {name: each for name, each in given.items() if each is not None}
     _check(data, method, level, replicates, seed, options)
     method = method_for(data, method)
     if not callable(statistic):
-        return _of_mean(data, _row_values(statistic, len(data)), method, level, seed, options)
+        mean = _of_mean(data, _row_values(statistic, len(data)), method, level, seed, options)
+        return Resampling(mean.value, {}, lambda _: mean)
     if method == "hac":
         raise JobError('method: hac needs a value for each row. Pass those, or use "community" for a function.')
     function = _Statistic(statistic, data)
+    bounded = partial(_result, function.value, level=level, method=method, shaped=function.shaped)
     if method == "community":
-        spread = community_jackknife(data, function, function.value, replicates, seed)
-        return _result(function.value, spread, level, method, function.shaped)
+        left_out, spread_of = community_jackknife(data, function, function.value, replicates, seed)
+        return Resampling(function.value, left_out, lambda results: bounded(spread_of(results)))
     resampler = make_bootstrap(data, method, seed, **options)
     assert isinstance(resampler, SubgraphBootstrap | IidBootstrap | TimeBootstrap)
-    drawn = np.array([function(resampler.pseudosample(each)) for each in counted("Replicates", range(replicates))])
-    # Pseudo-graphs can be off centre, so their spread is used and not their quantiles.
     freedom = min(replicates - 1.0, resampler.degrees_of_freedom if isinstance(resampler, TimeBootstrap) else np.inf)
-    spread = Spread.of(drawn.std(axis=0, ddof=1), np.full(drawn.shape[1], freedom))
-    return replace(_result(function.value, spread, level, method, function.shaped), replicates=drawn)
+
+    def replicate(number: int) -> list[float]:
+        return list(function(resampler.pseudosample(number)))
+
+    def combine(results: list[list[float]]) -> Resampled:
+        """Pseudo-graphs can be off centre, so their spread is used and not their quantiles."""
+        drawn = np.array(results)
+        spread = Spread.of(drawn.std(axis=0, ddof=1), np.full(drawn.shape[1], freedom))
+        return replace(bounded(spread), replicates=drawn)
+
+    each = {f"replicate {number + 1}": partial(replicate, number) for number in range(replicates)}
+    return Resampling(function.value, each, combine)
 
 
 def _of_mean(

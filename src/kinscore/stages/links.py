@@ -1,6 +1,7 @@
 """What loading, diagnosing, fitting and scoring do in a job that predicts links."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,8 @@ from kinscore.seeds import generator
 from kinscore.stages.gate import check_gate
 from kinscore.stages.promotion import promoted_model
 from kinscore.stages.run import LINKS, Run, Summary
+from kinscore.stages.units import offers
+from kinscore.units import Units
 from kinscore.validation.links import (
     LeastExpected,
     LinkScorer,
@@ -64,6 +67,11 @@ def diagnose(run: Run) -> Summary:
     rows = {row["statistic"]: row for row in table.select(["statistic", "value", "expected", "note"]).to_pylist()}
     graph = {name: rows[name]["value"] for name in _HEADLINE_STATISTICS if name in rows}
     return {"graph": graph, "verdict": rows["verdict"]["note"] if "verdict" in rows else None}
+
+
+@offers("fit")
+def _fit_units(run: Run) -> Units[Any]:
+    return _trainer(run, graph_of(run)).units if run.job.is_links else {}
 
 
 def fit(run: Run) -> Summary:

@@ -16,6 +16,7 @@ so a single task runs the very same code. The rules:
 - A unit is a function of no arguments. It depends on the run's artifacts alone, never on another unit or on the order,
   and sets ``own_threads`` itself if it uses BLAS. It returns something that ``artifacts.save`` can store.
 - A unit may ``run.put`` artifacts of its own, named under ``BULKY``, before it returns. It may be run twice.
+- A DataError or JobError in a mapped task saves nothing, so the stage meets it again as a single task would.
 - A name is any text. ``kinscore.units.Unit`` adds a relative cost, and the units that a unit gathers in its turn.
 """
 
@@ -51,16 +52,19 @@ def offered(run: Run, stage: str) -> Units[Any]:
 
 
 class SavedUnits(Mapping[str, Any]):
-    """The results of a stage's units that were whole when it was first asked."""
+    """The results of a stage's units that were whole when it was first asked.
 
-    def __init__(self, run: Run, stage: str) -> None:
-        self._run, self._stage = run, stage
+    :param inputs: stands for whatever the units depend on besides the run's data and model.
+    """
+
+    def __init__(self, run: Run, stage: str, inputs: str = "") -> None:
+        self._run, self._stage, self._inputs = run, stage, inputs
 
     @cached_property
     def folder(self) -> Location:
         """Each load has a folder of its own. Within it, only an upgrade or another fit can outdate a result."""
-        fit = self._run.summary("fit") if self._stage != "fit" else None
-        key = key_of([version("kinscore"), fit["model_id"] if fit else ""])
+        fit = self._run.summary("fit") if self._stage in ("validate", "score") else None
+        key = key_of([version("kinscore"), fit["model_id"] if fit else "", self._inputs])
         return self._run.folder / "units" / f"{self._stage}-{key}"
 
     @cached_property

@@ -1,19 +1,20 @@
 """Any model, as the mean of its fits to pseudosamples."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from kinscore.data import Dataset, PositiveOnly
-from kinscore.linalg.threads import parallel_map
 from kinscore.models import Fitted, Model
 from kinscore.models.collective import BayesianNetwork
-from kinscore.progress import counting
 from kinscore.resampling.iid import IidBootstrap
 from kinscore.resampling.subgraph import SubgraphBootstrap
 from kinscore.seeds import generator
 from kinscore.stored import stored
+from kinscore.units import Units, gather
+from kinscore.validation.composite import Composite
 
 # A member draws again, at most so many times, while its pseudosample has too few labels for a fit.
 _DRAWS = 20
@@ -42,7 +43,7 @@ class FittedBagging(Fitted):
 
 
 @dataclass(frozen=True)
-class Bagging(Model):
+class Bagging(Composite):
     model: Model
     method: str = "subgraph"
     members: int = 25
@@ -51,16 +52,23 @@ class Bagging(Model):
         self.model.check(data)
 
     def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> FittedBagging:
+        fits = gather(self._members(data, seed), "Members", parallel=True)
+        return FittedBagging(tuple(fits.values()), self.method)
+
+    def parts(self, data: Dataset, seed: int, *, final: bool) -> Iterator[Units[Fitted]]:
+        yield self._members(data, seed)
+
+    def fits(self, data: Dataset) -> int:
+        return self.members
+
+    def _members(self, data: Dataset, seed: int) -> Units[Fitted]:
         bootstrap = SubgraphBootstrap(data, seed) if self.method == "subgraph" else IidBootstrap(data, seed)
-        with counting("Members", self.members) as step:
 
-            def member(number: int) -> Fitted:
-                own_seed = int(generator(seed, "bagging member", number).integers(2**31))
-                fitted = self.model.fit(self.sample(data, bootstrap, number), own_seed, final=False)
-                step()
-                return fitted
+        def member(number: int) -> Fitted:
+            own_seed = int(generator(seed, "bagging member", number).integers(2**31))
+            return self.model.fit(self.sample(data, bootstrap, number), own_seed, final=False)
 
-            return FittedBagging(tuple(parallel_map(member, range(self.members))), self.method)
+        return {f"member {number + 1}": partial(member, number) for number in range(self.members)}
 
     def sample(self, data: Dataset, bootstrap: SubgraphBootstrap | IidBootstrap, member: int) -> Dataset:
         """Return what a member is fitted to. Where labels are so few that no draw will do, that is the data itself."""

@@ -1,6 +1,7 @@
 """Predict rows in batches, so that no row sees its own label."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,8 +9,10 @@ from kinscore.data import Dataset
 from kinscore.models import Fitted, Model
 from kinscore.screening import select_features
 from kinscore.stored import stored
-from kinscore.validation.cross_fit import CrossFit, map_folds
-from kinscore.validation.folds import FOLDS
+from kinscore.units import Unit, Units
+from kinscore.validation.composite import cost_of, parts_of
+from kinscore.validation.cross_fit import CrossFit, gather_folds
+from kinscore.validation.folds import FOLDS, Plan
 from kinscore.validation.folds.plan import deal_at_random
 
 # The other schemes hide a row's neighbours on purpose, so their predictions are worse than its score need be.
@@ -51,12 +54,10 @@ def predict_batches(fitted: Fitted, data: Dataset, rows: np.ndarray) -> list[Bat
     return batches
 
 
-def out_of_fold(
-    data: Dataset, name: str, model: Model, cross_fit: CrossFit, seed: int, select: float | None
-) -> list[Batch]:
+def out_of_fold(data: Dataset, name: str, cross_fit: CrossFit, refits: Units[Batch]) -> list[Batch]:
     """Predict the training rows that are to be scored: by validation's fits where they serve, else by further ones."""
-    batches, waiting, rows = [], data.scored.copy(), data.training_rows
-    if data.task.holds_out_predictions and cross_fit.scheme in _KEEP_NEIGHBOURS:
+    batches = []
+    if _folds_serve(data, cross_fit.scheme):
         is_scored = data.scored[cross_fit.rows]
         for fold in np.unique(cross_fit.folds[is_scored]):
             part, hidden = (
@@ -64,20 +65,38 @@ def out_of_fold(
                 cross_fit.rows[cross_fit.folds == fold],
             )
             batches.append(Batch(part.rows, part.predictions[name], part.evidence, hidden, part.own[name]))
-        waiting[cross_fit.rows] = False
+    return batches + gather_folds(data, refits) if refits else batches
+
+
+def refit_units(data: Dataset, model: Model, plan: Plan, seed: int, select: float | None) -> Units[Batch]:
+    """Return the further fits, for the training rows that are to be scored and that no fold serves."""
+    waiting, rows = data.scored.copy(), data.training_rows
+    for fold in plan.folds if _folds_serve(data, plan.scheme) else ():
+        waiting[fold.rows] = False
     if not waiting[rows].any():
-        return batches
+        return {}
     dealt = deal_at_random(data, -(-FOLDS * int(waiting[rows].sum()) // len(rows)), seed)
 
+    def without(group: np.ndarray) -> Dataset:
+        return select_features(data.hide(group), select, seed)
+
     def refit(group: np.ndarray) -> Batch:
-        seen = select_features(data.hide(group), select, seed)
+        seen = without(group)
         fitted = model.fit(seen, seed, final=False)
         seen = fitted.view(seen)
         predictions, evidence = fitted.predict(seen, group), fitted.evidence(seen, group)
         return Batch(group, predictions, evidence, group, fitted.predict_own(seen, group))
 
+    def unit(group: np.ndarray) -> Unit[Batch]:
+        parts = partial(parts_of, model, partial(without, group), seed, final=False)
+        return Unit(partial(refit, group), parts, cost_of(model, data))
+
     groups = [rows[waiting[rows] & (dealt == number)] for number in np.unique(dealt[waiting[rows]])]
-    return batches + map_folds(data, refit, groups)
+    return {f"refit {number}": unit(group) for number, group in enumerate(groups, 1)}
+
+
+def _folds_serve(data: Dataset, scheme: str) -> bool:
+    return data.task.holds_out_predictions and scheme in _KEEP_NEIGHBOURS
 
 
 def in_order(batches: list[Batch], parts: list[np.ndarray]) -> np.ndarray:

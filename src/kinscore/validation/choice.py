@@ -4,7 +4,7 @@ A fit inside a fold chooses again, from that fold's visible labels. Choosing by 
 but leaks: they were predicted from the hidden labels, so two neighbours that agree by chance favour their link twice.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -18,8 +18,10 @@ from kinscore.models import Model, build_model
 from kinscore.models.temporal import Temporal
 from kinscore.progress import counting
 from kinscore.resampling import Sample
+from kinscore.units import Units
 from kinscore.validation.bagging import Bagging
-from kinscore.validation.cross_fit import cross_fit
+from kinscore.validation.composite import Composite, cost_of, parts_of
+from kinscore.validation.cross_fit import cross_fit, fold_units
 from kinscore.validation.folds import Plan, Scheme, plan_folds
 from kinscore.validation.folds.forward import forward_plan
 from kinscore.validation.ranking import FittedChoice, rank
@@ -62,7 +64,7 @@ class _Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Choice(Model):
+class Choice(Composite):
     """:param models: by the option in which they differ, if there are several."""
 
     models: dict[str, Model]
@@ -80,11 +82,22 @@ class Choice(Model):
         for entry in self._entries(data).values():
             entry.model.check(data.choose(entry.chosen))
 
+    def parts(self, data: Dataset, seed: int, *, final: bool) -> Iterator[Units[Any]]:
+        entries, plan, unscored = self._entries(data), self._plan(data, seed, final), _unscored(data)
+        yield {
+            fold: unit
+            for name, entry in entries.items()
+            for fold, unit in fold_units(unscored.choose(entry.chosen), {name: entry.model}, plan, seed).items()
+        }
+        winner = entries[_contest(data, entries, plan, seed)[0]]
+        yield from parts_of(winner.model, lambda: data.choose(winner.chosen), seed, final=final)
+
+    def fits(self, data: Dataset) -> int:
+        return _INNER_FOLDS * sum(cost_of(entry.model, data) for entry in self._entries(data).values())
+
     def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> FittedChoice:
-        entries = self._entries(data)
-        plan = plan_folds(data, self.settings.folds, seed) if final else self._inner_plan(data, seed)
-        losses = _losses(data, entries, plan, seed) if plan.folds else {}
-        best = min(losses, key=lambda name: np.nan_to_num(losses[name].value, nan=np.inf), default=next(iter(entries)))
+        entries, plan = self._entries(data), self._plan(data, seed, final)
+        best, losses = _contest(data, entries, plan, seed)
         winner = entries[best]
         names = {relation: form.name for relation, form in winner.forms.items()}
         chosen = data.choose(winner.chosen)
@@ -101,6 +114,9 @@ class Choice(Model):
 
         return replace(fitted, ranks=rank(losses, best, sample, self.settings.level))
 
+    def _plan(self, data: Dataset, seed: int, final: bool) -> Plan:
+        return plan_folds(data, self.settings.folds, seed) if final else self._inner_plan(data, seed)
+
     def _inner_plan(self, data: Dataset, seed: int) -> Plan:
         """The job's own scheme, except that a user's column or labelled share may not fit the labels that are left."""
         asked = Scheme.of(self.settings.folds, data.timeline is not None)
@@ -115,13 +131,19 @@ class Choice(Model):
         return replace(plan, folds=plan.folds[: min(_INNER_FOLDS, int(enough))])
 
 
-def _losses(data: Dataset, entries: Mapping[str, _Entry], plan: Plan, seed: int) -> dict[str, Metric]:
-    """Each candidate's loss on the same folds, of its predictions as they would be written."""
-    # With no row to score, the folds skip what only reasons need.
-    data, losses = replace(data, scored=np.zeros(len(data), bool)), {}
+def _unscored(data: Dataset) -> Dataset:
+    """With no row to score, the folds skip what only reasons need."""
+    return replace(data, scored=np.zeros(len(data), bool))
+
+
+def _contest(data: Dataset, entries: Mapping[str, _Entry], plan: Plan, seed: int) -> tuple[str, dict[str, Metric]]:
+    """Return the best candidate, and each one's loss on the same folds, of its predictions as they would be written."""
+    if not plan.folds:
+        return next(iter(entries)), {}
+    data, losses = _unscored(data), {}
     with counting("Candidates", len(entries)) as step:
         for name, entry in entries.items():
             held_out = cross_fit(data.choose(entry.chosen), {name: entry.model}, plan, seed)
             losses[name] = held_out.loss(data, held_out.as_published(data, name))
             step()
-    return losses
+    return min(losses, key=lambda name: np.nan_to_num(losses[name].value, nan=np.inf)), losses

@@ -1,28 +1,27 @@
 """Hide labels a fold at a time, fit without them, and predict them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from kinscore.data import Dataset
 from kinscore.data.metrics import Metric
 from kinscore.data.task import HeldOut
-from kinscore.linalg.threads import parallel_map
 from kinscore.models import Model
-from kinscore.progress import counting
 from kinscore.screening import select_features
 from kinscore.stored import stored
+from kinscore.units import PARALLEL_NODES, Unit, Units, gather
+from kinscore.validation.composite import cost_of, parts_of
 from kinscore.validation.current import CURRENT, Current
 from kinscore.validation.folds import Fold, Plan
 
 T = TypeVar("T")
-R = TypeVar("R")
 
-# Past this many nodes a single fit uses all the threads, and several at once would only take more memory.
-_PARALLEL_NODES = 200_000
+# A fold's evidence, and by model its predictions and those from own features alone.
+FoldResult: TypeAlias = tuple[np.ndarray, dict[str, np.ndarray], dict[str, np.ndarray]]
 
 
 @stored("cross_fit")
@@ -76,20 +75,33 @@ class CrossFit:
         return data.task.loss(data.target[self.rows], predictions).weighted(data.weight[self.rows])
 
 
-def map_folds(data: Dataset, function: Callable[[T], R], folds: Sequence[T]) -> list[R]:
-    with counting("Folds", len(folds)) as step:
+def gather_folds(data: Dataset, folds: Units[T]) -> list[T]:
+    return list(gather(folds, "Folds", parallel=len(data) <= PARALLEL_NODES).values())
 
-        def run(fold: T) -> R:
-            result = function(fold)
-            step()
-            return result
 
-        return parallel_map(run, folds) if len(data) <= _PARALLEL_NODES else list(map(run, folds))
+def fold_units(
+    data: Dataset,
+    models: Mapping[str, Model],
+    plan: Plan,
+    seed: int,
+    current: Current | None = None,
+    select: float | None = None,
+) -> Units[FoldResult]:
+    def parts(fold: Fold) -> Iterator[Units[Any]]:
+        for model in models.values():
+            yield from parts_of(model, lambda: select_features(fold.apply(data)[0], select, seed), seed, final=False)
+
+    predict = partial(predict_fold, data, models, current, select, seed)
+    cost = max((cost_of(model, data) for model in models.values()), default=1)
+    return {
+        f"fold {number} of {', '.join(models)}": Unit(partial(predict, fold), partial(parts, fold), cost)
+        for number, fold in enumerate(plan.folds, 1)
+    }
 
 
 def predict_fold(
     data: Dataset, models: Mapping[str, Model], current: Current | None, select: float | None, seed: int, fold: Fold
-) -> tuple[np.ndarray, dict[str, np.ndarray], dict[str, np.ndarray]]:
+) -> FoldResult:
     seen, rows, others = fold.apply(data)
     seen = select_features(seen, select, seed)
     fits = {name: model.fit(seen, seed, final=False) for name, model in models.items()}
@@ -120,7 +132,7 @@ def cross_fit(
 ) -> CrossFit:
     _ = data.features.encoded  # Made here, where it has all the threads, and shared by the folds.
     evidence, predictions, own = zip(
-        *map_folds(data, partial(predict_fold, data, models, current, select, seed), plan.folds), strict=True
+        *gather_folds(data, fold_units(data, models, plan, seed, current, select)), strict=True
     )
     rows = np.concatenate([fold.rows for fold in plan.folds])
     order = np.argsort(rows)

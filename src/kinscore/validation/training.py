@@ -1,7 +1,7 @@
 """From a dataset and a model's name to a scorer and its cross-fit."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,9 +13,11 @@ from kinscore.linalg.threads import own_threads
 from kinscore.models import Fitted, Model, build_model
 from kinscore.screening import select_features
 from kinscore.stored import stored
-from kinscore.validation.batches import Batch, out_of_fold
+from kinscore.units import Unit, Units, gather
+from kinscore.validation.batches import Batch, out_of_fold, refit_units
 from kinscore.validation.choice import model_for
-from kinscore.validation.cross_fit import CrossFit, cross_fit
+from kinscore.validation.composite import cost_of, parts_of
+from kinscore.validation.cross_fit import CrossFit, cross_fit, fold_units
 from kinscore.validation.current import Current, read_current
 from kinscore.validation.folds import Plan, Scheme, plan_folds
 from kinscore.validation.gaps import warn_of_gaps
@@ -66,6 +68,8 @@ class Trainer:
         self._current = read_current(data, settings.current) if settings.current else None
         self._model = model_for(data, name, options, settings)
         self._model.check(data)
+        # Which baselines it makes on its way is known only once it is fitted.
+        self._makes_baselines = name == "auto" and "bagging" not in options
 
     @cached_property
     @own_threads()
@@ -89,17 +93,32 @@ class Trainer:
     def cross_fit(self) -> CrossFit:
         """The cross-fit of the model and of its baselines."""
         found = self.held_out.predictions
-        others = {name: build_model(name, self.data.task) for name in BASELINES if name not in found}
-        found = found | self._run_folds(others, None).predictions
+        found = found | self._run_folds(self._baselines(found), None).predictions
         return replace(self.held_out, predictions={name: found[name] for name in (self.name, *BASELINES)})
+
+    def _baselines(self, found: Collection[str]) -> dict[str, Model]:
+        return {name: build_model(name, self.data.task) for name in BASELINES if name not in found}
 
     @cached_property
     def fitted(self) -> Fitted:
+        (fitted,) = gather(self._final).values()
+        return fitted
+
+    @property
+    def _final(self) -> Units[Fitted]:
+        def fit() -> Fitted:
+            data = self._screened()
+            with own_threads():
+                return self._model.fit(data, self.settings.seed)
+
+        parts = partial(parts_of, self._model, self._screened, self.settings.seed, final=True)
+        return {"final fit": Unit(fit, parts, cost_of(self._model, self.data))}
+
+    def _screened(self) -> Dataset:
         data = select_features(self.data, self.settings.select, self.settings.seed)
         if dropped := [name for name in self.data.features.columns if name not in data.features.columns]:
             log.info("Screening finds no relation to the target in %s, so the model leaves them out.", dropped)
-        with own_threads():
-            return self._model.fit(data, self.settings.seed)
+        return data
 
     @cached_property
     @own_threads()
@@ -116,8 +135,17 @@ class Trainer:
     @cached_property
     @own_threads()
     def out_of_fold(self) -> tuple[Batch, ...]:
-        seed, select = self.settings.seed, self.settings.select
-        return tuple(out_of_fold(self.data, self.name, self._model, self.held_out, seed, select))
+        return tuple(out_of_fold(self.data, self.name, self.held_out, self._refits))
+
+    @property
+    def _refits(self) -> Units[Batch]:
+        return refit_units(self.data, self._model, self._plan, self.settings.seed, self.settings.select)
+
+    def parts(self) -> Iterator[Units[Any]]:
+        """Yield the units that ``training`` gathers."""
+        folds = partial(fold_units, self.data, plan=self._plan, seed=self.settings.seed, select=self.settings.select)
+        baselines = {} if self._makes_baselines else folds(self._baselines([self.name]))
+        yield {**self._final, **folds({self.name: self._model}, current=self._current), **self._refits, **baselines}
 
     @property
     def training(self) -> Training:
@@ -126,3 +154,8 @@ class Trainer:
 
 def train(data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> Training:
     return Trainer(data, name, options, settings).training
+
+
+def training_unit(data: Dataset, name: str, options: Mapping[str, Any], settings: Settings) -> Unit[Training]:
+    job = data, name, options, settings
+    return Unit(partial(train, *job), lambda: Trainer(*job).parts(), len(data))

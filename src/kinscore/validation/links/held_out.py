@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,9 @@ from kinscore.models.links import LinkFit, LinkModel
 from kinscore.models.links.constant import ConstantLinks
 from kinscore.models.links.neighbours import SIMPLE_SCORES, simple_scores
 from kinscore.models.links.sampling import standing_for, weighted_non_links
-from kinscore.progress import counting
 from kinscore.seeds import generator
 from kinscore.stored import stored
+from kinscore.units import Units, gather
 from kinscore.validation.links.folds import LinkFold, LinkPlan
 from kinscore.validation.links.scorer import excess_of, values_of
 from kinscore.validation.links.shortlists import Shortlists
@@ -59,20 +59,28 @@ def list_lengths(k: int) -> tuple[int, ...]:
     return tuple(sorted({_USUAL_LIST, k}))
 
 
+def link_fold_units(
+    data: LinkData, name: str, model: LinkModel, plan: LinkPlan, settings: Settings
+) -> Units[tuple[HeldOutLinks, str | None]]:
+    """Each gives a fold's pairs and, if the model could not be fitted there, the reason."""
+    total = sum(len(fold.hidden) for fold in plan.folds)
+
+    def measure(number: int, fold: LinkFold) -> tuple[HeldOutLinks, str | None]:
+        rest, failure = fold.rest(data), None
+        try:
+            fit = model.fit(rest, settings.seed, final=False)
+        except DataError as error:
+            # On a small graph, the only links that a term rests on may be among the hidden.
+            fit, failure = ConstantLinks().fit(rest), str(error)
+        random = generator(settings.seed, "held-out pairs", number)
+        return _Fold(data, rest, fold, name, fit, len(fold.hidden) / total).measure(settings.k, random), failure
+
+    return {f"fold {number + 1}": partial(measure, number, fold) for number, fold in enumerate(plan.folds)}
+
+
 def hold_out(data: LinkData, name: str, model: LinkModel, plan: LinkPlan, settings: Settings) -> HeldOutLinks:
-    parts, failures, total = [], [], sum(len(fold.hidden) for fold in plan.folds)
-    with counting("Folds", len(plan.folds)) as step:
-        for number, fold in enumerate(plan.folds):
-            rest = fold.rest(data)
-            try:
-                fit = model.fit(rest, settings.seed, final=False)
-            except DataError as error:
-                # On a small graph, the only links that a term rests on may be among the hidden.
-                failures.append(error)
-                fit = ConstantLinks().fit(rest)
-            random = generator(settings.seed, "held-out pairs", number)
-            parts.append(_Fold(data, rest, fold, name, fit, len(fold.hidden) / total).measure(settings.k, random))
-            step()
+    folds = gather(link_fold_units(data, name, model, plan, settings), "Folds").values()
+    parts, failures = [part for part, _ in folds], [failure for _, failure in folds if failure]
     description = plan.description
     if len(failures) == len(parts):
         raise DataError(f"{name} cannot be fitted once some links are hidden to validate it: {failures[0]}")

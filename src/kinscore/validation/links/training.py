@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,10 @@ from kinscore.models.links import LINK_MODELS, LinkFit
 from kinscore.models.links.sampling import weighted_non_links
 from kinscore.seeds import generator
 from kinscore.stored import stored
+from kinscore.units import Units, gather
 from kinscore.validation.links.calibration import LinkCalibration
-from kinscore.validation.links.folds import plan_link_folds, scheme_of
-from kinscore.validation.links.held_out import HeldOutLinks, hold_out
+from kinscore.validation.links.folds import LinkPlan, plan_link_folds, scheme_of
+from kinscore.validation.links.held_out import HeldOutLinks, hold_out, link_fold_units
 from kinscore.validation.links.scorer import LinkScorer, excess_of
 from kinscore.validation.settings import Settings
 
@@ -68,14 +69,28 @@ class LinkTrainer:
     @cached_property
     @own_threads()
     def fit(self) -> LinkFit:
-        return self._model.fit(self.data, self.settings.seed)
+        (fit,) = gather(self._final).values()
+        return fit
+
+    @property
+    def _final(self) -> Units[LinkFit]:
+        return {"final fit": partial(self._model.fit, self.data, self.settings.seed)}
+
+    @cached_property
+    @own_threads()
+    def _plan(self) -> LinkPlan:
+        return plan_link_folds(self.data, self.settings.folds, self.settings.seed)
 
     @cached_property
     @own_threads()
     def held_out(self) -> HeldOutLinks:
-        plan = plan_link_folds(self.data, self.settings.folds, self.settings.seed)
-        log.info("Validating on %s.", plan.description)
-        return hold_out(self.data, self.name, self._model, plan, self.settings)
+        log.info("Validating on %s.", self._plan.description)
+        return hold_out(self.data, self.name, self._model, self._plan, self.settings)
+
+    @property
+    def units(self) -> Units[Any]:
+        """Those that ``training`` gathers."""
+        return {**self._final, **link_fold_units(self.data, self.name, self._model, self._plan, self.settings)}
 
     @cached_property
     @own_threads()
