@@ -22,6 +22,7 @@ _KERNELS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 # Small enough for a batch's arrays to stay in the cache.
 _PAIRS_PER_BATCH = 1 << 16
+_BATCHES_AT_ONCE = 16
 # Relations hold weights in single precision, and sum them.
 _MAX_WEIGHT = 1e30
 # On a grid whose step is the distance, rounding must not decide which pairs are linked.
@@ -61,17 +62,34 @@ def neighbours(
     :param on_globe: the columns are longitude and latitude in degrees, and distances are great-circle kilometres.
     :param exclude: for each query, the one point that it may not link to, or -1.
     """
+    return next(_search(queries, points, reaches, on_globe, exclude, in_groups=False))
+
+
+def neighbours_in_batches(points: np.ndarray, reach: Reach, *, on_globe: bool) -> Iterator[_Links]:
+    """Yield the ``neighbours`` of points among themselves, for some of them at a time."""
+    for (links,) in _search(points, points, [reach], on_globe, np.arange(len(points)), in_groups=True):
+        yield links
+
+
+def _search(
+    queries: np.ndarray,
+    points: np.ndarray,
+    reaches: Sequence[Reach],
+    on_globe: bool,
+    exclude: np.ndarray | None,
+    in_groups: bool,
+) -> Iterator[list[_Links]]:
     query_rows, places = locate(queries, on_globe)
     point_rows, point_places = (query_rows, places) if points is queries else locate(points, on_globe)
     if not len(query_rows) or not len(point_rows):
         none = np.empty(0, np.int32)
-        return [(none, none, None if each.kernel == "binary" else np.empty(0, np.float32)) for each in reaches]
+        yield [(none, none, None if each.kernel == "binary" else np.empty(0, np.float32)) for each in reaches]
+        return
     sites = _Sites.of(point_places, point_rows, len(points))
     barred = np.full(len(queries), -1) if exclude is None else exclude
     radius = max(_radius(each.within, on_globe) for each in reaches)
     k = min(max(each.nearest or 0 for each in reaches), len(point_rows))
     batches = _batches(places, max(1, _PAIRS_PER_BATCH // (k or 8)))
-    _check_pairs(sites, places, batches, k, radius)
 
     def link(batch: np.ndarray) -> list[_Links]:
         rows, here = query_rows[batch], places[batch]
@@ -79,7 +97,10 @@ def neighbours(
         found = (_weighed(sites, *each, on_globe, here) for each in _narrowed(pairs, reaches, on_globe))
         return [(rows[query], point, weights) for query, point, weights in found]
 
-    return [_joined(parts) for parts in zip(*parallel_map(link, batches), strict=True)]
+    step = _BATCHES_AT_ONCE if in_groups else len(batches)
+    for start in range(0, len(batches), step):
+        _check_pairs(sites, places, group := batches[start : start + step], k, radius)
+        yield [_joined(parts) for parts in zip(*parallel_map(link, group), strict=True)]
 
 
 def _radius(within: float | None, on_globe: bool) -> float:
@@ -212,12 +233,13 @@ def _weights(
 
 
 def _check_pairs(sites: _Sites, places: np.ndarray, batches: list[np.ndarray], k: int | None, radius: float) -> None:
-    if k and k * len(places) > MAX_PAIRS:
+    rows = sum(map(len, batches))
+    if k and k * rows > MAX_PAIRS:
         raise DataError(
-            f"{k:,} neighbours for each of {len(places):,} rows are over the limit of {MAX_PAIRS:,} pairs. "
+            f"{k:,} neighbours for each of {rows:,} rows are over the limit of {MAX_PAIRS:,} pairs. "
             "Make nearest smaller."
         )
-    if k or len(places) * len(sites.members) <= MAX_PAIRS:
+    if k or rows * len(sites.members) <= MAX_PAIRS:
         return
     weights = None if sites.tree.n == len(sites.members) else (None, sites.sizes.astype(np.float64))
     counts: list[float] = []

@@ -32,8 +32,17 @@ def cut_off(
 def without_null_times(rows: pa.Table, key: str, time: str | None) -> pa.Table:
     if time is None or not (nulls := rows["moment"].null_count):
         return rows
-    log.warning('%s.time: column "%s" is NULL in %s, which no period may see.', key, time, count(nulls, "row"))
+    warn_of_null_times(key, time, nulls)
     return rows.filter(rows["moment"].is_valid())
+
+
+def warn_of_null_times(key: str, time: str | None, nulls: int) -> None:
+    if nulls:
+        log.warning('%s.time: column "%s" is NULL in %s, which no period may see.', key, time, count(nulls, "row"))
+
+
+def decay(age: np.ndarray, half_life: str) -> np.ndarray:
+    return np.exp2(-age / mean_length(half_life))
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,7 @@ class Events:
         for start, end in zip(starts, ends, strict=True):
             new = self._part(slice(last_end, end))._seen_from(start)
             if total is not None:
-                old = total * self._decay(start - last_start) if self.half_life else total
+                old = total * decay(start - last_start, self.half_life) if self.half_life else total
                 new = old.maximum(new) if self.weights is None else old + new
             total, last_start, last_end = _without_faded(new), start, end
             yield total
@@ -89,10 +98,8 @@ class Events:
             latest = self._part(len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1])
             return replace(latest, weights=np.ones(len(latest.rows)))._seen_from(start)
         # Rounded, a pair's weights sum to the same total in any order.
-        return replace(self, weights=(self.weights * self._decay(start - self.moments)).astype(np.float32)).whole()
-
-    def _decay(self, age: np.ndarray) -> np.ndarray:
-        return np.exp2(-age / mean_length(self.half_life or ""))
+        weights = self.weights * decay(start - self.moments, self.half_life)
+        return replace(self, weights=weights.astype(np.float32)).whole()
 
     def _part(self, which: slice | np.ndarray) -> "Events":
         weights, moments = (None if each is None else each[which] for each in (self.weights, self.moments))

@@ -23,10 +23,7 @@ _Links = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 
 def link_nearby(key: str, spec: Nearby, wanted: Sequence[Options], nodes: NodeRows) -> Linked:
-    columns = (nodes.values[link_role(key, axis)] for axis in range(len(spec.node_columns)))
-    places = np.column_stack([column.to_numpy(zero_copy_only=False) for column in columns])
-    if missing := int(np.isnan(places).any(axis=1).sum()):
-        log.warning("%s: a coordinate is NULL in %s, which get no such links.", key, count(missing, "row"))
+    places, missing = places_of(key, spec, nodes)
     search = partial(_search, wanted, spec.coordinates is None)
     with naming(key):
         if nodes.periods.is_panel:
@@ -37,13 +34,26 @@ def link_nearby(key: str, spec: Nearby, wanted: Sequence[Options], nodes: NodeRo
     return Linked(graphs, {"rows_without_coordinates": missing})
 
 
+def places_of(key: str, spec: Nearby, nodes: NodeRows) -> tuple[np.ndarray, int]:
+    """Return the coordinates, and how many rows lack one."""
+    columns = (nodes.values[link_role(key, axis)] for axis in range(len(spec.node_columns)))
+    places = np.column_stack([column.to_numpy(zero_copy_only=False) for column in columns])
+    if missing := int(np.isnan(places).any(axis=1).sum()):
+        log.warning("%s: a coordinate is NULL in %s, which get no such links.", key, count(missing, "row"))
+    return places, missing
+
+
+def is_directed(options: Options) -> bool:
+    return bool(options["nearest"]) and not _is_mutual(options)
+
+
 def _is_mutual(options: Options) -> bool:
     return bool(options["nearest"]) and options["directed"] is False
 
 
 def _at_once(options: Options, links: _Links, size: int) -> EdgeList:
     src, dst, weights = links
-    if options["nearest"] and not _is_mutual(options):
+    if is_directed(options):
         return EdgeList.from_pairs(size, src, dst, weights, directed=True)
     if options["nearest"] and weights is not None:
         src, dst, weights = _either(links, links, (size, size))

@@ -89,7 +89,7 @@ class Scoring:
 
     @cached_property
     @own_threads()
-    def _batches(self) -> list[Batch]:
+    def batches(self) -> list[Batch]:
         batches, waiting = list(self.out_of_fold), self.data.scored.copy()
         for batch in batches:
             waiting[batch.rows] = False
@@ -100,7 +100,7 @@ class Scoring:
     @cached_property
     def _predicted(self) -> tuple[np.ndarray, np.ndarray]:
         """The predictions, and the evidence that each was made from."""
-        batches = self._batches
+        batches = self.batches
         predictions, evidence = [batch.predictions for batch in batches], [batch.evidence for batch in batches]
         return in_order(batches, predictions), in_order(batches, evidence)
 
@@ -157,7 +157,7 @@ class Scoring:
         schema = reason_schema(self.data, self.scorer.task)
         if not len(self._rows):
             return schema.empty_table()
-        return reason_table(self.scorer.fitted, self.data, self.scorer.calibration, self._batches, neighbours)
+        return reason_table(self.scorer.fitted, self.data, self.scorer.calibration, self.batches, neighbours)
 
 
 def _check_finite(*columns: np.ndarray | pa.Array) -> None:

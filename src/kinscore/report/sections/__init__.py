@@ -15,6 +15,7 @@ from kinscore.report.sections import (
     lift,
     loading,
     provenance,
+    shards,
     tree,
     trend,
     weights,
@@ -40,7 +41,7 @@ OF_LINKS: list[Callable[[Facts], Section | None]] = [
     coefficients.section,
     trend.section,
 ]
-OF_THE_RUN: list[Callable[[Facts], Section | None]] = [loading.section, provenance.section]
+OF_THE_RUN: list[Callable[[Facts], Section | None]] = [shards.section, loading.section, provenance.section]
 
 
 def sections(facts: Facts) -> list[Section]:
