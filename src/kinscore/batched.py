@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-BATCH_ROWS = 1 << 19
+BATCH_ROWS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,9 @@ class Batched:
 
     def empty(self) -> pa.Table:
         return pa.Table.from_batches([], self.schema)
+
+    def reader(self) -> pa.RecordBatchReader:
+        return pa.RecordBatchReader.from_batches(self.schema, (each for batch in self for each in batch.to_batches()))
 
     def whole(self) -> pa.Table:
         return pa.concat_tables([self.empty(), *self])

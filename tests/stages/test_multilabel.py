@@ -108,7 +108,7 @@ def test_a_draft_takes_a_list_as_its_target(job):
 
 @pytest.mark.parametrize("store", STORES)
 def test_a_merge_replaces_all_the_lines_of_an_id(store, request, monkeypatch):
-    monkeypatch.setattr("kinscore.warehouse.changes._PIECE", 3)
+    monkeypatch.setattr("kinscore.batched.BATCH_ROWS", 3)
     sink = STORES[store](request.getfixturevalue).sink(mode="merge")
     write(sink, "old", 1, scores_of(1, 1, 2, 2, label=list("abab"), prediction=[True, False] * 2))
     write(sink, "new", 2, scores_of(1, 1, label=list("bc"), prediction=[True, True]))

@@ -10,11 +10,13 @@ import io
 import json
 import os
 import re
+import tempfile
 import uuid
 import zlib
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -58,7 +60,7 @@ def save(obj: object, folder: "str | os.PathLike[str] | Location") -> None:
 
 
 def restore(folder: "str | os.PathLike[str] | Location") -> Any:
-    """Read what ``save`` wrote. Local arrays are memory-mapped, and changing one does not change its file."""
+    """Read what ``save`` wrote. Arrays are memory-mapped, and changing one does not change its file."""
     root = locate(folder)
     try:
         manifest = json.loads(_content(root / _MANIFEST))
@@ -88,13 +90,11 @@ def fingerprint(obj: object) -> str:
     tree, parts = encode(obj)
     digest = hashlib.sha256(json.dumps(tree).encode())
     for part in parts:
-        buffer = io.BytesIO()
-        _write_part(part, buffer)
-        digest.update(buffer.getbuffer())
+        _write_part(part, _Summed(digest.update))
     return digest.hexdigest()[:16]
 
 
-def _write_part(part: Part, stream: io.RawIOBase | io.BytesIO) -> None:
+def _write_part(part: Part, stream: io.RawIOBase) -> None:
     if isinstance(part, np.ndarray):
         np.save(stream, part, allow_pickle=False)
         return
@@ -106,41 +106,48 @@ def _write_part(part: Part, stream: io.RawIOBase | io.BytesIO) -> None:
 def _write_file(part: Part, arrays: Location, number: int) -> dict[str, Any]:
     path = arrays / f"{number}.{'npy' if isinstance(part, np.ndarray) else 'arrow'}"
     with path.open("wb") as stream:
-        summed = _Summed(stream)
+        summed = _Summed(stream.write)
         _write_part(part, summed)
         return {"name": path.name, "bytes": stream.tell(), "crc32": summed.crc32}
 
 
 class _Summed(io.RawIOBase):
-    """Passes bytes on to a file, and keeps their checksum."""
+    """Passes bytes on, and keeps their checksum."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        self.stream, self.crc32 = stream, 0
+    def __init__(self, take: Callable[[Any], object]) -> None:
+        self.take, self.crc32 = take, 0
 
     def writable(self) -> bool:
         return True
 
     def write(self, content: Any) -> int:
         self.crc32 = zlib.crc32(content, self.crc32)
-        return self.stream.write(content)
+        self.take(content)
+        return memoryview(content).nbytes
 
 
 def _read_file(path: Location, expected: dict[str, Any]) -> Part:
-    content = path if isinstance(path, Path) else _content(path)
+    if isinstance(path, Path):
+        return _mapped(path, expected)
+    # The copy's name goes at once, and its space when the last array that maps it does.
+    with tempfile.TemporaryDirectory(prefix="kinscore-") as folder:
+        path.fs.get_file(path.path, str(copy := Path(folder, path.name)))
+        return _mapped(copy, expected)
+
+
+def _mapped(path: Path, expected: dict[str, Any]) -> Part:
     size, crc32 = 0, 0
     # Read in blocks and not through the map, which would make every page count as this process's memory.
-    with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as stream:
+    with path.open("rb") as stream:
         for block in iter(partial(stream.read, 2**20), b""):
             size, crc32 = size + len(block), zlib.crc32(block, crc32)
     if size != expected["bytes"]:
         raise ValueError(f"{path.name} has {size:,} bytes and should have {expected['bytes']:,}")
     _verify(path.name, expected, crc32)
     if path.suffix == ".arrow":
-        return pa.ipc.open_stream(pa.memory_map(str(content)) if isinstance(content, Path) else content).read_all()
-    if isinstance(content, Path):
-        # Copy-on-write, since SciPy refuses some read-only arrays and numba compiles again for them.
-        return np.asarray(np.load(content, mmap_mode="c", allow_pickle=False))
-    return np.load(io.BytesIO(content), allow_pickle=False)
+        return pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+    # Copy-on-write, since SciPy refuses some read-only arrays and numba compiles again for them.
+    return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
 
 
 def _content(path: Location) -> bytes:

@@ -7,12 +7,13 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
+from kinscore.batched import Batched
 from kinscore.errors import DataError
 from kinscore.warehouse.layout import DETAILS, FORMAT_VERSION, SIDE_TABLES, is_ours, table_name
 from kinscore.warehouse.names import RUN_COLUMNS, quote
@@ -22,7 +23,6 @@ from kinscore.warehouse.store import Change, Condition, Removal, Tables
 
 # An attempt with such an outcome gives way only to another with the same.
 _LASTING = ("published", "promoted", "shadow")
-_PIECE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Plan:
         """Say whether replacing would take the place of newer scores."""
         return self.policy.mode == "replace" and bool(self._newer("scores", ["as_of"]))
 
-    def for_nodes(self, by_node: Mapping[str, pa.Table]) -> list[Change]:
+    def for_nodes(self, by_node: Mapping[str, Batched]) -> list[Change]:
         """Return the changes to the side tables and then the scores."""
         changes = {name: self._publish(name, by_node) for name in (*SIDE_TABLES, "scores") if name in by_node}
         if self.policy.retention and "scores" in changes:
@@ -76,7 +76,7 @@ class Plan:
         changes = [Change(self._name(name), [orphans], self._details(name, details.get(name))) for name in DETAILS]
         return [*changes, Change(self._name("runs"), gone, self._run(status))]
 
-    def _publish(self, name: str, by_node: Mapping[str, pa.Table]) -> Change:
+    def _publish(self, name: str, by_node: Mapping[str, Batched]) -> Change:
         rows, as_of = by_node[name], self.record.as_of
         if self.policy.mode == "run":
             removals = [Removal([self._job, Condition("as_of", "=", as_of)])]
@@ -85,13 +85,17 @@ class Plan:
         else:
             # Classes and reasons explain a score, so they come and go with it.
             owner = "scores" if name in ("classes", "reasons") and "scores" in by_node else name
-            spelt = {column.lower(): column for column in rows.column_names}
+            spelt = {column.lower(): column for column in rows.schema.names}
             key = [spelt[column.lower()] for column in self.policy.key if column.lower() in spelt]
             # The scores beside positions are of pairs, and positions are of the id, which comes first.
-            key = rows.column_names[:1] if name == "positions" else key
-            older = Removal([self._job, Condition("as_of", "<=", as_of)], by_node[owner].select(key))
-            removals, rows = [Removal(self._attempt), older], _without(rows, self._newer(owner, key))
-        return Change(self._name(name), removals, self._stamped(name, rows, {"scored_at": self._now}))
+            key = rows.schema.names[:1] if name == "positions" else key
+            older = Removal(
+                [self._job, Condition("as_of", "<=", as_of)], by_node[owner].map(lambda each: each.select(key))
+            )
+            removals = [Removal(self._attempt), older]
+            if newer := self._newer(owner, key):
+                rows = rows.keep(partial(_without, keys=newer))
+        return Change(self._name(name), removals, rows.map(partial(self._stamped, name, {"scored_at": self._now})))
 
     def _newer(self, name: str, columns: Sequence[str]) -> pa.Table | None:
         if self.tables.describe(self._name(name)) is None:
@@ -105,16 +109,16 @@ class Plan:
             cutoff: datetime = session.arrow("SELECT $moment - $retention::INTERVAL", values)[0][0].as_py()
         return cutoff.astimezone(UTC)
 
-    def _details(self, name: str, rows: pa.Table | None) -> pa.Table:
-        return self._stamped(name, pa.table({}) if rows is None else rows, {"kind": self.record.kind})
+    def _details(self, name: str, rows: pa.Table | None) -> Batched:
+        return Batched.of(self._stamped(name, {"kind": self.record.kind}, pa.table({}) if rows is None else rows))
 
-    def _run(self, status: str) -> pa.Table:
+    def _run(self, status: str) -> Batched:
         fields = vars(self.record)
         as_json = {key: json.dumps(value, allow_nan=False) for key, value in fields.items() if isinstance(value, dict)}
         more = {"output_table": self.tables.name, "recorded_at": self._now, "format_version": FORMAT_VERSION}
-        return pa.Table.from_pylist([fields | as_json | more | {"status": status}], self.schemas["runs"])
+        return Batched.of(pa.Table.from_pylist([fields | as_json | more | {"status": status}], self.schemas["runs"]))
 
-    def _stamped(self, name: str, rows: pa.Table, constants: Mapping[str, Any]) -> pa.Table:
+    def _stamped(self, name: str, constants: Mapping[str, Any], rows: pa.Table) -> pa.Table:
         """Return rows in their table's schema, with the run's columns filled in."""
         schema = self.schemas[name]
         constants = {column: getattr(self.record, column) for column in RUN_COLUMNS} | dict(constants)
@@ -124,7 +128,7 @@ class Plan:
             columns = [
                 rows[field.name].cast(field.type)
                 if field.name in rows.column_names
-                else _repeated(pa.scalar(constants.get(field.name), field.type), len(rows))
+                else pa.repeat(pa.scalar(constants.get(field.name), field.type), len(rows))
                 for field in schema
             ]
         except pa.ArrowException as error:
@@ -147,16 +151,8 @@ class Plan:
         return datetime.now(UTC)
 
 
-def _repeated(value: pa.Scalar, count: int) -> pa.ChunkedArray:
-    """The pieces share their memory. In one array, a long run_id on many rows would pass the limit of 2^31 bytes."""
-    piece = pa.repeat(value, min(count, _PIECE))
-    return pa.chunked_array([piece[: count - start] for start in range(0, max(count, 1), _PIECE)])
-
-
-def _without(rows: pa.Table, keys: pa.Table | None) -> pa.Table:
+def _without(rows: pa.Table, keys: pa.Table) -> pa.Table:
     """Leave out the rows that have one of these keys, which a store may have returned in wider types."""
-    if not keys:
-        return rows
     own = rows.select(keys.column_names)
     types = sql_types(own.schema)
     with scratch("output", own.nbytes + keys.nbytes) as session:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from kinscore.batched import Batched
 from kinscore.warehouse.catalog import Catalog
 from kinscore.warehouse.database import Database, check_writable
 from kinscore.warehouse.dialect import Dialect
@@ -81,8 +82,9 @@ class _Tables(SqlTables):
             self._session.run(sql)
         self._described[table] = Stored(table, self.types(schema))
 
-    def stage(self, table: str, rows: pa.Table, values: list[Any]) -> str:
-        self._session.register("kinscore_rows", rows)
+    def stage(self, table: str, rows: Batched, values: list[Any]) -> str:
+        # A transaction keeps each view that it replaces. A table would stay with it, and a spent reader holds nothing.
+        self._session.register("kinscore_rows", rows.reader())
         return "kinscore_rows"
 
     def commit(self) -> None:

@@ -49,7 +49,7 @@ class Session:
         """Return the SQL type of each column of a query, without running it."""
         return {name: kind for name, kind, *_ in self.run(f"DESCRIBE {sql}", values)}
 
-    def register(self, name: str, table: pa.Table) -> None:
+    def register(self, name: str, table: pa.Table | pa.RecordBatchReader) -> None:
         """Show an Arrow table to this connection alone, in place of any that had the name."""
         self.connection.register(name, table)
 

@@ -109,9 +109,10 @@ class Sink:
             plan = Plan(tables, schemas, self.policy, record)
             is_late = bool(by_node) and plan.is_superseded()
             outcome = "superseded" if is_late and status == "published" else status
-            rows = {} if is_late else {name: Batched.of(each).whole() for name, each in by_node.items()}
+            rows = {} if is_late else by_node
             revised = revise(Sink(Held(self.store.table, tables))) if revise and rows else {}
-            changes = plan.for_nodes({**rows, **revised}) + plan.for_records(outcome, details)
+            changes = plan.for_nodes({name: Batched.of(each) for name, each in {**rows, **revised}.items()})
+            changes += plan.for_records(outcome, details)
             tables.apply(changes)
             return Written(outcome, sum(len(change.rows or ()) for change in changes if change.table == tables.name))
 
@@ -280,10 +281,10 @@ def _erasures(tables: Tables, job_name: str, id_column: str, id: Any, *, of_pair
     return changes
 
 
-def _as_key(column: str, kind: str, id: Any) -> pa.Table:
+def _as_key(column: str, kind: str, id: Any) -> Batched:
     """Return an id in a column's type. A cast alone would round 7.5, and read 007 as 7."""
     with scratch("output", 0) as session:
         found = session.arrow(f"SELECT id, id::VARCHAR FROM (SELECT TRY_CAST($id AS {kind}) AS id)", {"id": str(id)})
     if not found[0][0].is_valid or (kind_of(kind) != "uuid" and found[1][0].as_py() != str(id)):
         raise JobError(f'The column "{column}" is {kind}, so it holds no id {str(id)!r}. Nothing was erased.')
-    return pa.table({column: found[0]})
+    return Batched.of(pa.table({column: found[0]}))

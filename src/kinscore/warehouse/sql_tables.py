@@ -1,11 +1,12 @@
 """Reading and changing result tables by SQL, in one transaction."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
 
+from kinscore.batched import Batched
 from kinscore.warehouse.dialect import Dialect
 from kinscore.warehouse.session import statement
 from kinscore.warehouse.store import Change, Removal, Stored, Tables, Where
@@ -33,7 +34,7 @@ class SqlTables(Tables):
         """Create a table, which ``describe`` then finds, and its schema if that is missing."""
 
     @abstractmethod
-    def stage(self, table: str, rows: pa.Table, values: list[Any]) -> str:
+    def stage(self, table: str, rows: Batched, values: list[Any]) -> str:
         """Return a clause to select rows from, which are meant for a table. It may add to its statement's values."""
 
     @abstractmethod
@@ -63,13 +64,17 @@ class SqlTables(Tables):
 
     def change(self, change: Change) -> int:
         removed = sum(self._remove(change.table, removal) for removal in change.removals)
-        if change.rows:
-            self.insert(change.table, change.rows)
+        for rows in self.portions(change.rows) if change.rows else ():
+            self.insert(change.table, rows)
         return removed
 
-    def insert(self, table: str, rows: pa.Table) -> None:
-        columns = ", ".join(self.column(table, name) for name in rows.column_names)
-        values, staged = ", ".join(map(self.dialect.quote, rows.column_names)), self.stage(table, rows, [])
+    def portions(self, rows: Batched) -> Iterable[Batched]:
+        """Split rows into what one statement takes."""
+        return map(Batched.of, rows)
+
+    def insert(self, table: str, rows: Batched) -> None:
+        columns = ", ".join(self.column(table, name) for name in rows.schema.names)
+        values, staged = ", ".join(map(self.dialect.quote, rows.schema.names)), self.stage(table, rows, [])
         self.execute(statement("results/insert", table=self.sql(table), columns=columns, values=values, rows=staged))
 
     def sql(self, table: str) -> str:
@@ -84,13 +89,16 @@ class SqlTables(Tables):
         return self.dialect.quote(self.stored(table).spelling(name) or name)
 
     def _remove(self, table: str, removal: Removal) -> int:
+        if removal.keys is None:
+            return self._delete(table, removal.where, None)
+        return sum(self._delete(table, removal.where, keys) for keys in self.portions(removal.keys) if keys)
+
+    def _delete(self, table: str, where: Where, keys: Batched | None) -> int:
         values: list[Any] = []
-        condition = self._condition(table, removal.where, values)
-        if (keys := removal.keys) is not None:
-            if not keys:
-                return 0
+        condition = self._condition(table, where, values)
+        if keys is not None:
             quote = self.dialect.quote
-            same = (f"incoming.{quote(name)} = held.{self.column(table, name)}" for name in keys.column_names)
+            same = (f"incoming.{quote(name)} = held.{self.column(table, name)}" for name in keys.schema.names)
             condition += (
                 f" AND EXISTS (SELECT 1 FROM {self.stage(table, keys, values)} AS incoming WHERE {' AND '.join(same)})"
             )

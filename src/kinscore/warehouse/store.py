@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
+from kinscore.batched import Batched
 from kinscore.errors import JobError, TransientError
 from kinscore.warehouse import column_types
 from kinscore.warehouse.session import sql_types
@@ -41,7 +42,7 @@ class Removal:
     """The rows that meet ``where`` and, if there are ``keys``, equal one of its rows in its columns (never NULL)."""
 
     where: Where
-    keys: pa.Table | None = None
+    keys: Batched | None = None
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Change:
 
     table: str
     removals: Sequence[Removal]
-    rows: pa.Table | None = None
+    rows: Batched | None = None
 
 
 @dataclass(frozen=True)

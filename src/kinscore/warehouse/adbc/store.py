@@ -2,13 +2,14 @@
 
 import re
 import secrets
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
+from kinscore.batched import Batched
 from kinscore.errors import JobError
 from kinscore.warehouse import column_types
 from kinscore.warehouse.adbc.backend import Backend
@@ -107,12 +108,17 @@ class AdbcTables(SqlTables):
                     self.stage(change.table, rows, [])
             self.link.begin()
 
-    def stage(self, table: str, rows: pa.Table, values: list[Any]) -> str:
+    def portions(self, rows: Batched) -> Iterable[Batched]:
+        """A staging table takes them all."""
+        return [rows]
+
+    def stage(self, table: str, rows: Batched, values: list[Any]) -> str:
         if id(rows) not in self._stages:
             name = self.dialect.fold(f"kinscore_stage_{secrets.token_hex(8)}")
-            columns = ", ".join(f"{self.dialect.quote(own)} {self._type(table, own)}" for own in rows.column_names)
+            columns = ", ".join(f"{self.dialect.quote(own)} {self._type(table, own)}" for own in rows.schema.names)
             self._stages[id(rows)], place = self.dialect.create_stage(self.link, self.namespace, name, columns)
-            self.link.append(name, self._carried(table, rows), **place)
+            for batch in rows:
+                self.link.append(name, self._carried(table, batch), **place)
         return self._stages[id(rows)]
 
     def change(self, change: Change) -> int:
@@ -170,14 +176,17 @@ class _PostgresTables(AdbcTables):
         if self.describe(table) is None:
             super().create(table, schema)
 
-    def insert(self, table: str, rows: pa.Table) -> None:
-        stored, carried = self.stored(table), self._carried(table, rows)
+    def portions(self, rows: Batched) -> Iterable[Batched]:
+        return SqlTables.portions(self, rows)
+
+    def insert(self, table: str, rows: Batched) -> None:
+        stored, carried = self.stored(table), self._carried(table, rows.whole())
         columns = [self.dialect.for_copy(own, self._type(table, name)) for name, own in _named(carried)]
         names = [stored.spelling(name) for name in carried.column_names]
         self.link.append(self.spelling(table), pa.table(columns, names), db_schema_name=self.namespace[0])
 
-    def stage(self, table: str, rows: pa.Table, values: list[Any]) -> str:
-        arrays, texts = [], converted(self.link.key, rows, dict.fromkeys(rows.column_names, "VARCHAR"))
+    def stage(self, table: str, rows: Batched, values: list[Any]) -> str:
+        arrays, texts = [], converted(self.link.key, rows.whole(), dict.fromkeys(rows.schema.names, "VARCHAR"))
         for name, text in _named(simplified(texts)):
             bound = self.dialect.parameter(values, pa.ListArray.from_arrays([0, len(text)], text.combine_chunks()))
             # A cast to a type with a length would cut longer text off.

@@ -11,6 +11,7 @@ import pyarrow as pa
 from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 
+from kinscore.batched import Batched
 from kinscore.errors import JobError
 from kinscore.warehouse.lakes.root import Root
 from kinscore.warehouse.lakes.store import FolderTables
@@ -55,7 +56,7 @@ class DeltaTables(FolderTables, LoggedTables):
     def scan(self, table: str, columns: Sequence[str], scopes: Sequence[Where]) -> Iterator[pa.Table]:
         return self._existing(table).scan(columns, scopes)
 
-    def create(self, table: str, rows: pa.Table) -> None:
+    def create(self, table: str, rows: Batched) -> None:
         """The log comes first, so that what a kill leaves is not taken for a folder of plain files."""
         url, options = _url(self.label(table)), self.root.delta_options()
         properties = _PROPERTIES | ({} if is_record(table) else _NO_IDS)
@@ -71,9 +72,9 @@ class DeltaTables(FolderTables, LoggedTables):
         if rows:
             self.overwrite(table, [], rows)
 
-    def overwrite(self, table: str, scopes: Sequence[Where], rows: pa.Table) -> None:
+    def overwrite(self, table: str, scopes: Sequence[Where], rows: Batched) -> None:
         with self._committing(table) as held:
-            write_deltalake(held, rows, mode="overwrite", predicate=_predicate(scopes))
+            write_deltalake(held, rows.reader(), mode="overwrite", predicate=_predicate(scopes))
 
     @contextmanager
     def _committing(self, table: str) -> Iterator[DeltaTable]:

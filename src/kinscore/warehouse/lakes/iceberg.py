@@ -13,6 +13,7 @@ from pyiceberg.catalog import Catalog, load_catalog
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.table import Table
 
+from kinscore.batched import Batched
 from kinscore.errors import JobError
 from kinscore.warehouse.connection import Connection
 from kinscore.warehouse.lakes.faults import lake_faults
@@ -137,7 +138,7 @@ class _Tables(LoggedTables):
     def scan(self, table: str, columns: Sequence[str], scopes: Sequence[Where]) -> Iterator[pa.Table]:
         return self._opened[table].scan(columns, scopes)
 
-    def create(self, table: str, rows: pa.Table) -> None:
+    def create(self, table: str, rows: Batched) -> None:
         if not self._catalog.namespace_exists(self._namespace):
             try:
                 self._catalog.create_namespace(self._namespace)
@@ -151,13 +152,16 @@ class _Tables(LoggedTables):
             self._catalog.create_table_transaction(identifier, rows.schema, properties=_PROPERTIES) as transaction,
         ):
             if rows:
-                transaction.append(rows)
+                transaction.append(rows.reader())
 
-    def overwrite(self, table: str, scopes: Sequence[Where], rows: pa.Table) -> None:
+    def overwrite(self, table: str, scopes: Sequence[Where], rows: Batched) -> None:
         held = self._opened[table].table
         with self._committing(table), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Delete operation did not match")
-            held.overwrite(rows, _predicate(scopes))
+            # PyIceberg streams only into a table without partitions.
+            held.overwrite(
+                rows.reader() if rows and held.spec().is_unpartitioned() else rows.whole(), _predicate(scopes)
+            )
             keep = int(held.properties.get(_SNAPSHOTS, 0))
             snapshots = sorted(held.snapshots(), key=lambda each: each.sequence_number or 0)
             if 0 < 2 * keep < len(snapshots):

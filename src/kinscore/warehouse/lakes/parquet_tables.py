@@ -10,14 +10,16 @@ A file under any other name may hold any rows.
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import reduce
+from functools import partial, reduce
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kinscore.batched import BATCH_ROWS, Batched
 from kinscore.errors import JobError
 from kinscore.warehouse.lakes.root import Entry, Root
 from kinscore.warehouse.lakes.rows import columns_of, meets, removed
@@ -84,7 +86,7 @@ class ParquetTables(FolderTables):
             gone += self._rewrite(change, name, None) if name != target else 0
         return gone
 
-    def _rewrite(self, change: Change, name: str, added: pa.Table | None) -> int:
+    def _rewrite(self, change: Change, name: str, added: Batched | None) -> int:
         table, files = change.table, self._files(change.table)
         parts, gone = [] if added is None else [added], 0
         if name in files:
@@ -92,21 +94,39 @@ class ParquetTables(FolderTables):
             gone = int(marks.sum())
             if not gone and added is None:
                 return 0
-            parts[:0] = [] if marks.all() else [self._read(table, name, None).filter(~marks)]
+            parts[:0] = [] if marks.all() else [self._marked(table, name, ~marks)]
         if parts:
-            self._put(table, name, pa.concat_tables(parts))
+            self._put(table, name, Batched.chain(parts))
             return gone
         if len(files) == 1:
-            self._put(table, f"{self.folder(table)}/{_EMPTY}", pa.Table.from_batches([], self.existing(table)))
+            self._put(table, f"{self.folder(table)}/{_EMPTY}", Batched(self.existing(table), 0, list))
         self.root.delete(name, files.pop(name))
         return gone
 
-    def _put(self, table: str, name: str, rows: pa.Table) -> None:
-        content, files = pa.BufferOutputStream(), self._files(table)
-        pq.write_table(rows, content)
-        files[name] = self.root.put(name, content.getvalue(), files.get(name))
+    def _put(self, table: str, name: str, rows: Batched) -> None:
+        files = self._files(table)
+        files[name] = self.root.put(name, partial(_write, rows), files.get(name))
 
     def _read(self, table: str, name: str, columns: Sequence[str] | None) -> pa.Table:
+        schema = self.existing(table)
+        names = schema.names if columns is None else columns
+        with self._opened(table, name) as file:
+            return file.read(names).select(names).cast(pa.schema([schema.field(each) for each in names]))
+
+    def _marked(self, table: str, name: str, marks: np.ndarray) -> Batched:
+        schema = self.existing(table)
+
+        def parts() -> Iterator[pa.Table]:
+            with self._opened(table, name) as file:
+                start = 0
+                for batch in file.iter_batches(BATCH_ROWS):
+                    yield pa.table(batch).select(schema.names).cast(schema).filter(marks[start : start + len(batch)])
+                    start += len(batch)
+
+        return Batched(schema, int(marks.sum()), parts)
+
+    @contextmanager
+    def _opened(self, table: str, name: str) -> Iterator[pq.ParquetFile]:
         schema = self.existing(table)
         with self.root.open(name, self._files(table)[name]) as stream:
             file = self._parsed(name, stream)
@@ -116,8 +136,7 @@ class ParquetTables(FolderTables):
                     f"output: {self.root.location}/{name} differs from other files of its table in the columns "
                     f"{', '.join(odd)}. Give them all the same columns, or name another output.table."
                 )
-            names = schema.names if columns is None else columns
-            return file.read(names).select(names).cast(pa.schema([schema.field(each) for each in names]))
+            yield file
 
     def _parsed(self, name: str, stream: object) -> pq.ParquetFile:
         try:
@@ -142,6 +161,12 @@ class ParquetTables(FolderTables):
         """Return the files whose names do not rule out every scope."""
         names = sorted(self._files(table))
         return [name for name in names if any(all(_may_hold(name, each) for each in where) for where in scopes)]
+
+
+def _write(rows: Batched, stream: IO[bytes]) -> None:
+    with pq.ParquetWriter(stream, rows.schema) as writer:
+        for batch in rows:
+            writer.write_table(batch)
 
 
 def _job_key(job: str) -> str:

@@ -2,9 +2,11 @@
 
 import fcntl
 import os
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -15,6 +17,9 @@ from kinscore.warehouse.database import check_writable, wait_for
 from kinscore.warehouse.lakes.s3 import Access, fsspec_options
 from kinscore.warehouse.locations import is_s3
 from kinscore.warehouse.store import ConflictError
+
+# A larger file goes to S3 in parts of this size, of which it takes 10,000.
+_PART_BYTES = 64 << 20
 
 
 class Entry(NamedTuple):
@@ -40,8 +45,8 @@ class Root(ABC):
     def open(self, name: str, entry: Entry) -> IO[bytes]: ...
 
     @abstractmethod
-    def put(self, name: str, content: pa.Buffer, old: Entry | None) -> Entry:
-        """Show a whole file at once, in place of the ``old`` one."""
+    def put(self, name: str, write: Callable[[IO[bytes]], None], old: Entry | None) -> Entry:
+        """Show at once all that ``write`` puts in a stream, in place of the ``old`` one."""
 
     @abstractmethod
     def delete(self, name: str, old: Entry) -> None: ...
@@ -84,11 +89,11 @@ class _Disk(Root):
         stream: IO[bytes] = pa.OSFile(str(self._path / name))
         return stream
 
-    def put(self, name: str, content: pa.Buffer, old: Entry | None) -> Entry:
+    def put(self, name: str, write: Callable[[IO[bytes]], None], old: Entry | None) -> Entry:
         path = self._path / name
         try:
             with self._draft.open("wb") as stream:
-                stream.write(content)
+                write(stream)
                 stream.flush()
                 os.fsync(stream.fileno())
             path.parent.mkdir(exist_ok=True)
@@ -98,7 +103,7 @@ class _Disk(Root):
         # After a power cut too, the run's row must not be there without its scores.
         for folder in path.parent, self._path:
             _sync(folder)
-        return Entry(len(content))
+        return Entry(path.stat().st_size)
 
     def delete(self, name: str, old: Entry) -> None:
         (self._path / name).unlink()
@@ -158,8 +163,31 @@ class _Bucket(Root):
         stream: IO[bytes] = pa.BufferReader(store.cat_file(path)) if is_small else store.open(path, cache_type="none")
         return stream
 
-    def put(self, name: str, content: pa.Buffer, old: Entry | None) -> Entry:
-        return Entry(len(content), self._change("put_object", name, old, Body=content.to_pybytes())["ETag"])
+    def put(self, name: str, write: Callable[[IO[bytes]], None], old: Entry | None) -> Entry:
+        with tempfile.SpooledTemporaryFile(_PART_BYTES) as draft:
+            write(draft)
+            size = draft.tell()
+            draft.seek(0)
+            if size > _PART_BYTES:
+                return Entry(size, self._put_in_parts(name, draft, old)["ETag"])
+            return Entry(size, self._change("put_object", name, old, Body=draft.read())["ETag"])
+
+    def _put_in_parts(self, name: str, draft: IO[bytes], old: Entry | None) -> Any:
+        call = partial(self._store.call_s3, Bucket=self._bucket, Key=self._prefix + name)
+        upload = call("create_multipart_upload")["UploadId"]
+        try:
+            parts = [
+                {"PartNumber": at, "ETag": call("upload_part", UploadId=upload, PartNumber=at, Body=part)["ETag"]}
+                for at, part in enumerate(iter(partial(draft.read, _PART_BYTES), b""), 1)
+            ]
+            return self._change(
+                "complete_multipart_upload", name, old, UploadId=upload, MultipartUpload={"Parts": parts}
+            )
+        except BaseException:
+            # The fault that broke the upload is the one to report.
+            with suppress(OSError):
+                call("abort_multipart_upload", UploadId=upload)
+            raise
 
     def delete(self, name: str, old: Entry) -> None:
         self._change("delete_object", name, old)

@@ -23,13 +23,13 @@ def removed(rows: pa.Table, removals: Sequence[Removal]) -> np.ndarray:
     marks = np.zeros(len(rows), bool)
     for removal in removals:
         found = meets(rows, removal.where)
-        marks |= found & _has_key(rows, removal.keys) if removal.keys is not None and found.any() else found
+        marks |= found & _has_key(rows, removal.keys.whole()) if removal.keys is not None and found.any() else found
     return marks
 
 
 def columns_of(removals: Sequence[Removal]) -> list[str]:
     names = [each.column for removal in removals for each in removal.where]
-    names += [name for removal in removals if removal.keys is not None for name in removal.keys.column_names]
+    names += [name for removal in removals if removal.keys is not None for name in removal.keys.schema.names]
     return list(dict.fromkeys(names))
 
 

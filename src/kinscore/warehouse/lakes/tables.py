@@ -5,13 +5,16 @@ of them. So a write touches no more rows after a year than after a month.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import ClassVar
 
 import pyarrow as pa
 
+from kinscore.batched import Batched
 from kinscore.warehouse.lakes.rows import columns_of, removed
 from kinscore.warehouse.lakes.types import Format, converted, stored_schema
 from kinscore.warehouse.names import RECORD_PREFIX
@@ -87,14 +90,17 @@ class LakeTables(Tables):
         return self.collect(table, list(dict.fromkeys(own)), [_in(schema, where)]).select(own).rename_columns(columns)
 
     def apply(self, changes: Sequence[Change]) -> list[int]:
-        # Whatever cannot be converted or placed is found before the first commit.
+        # Whatever cannot be read, converted or placed is found before the first commit.
         ready = [(change, self.unit(change)) for change in map(self._conformed, changes)]
+        for change, _ in ready:
+            deque(change.rows or (), maxlen=0)
         return [self.commit(change, unit) for change, unit in ready]
 
     def unit(self, change: Change) -> Unit | None:
         if not change.rows:
             return None
-        job, as_of = (change.rows[spelt(name, change.rows.column_names)][0].as_py() for name in ("job", "as_of"))
+        first = next(iter(change.rows))
+        job, as_of = (first[spelt(name, first.column_names)][0].as_py() for name in ("job", "as_of"))
         if is_record(change.table):
             return Unit(job, *month_of(as_of))
         return Unit(job, as_of, as_of) if self.history else Unit(job)
@@ -114,26 +120,31 @@ class LakeTables(Tables):
         schema = self.schema(change.table)
         if schema is None:
             assert change.rows is not None
-            return Change(change.table, [], _filled(change.rows, stored_schema(self.form, change.rows.schema)))
+            return Change(
+                change.table, [], change.rows.map(partial(_filled, stored_schema(self.form, change.rows.schema)))
+            )
         removals = [
-            Removal(_in(schema, each.where), None if each.keys is None else pa.table(_columns(each.keys, schema)))
+            Removal(_in(schema, each.where), None if each.keys is None else each.keys.map(partial(_cast, schema)))
             for each in change.removals
         ]
-        return Change(change.table, removals, None if change.rows is None else _filled(change.rows, schema))
+        return Change(
+            change.table, removals, None if change.rows is None else change.rows.map(partial(_filled, schema))
+        )
 
 
 class LoggedTables(LakeTables):
     """A format with a log of its own, which replaces the rows that meet a condition in one commit."""
 
     @abstractmethod
-    def create(self, table: str, rows: pa.Table) -> None: ...
+    def create(self, table: str, rows: Batched) -> None: ...
 
     @abstractmethod
-    def overwrite(self, table: str, scopes: Sequence[Where], rows: pa.Table) -> None:
+    def overwrite(self, table: str, scopes: Sequence[Where], rows: Batched) -> None:
         """Put the rows in place of all that are in any of the scopes."""
 
     def commit(self, change: Change, unit: Unit | None) -> int:
         if self.schema(change.table) is None:
+            assert change.rows is not None
             self.create(change.table, change.rows)
             return 0
         is_erasure = change.rows is None and any(each.keys is not None for each in change.removals)
@@ -158,7 +169,7 @@ class LoggedTables(LakeTables):
             return 0
         held = self.collect(table, schema.names, scopes if stay else [])
         kept = held.filter(~removed(held, removals))
-        self.overwrite(table, scopes, pa.concat_tables([kept, change.rows]) if change.rows else kept)
+        self.overwrite(table, scopes, Batched.chain([kept, change.rows] if change.rows else [kept]))
         return gone
 
     def _count(self, table: str, scopes: Sequence[Where], removals: Sequence[Removal]) -> tuple[int, bool]:
@@ -185,13 +196,15 @@ def _in(schema: pa.Schema, where: Where) -> Where:
     return [each._replace(column=spelt(each.column, schema.names)) for each in where]
 
 
-def _columns(rows: pa.Table, schema: pa.Schema) -> Mapping[str, pa.ChunkedArray]:
+def _cast(schema: pa.Schema, rows: pa.Table) -> pa.Table:
     fields = {name: schema.field(spelt(name, schema.names)) for name in rows.column_names}
-    return {field.name: converted(name, rows[name], field.type) for name, field in fields.items()}
+    return pa.table({field.name: converted(name, rows[name], field.type) for name, field in fields.items()})
 
 
-def _filled(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+def _filled(schema: pa.Schema, rows: pa.Table) -> pa.Table:
     """Columns that were added to the table stay NULL."""
-    given = _columns(rows, schema)
-    columns = [given[each.name] if each.name in given else pa.nulls(len(rows), each.type) for each in schema]
+    given = _cast(schema, rows)
+    columns = [
+        given[each.name] if each.name in given.column_names else pa.nulls(len(rows), each.type) for each in schema
+    ]
     return pa.table(columns, schema=schema)
