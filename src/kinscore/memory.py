@@ -1,12 +1,55 @@
-"""Handing freed memory back to the system between the heavy steps of a large job."""
+"""How much memory this process may use, and handing what it has freed back to the system."""
 
 import ctypes
 import gc
 import platform
+import resource
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
+import psutil
 import pyarrow as pa
 
 _LARGE = 500_000
+# By the controller that /proc/self/cgroup names: its folder, and the file of the limit. Version 2 names none.
+_CGROUPS = {"": ("sys/fs/cgroup", "memory.max"), "memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes")}
+
+
+class Allowance(NamedTuple):
+    """Bytes that a process may hold in all, and what sets that limit."""
+
+    size: int
+    source: str
+
+
+def allowance(root: Path = Path("/")) -> Allowance:
+    """Return the tightest limit. What other processes hold is left out, as it will have changed within minutes."""
+    limits = [Allowance(psutil.virtual_memory().total + psutil.swap_memory().total, "this machine has")]
+    limits += [Allowance(size, "this container's limit is") for size in _cgroup_limits(root)]
+    if (space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        # Libraries and threads' stacks take addresses that they never fill.
+        held = psutil.Process().memory_info()
+        limits.append(Allowance(space - held.vms + held.rss, "the limit on address space (ulimit -v) leaves"))
+    return min(limits)
+
+
+def free_memory() -> int:
+    return allowance().size - int(psutil.Process().memory_info().rss)
+
+
+def _cgroup_limits(root: Path) -> Iterator[int]:
+    """A limit may be on any group above the process's own, as a pod's is. A container sees only some of them."""
+    membership = root / "proc/self/cgroup"
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        own = PurePosixPath(path.lstrip("/"))
+        for folder, file in (_CGROUPS[name] for name in controllers.split(",") if name in _CGROUPS):
+            for group in own, *own.parents:
+                # "max" means no limit.
+                with suppress(OSError, ValueError):
+                    yield int((root / folder / group / file).read_text())
 
 
 def release_memory(nodes: int) -> None:

@@ -42,6 +42,11 @@ BAD_FILES = {
     "1 MiB": "#" * (2**20 + 1),
     "100,000 values": BOMB,
     "aliases": "a: &a [*a]",
+    "line 16: the job is over": "a0: &a0 {k: v}\n"
+    + "".join(f"a{at + 1}: &a{at + 1} {{<<: [*a{at}, *a{at}]}}\n" for at in range(60)),
+    "10,000,000 characters": f"a: &a {'x' * 10_000}\nb: [{'*a, ' * 1000}]",
+    "32 levels": "a: " + "[" * 100_000,
+    "levels of nesting": f"a: &a {'[' * 20}{']' * 20}\nb: {'[' * 20}*a{']' * 20}",
 }
 
 

@@ -43,8 +43,12 @@ class Database:
 
     @contextmanager
     def open(self, *, read_only: bool) -> Iterator[Session]:
-        with _TURN, session_on(wait_for(self.key, self, partial(self._try_to_open, read_only)), self.key) as session:
-            yield session
+        extra = self.connection.extra if self.connection else {}
+        given = [name.lower() for name, value in {**extra, **(extra.get("settings") or {})}.items() if value is not None]
+        with _TURN:
+            connection = wait_for(self.key, self, partial(self._try_to_open, read_only))
+            with session_on(connection, self.key, given) as session:
+                yield session
 
     def __str__(self) -> str:
         return self.path or f"the database of {self.connection}"

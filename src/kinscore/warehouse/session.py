@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from kinscore.stopping import cancelled_by
 from kinscore.warehouse.faults import translated
+from kinscore.warehouse.spilling import hold_to_memory, spilling
 
 NO_DOWNLOADS: dict[str, Any] = {"autoinstall_known_extensions": False, "allow_community_extensions": False}
 # Larger work gets a database of its own, whose memory is given back when it closes.
@@ -61,9 +62,12 @@ class Session:
 
 
 @contextmanager
-def session_on(connection: duckdb.DuckDBPyConnection, key: str) -> Iterator[Session]:
-    """Set a connection up, and close it whatever happens. That rolls back an open transaction and frees the file."""
-    with translated(key), connection, cancelled_by(connection.interrupt):
+def session_on(connection: duckdb.DuckDBPyConnection, key: str, given: Collection[str] = (), *, spills: bool = True) -> Iterator[Session]:
+    """Set a connection up, and close it whatever happens. That rolls back an open transaction and frees the file.
+
+    :param given: the names of the settings that the user has made.
+    """
+    with translated(key), spilling(connection, given) if spills else connection, cancelled_by(connection.interrupt):
         connection.execute(statement("session"))
         yield Session(connection)
 
@@ -76,7 +80,8 @@ def scratch(key: str, size: float = math.inf) -> Iterator[Session]:
     """
     shared = _shared() if size <= _SMALL else None
     try:
-        with session_on(duckdb.connect(config=NO_DOWNLOADS) if shared is None else shared.cursor(), key) as session:
+        connection = duckdb.connect(config=NO_DOWNLOADS) if shared is None else shared.cursor()
+        with session_on(connection, key, spills=shared is None) as session:
             yield session
     except BaseException:
         # Some of DuckDB's errors leave a database unusable.
@@ -87,7 +92,9 @@ def scratch(key: str, size: float = math.inf) -> Iterator[Session]:
 @cache
 def _shared() -> duckdb.DuckDBPyConnection:
     # A file may be rewritten within the resolution of its time stamp.
-    return duckdb.connect(config=NO_DOWNLOADS | {"enable_external_file_cache": False})
+    connection = duckdb.connect(config=NO_DOWNLOADS | {"enable_external_file_cache": False, "temp_directory": ""})
+    hold_to_memory(connection)
+    return connection
 
 
 # Its threads would not survive.
