@@ -1,19 +1,22 @@
 """The library: the same steps that a job runs, on a dataset in memory."""
 
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from typing import Any, overload
 
 from kinscore import artifacts
 from kinscore.api.links import FitOfLinks, SavedLinkModel
 from kinscore.api.nodes import ByTarget, Fit, Fits, SavedModel, SavedModels
-from kinscore.data import Dataset, LinkData
+from kinscore.data import Dataset, LinkData, Segments
+from kinscore.data.part_work import over_parts, sifted, spared
 from kinscore.data.targets import Targets, check_labels, one_target
 from kinscore.errors import DataError, JobError
 from kinscore.job import ModelSpec, parse_model, parse_select, parse_validation
 from kinscore.validation import Assessment, Scorer, Settings, Trainer
 from kinscore.validation.links import LinkAssessment, LinkScorer, LinkTrainer
 from kinscore.validation.scorers import Scorers, check_current
+from kinscore.validation.segments import check_folds, fit_for
 
 
 @overload
@@ -36,13 +39,19 @@ def fit(
     data = data if isinstance(data, Targets) else one_target(data)
     if spec.task == "links":
         raise JobError(f'model: {spec.name} predicts links. Load the data with task="links", and no target.')
+    if isinstance(data, Segments):
+        data = fit_for(data, partial(check_folds, settings=settings))
     check_labels(data)
     check_current(data, settings)
-    if isinstance(data, Targets):
-        return Fits(
-            {name: Fit(Trainer(each, spec.name, spec.options, settings)) for name, each in data.datasets.items()}
-        )
-    return Fit(Trainer(data, spec.name, spec.options, settings))
+
+    def fitted(each: Dataset) -> Fit:
+        return Fit(Trainer(each, spec.name, spec.options, settings))
+
+    if not isinstance(data, Targets):
+        return fitted(data)
+    datasets = data.datasets
+    fits, failed = sifted(over_parts(datasets, lambda name: spared(name, partial(fitted, datasets[name]))))
+    return Fits(fits, data.without(failed).withheld if isinstance(data, Segments) else {})
 
 
 @overload
@@ -59,7 +68,7 @@ def validate(
     if isinstance(fitted, FitOfLinks):
         return fitted._assessment
     if isinstance(fitted, Fits):
-        return ByTarget({name: Assessment(each.metrics, each.coefficients) for name, each in fitted._results.items()})
+        return ByTarget(fitted._each(lambda each: Assessment(each.metrics, each.coefficients)), fitted.withheld)
     return Assessment(fitted.metrics, fitted.coefficients)
 
 

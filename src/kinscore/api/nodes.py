@@ -1,7 +1,7 @@
 """The library's fits and saved models of a target on the nodes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from os import PathLike
 from typing import Any, Generic, TypeVar
@@ -11,7 +11,10 @@ import pyarrow as pa
 from kinscore import artifacts
 from kinscore.api.estimates import HasEstimates
 from kinscore.data import Dataset
-from kinscore.data.targets import Targets, one_target, stacked
+from kinscore.data.part_work import over_parts
+from kinscore.data.parts import segments_of, stacked
+from kinscore.data.segments import nested, pick
+from kinscore.data.targets import Targets, one_target
 from kinscore.models.contract import Term
 from kinscore.reason_limits import NEIGHBOURS
 from kinscore.resampling import Bootstrap
@@ -21,7 +24,7 @@ from kinscore.validation.assessment import metric_table
 from kinscore.validation.coefficients import coefficient_table
 from kinscore.validation.ranking import ranking_table
 from kinscore.validation.scorer import Scoring
-from kinscore.validation.scorers import Scorers, ScoresTargets, Scorings, check_targets, model_of
+from kinscore.validation.scorers import Scorers, ScoresTargets, Scorings, model_of, to_score
 from kinscore.validation.training import published
 
 
@@ -99,24 +102,35 @@ class Fit(HasEstimates, ReadsTree):
 
 
 _Result = TypeVar("_Result", Fit, Assessment)
+T = TypeVar("T")
 
 
 class ByTarget(Generic[_Result]):
-    """The results for several targets. ``result["price"]`` is one of them, and the tables hold them all."""
+    """The results for several targets or segments. ``result["price"]`` is one of them, and the tables hold them all.
 
-    def __init__(self, results: dict[str, _Result]) -> None:
+    :param withheld: by segment, why it could not be fitted.
+    """
+
+    def __init__(self, results: dict[str, _Result], withheld: Mapping[str, str]) -> None:
         self._results: dict[str, _Result] = results
+        self.withheld = dict(withheld)
 
-    def __getitem__(self, target: str) -> _Result:
-        return self._results[target]
+    def __getitem__(self, name: Any) -> Any:
+        if not segments_of(self._results):
+            return self._results[name]
+        own = pick(self._results, name)
+        return type(self)(own, {}) if len(own) > 1 else next(iter(own.values()))
+
+    def _each(self, make: Callable[[_Result], T]) -> dict[str, T]:
+        return {name: make(each) for name, each in self._results.items()}
 
     @property
     def coefficients(self) -> pa.Table:
-        return stacked({name: each.coefficients for name, each in self._results.items()})
+        return stacked(self._each(lambda each: each.coefficients))
 
     @property
     def metrics(self) -> pa.Table:
-        return stacked({name: each.metrics for name, each in self._results.items()})
+        return stacked(self._each(lambda each: each.metrics))
 
 
 class ReadsTrees(ABC):
@@ -129,9 +143,9 @@ class ReadsTrees(ABC):
     def rules(self) -> pa.Table:
         return stacked({name: each.rules for name, each in self._by_target().items()})
 
-    def sql(self, dialect: str = "duckdb", column: str | None = None, **options: Any) -> dict[str, str]:
-        """Return an expression for each target."""
-        return {name: each.sql(dialect, column, **options) for name, each in self._by_target().items()}
+    def sql(self, dialect: str = "duckdb", column: str | None = None, **options: Any) -> dict[str, Any]:
+        """Return an expression for each target or segment."""
+        return nested({name: each.sql(dialect, column, **options) for name, each in self._by_target().items()})
 
 
 class Fits(ByTarget[Fit], ScoresTargets, ReadsTrees):
@@ -139,11 +153,15 @@ class Fits(ByTarget[Fit], ScoresTargets, ReadsTrees):
         return self._results
 
     def scoring(self, data: Targets) -> Scorings:
-        check_targets(data, list(self._results))
-        return Scorings({name: each._scoring(data[name]) for name, each in self._results.items()})
+        datasets = to_score(data, self._results)
+        return Scorings(over_parts(datasets, lambda name: self._results[name]._scoring(datasets[name])))
+
+    def _each(self, make: Callable[[Fit], T]) -> dict[str, T]:
+        datasets = {name: each._trainer.data for name, each in self._results.items()}
+        return over_parts(datasets, lambda name: make(self._results[name]))
 
     def save(self, folder: str | PathLike[str]) -> None:
-        artifacts.save(model_of({name: each._trainer.training for name, each in self._results.items()}), folder)
+        artifacts.save(model_of(self._each(lambda each: each._trainer.training)), folder)
 
 
 class SavedModel(Scorer, ReadsTree):
@@ -152,10 +170,11 @@ class SavedModel(Scorer, ReadsTree):
 
 
 class SavedModels(Scorers, ReadsTrees):
-    """``model["price"]`` is the model of one target."""
+    """``model["price"]`` is the model of one target, and ``model["DE"]`` that of one segment."""
 
-    def __getitem__(self, target: str) -> SavedModel:
-        return SavedModel(**vars(self.scorers[target]))
+    def __getitem__(self, name: Any) -> Any:
+        own = pick(self.scorers, name) if segments_of(self.scorers) else {name: self.scorers[name]}
+        return SavedModels(own) if len(own) > 1 else SavedModel(**vars(next(iter(own.values()))))
 
     def _by_target(self) -> Mapping[str, ReadsTree]:
-        return {name: self[name] for name in self.scorers}
+        return {name: SavedModel(**vars(each)) for name, each in self.scorers.items()}

@@ -6,6 +6,7 @@ from kinscore.data.link_data import LinkData
 from kinscore.data.multilabel import MultiLabel
 from kinscore.data.plain_tasks import Classification, Regression
 from kinscore.data.positive_only import PositiveOnly
+from kinscore.data.segments import Segments
 from kinscore.data.targets import Targets
 from kinscore.data.task import Task
 from kinscore.data.timeline import Timeline
@@ -18,6 +19,7 @@ __all__ = [
     "MultiLabel",
     "PositiveOnly",
     "Regression",
+    "Segments",
     "Targets",
     "Task",
     "Timeline",

@@ -1,6 +1,6 @@
-"""Several targets of one job: a dataset for each, and their results in one table."""
+"""Several targets of one job, with a dataset for each."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 from kinscore.data.companions import Companion
 from kinscore.data.dataset import Dataset
 from kinscore.data.link_data import LinkData
+from kinscore.data.parts import Part
 from kinscore.errors import DataError, JobError
 from kinscore.graph import Relation
 from kinscore.seeds import generator
@@ -87,7 +88,9 @@ def _accompanied(data: Dataset, datasets: Sequence[Dataset]) -> Dataset:
 def one_target(data: object) -> Dataset:
     """Check the ``data`` that a user gave to something that takes a single target."""
     if isinstance(data, Targets):
-        raise JobError(f'data: this takes one target. Choose it, as in data["{next(iter(data.datasets))}"].')
+        segment, target = Part.named(next(iter(data.datasets)))
+        what, example = ("target", target) if segment is None else ("segment", segment)
+        raise JobError(f'data: this takes one {what}. Choose it, as in data["{example}"].')
     if isinstance(data, LinkData):
         raise JobError('data: this takes a target on the nodes. Load it with one, in place of task="links".')
     if not isinstance(data, Dataset):
@@ -103,30 +106,5 @@ def check_labels(data: Dataset | Targets) -> None:
 
 
 def each_target(data: Dataset | Targets) -> dict[str, Dataset]:
+    """Return a dataset by the name of each part, which with segments is each target of each segment."""
     return data.datasets if isinstance(data, Targets) else {data.task.target: data}
-
-
-def per_target(data: Dataset | Targets, make: Callable[[Dataset], pa.Table]) -> pa.Table:
-    return stacked({name: make(each) for name, each in each_target(data).items()})
-
-
-def stacked(tables: Mapping[str, pa.Table], targets: int | None = None) -> pa.Table:
-    """Return the only target's table as it is, or several one below another, with a first column ``target``.
-
-    A column is NULL for the targets that lack it, and is text if its type differs among them.
-
-    :param targets: how many there are, if some have no table.
-    """
-    if (targets or len(tables)) == 1:
-        return next(iter(tables.values()))
-    types: dict[str, pa.DataType] = {}
-    for field in (field for table in tables.values() for field in table.schema):
-        types[field.name] = field.type if types.get(field.name, field.type) == field.type else pa.string()
-    parts = []
-    for target, table in tables.items():
-        columns = [
-            table[name].cast(kind) if name in table.column_names else pa.nulls(len(table), kind)
-            for name, kind in types.items()
-        ]
-        parts.append(pa.table([pa.repeat(target, len(table)), *columns], names=["target", *types]))
-    return pa.concat_tables(parts)

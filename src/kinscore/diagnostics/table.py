@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Classification, Dataset, LinkData, Regression
-from kinscore.data.targets import Targets, check_labels, per_target
+from kinscore.data import Classification, Dataset, LinkData, Regression, Segments
+from kinscore.data.part_work import per_target
+from kinscore.data.targets import Targets, check_labels
 from kinscore.diagnostics import likelihood, panel, verdict
 from kinscore.diagnostics.autocorrelation import Observed
 from kinscore.diagnostics.inputs import check_permutations
@@ -24,6 +25,7 @@ from kinscore.linalg.threads import own_threads
 from kinscore.models import MODELS, build_model
 from kinscore.models.linear import FittedLinear
 from kinscore.records import to_table
+from kinscore.validation.segments import fit_for
 from kinscore.validation.settings import LINEAR
 
 DIAGNOSTICS = pa.schema(
@@ -45,6 +47,8 @@ def diagnose(
     """
     if isinstance(data, LinkData):
         return diagnose_links(data, seed)
+    if isinstance(data, Segments):
+        data = fit_for(data, check_labels)
     check_labels(data)
     check_permutations(permutations)
     if isinstance(data, Targets):

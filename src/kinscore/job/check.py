@@ -11,7 +11,7 @@ class DiagnosticCheck(Section):
     """Every row that matches must be within the limits.
 
     :param variable: by default the target, if the statistic has rows for it, and else every variable.
-    :param relation: by default each, and likewise ``target`` in a job that has several.
+    :param relation: by default each, and likewise ``target`` and ``segment`` in a job that has several.
     :param hop: of the correlogram. Rows that have none count as 1.
     :param undefined: what a row whose figure is NULL does.
     """
@@ -20,6 +20,7 @@ class DiagnosticCheck(Section):
     variable: Text | None = None
     relation: Text | None = None
     target: Text | None = None
+    segment: Text | None = None
     hop: Integer = 1
     column: Literal["value", "p_value"] = "value"
     at_least: Number | None = None

@@ -96,6 +96,7 @@ class Gate(Section):
     """:param trusted: the features that may predict the target almost perfectly.
     :param require: limits that must hold besides the standard checks.
     :param worse_by: the share by which a new model's loss may exceed the promoted model's.
+    :param max_withheld: with segments, the share of the rows that those which fail must stay under, or all are refused.
     :param drift: limits that refuse a run that only scores.
     :param otherwise: whether a refusal fails the run or only skips its write. By default it fails, but for a
         training run whose job has a promoted model.
@@ -104,5 +105,6 @@ class Gate(Section):
     trusted: tuple[Text, ...] = ()
     require: tuple[Requirement, ...] = ()
     worse_by: _Limit = 0.05
+    max_withheld: Annotated[Number, Field(ge=0, le=1)] = 0.2
     drift: OrOff[Drift] = False
     otherwise: Action | None = None

@@ -113,6 +113,11 @@ class Job(DataSpec):
         for role, column in keys.items():
             if first_repeat([*taken, column]):
                 raise ValueError(f'nodes.{role}: the scores have their own column "{column}". Rename it in the source')
+        if name := first_repeat([*taken, *self.segment_columns]):
+            raise ValueError(f'partition_by: the scores have their own column "{name}". Rename it in the source')
+        has_sides = self.partition_by and (self.output.local or self.output.classes or self.output.reasons)
+        if has_sides and first_repeat([*keys.values(), "segment"]):
+            raise ValueError('nodes: the side tables have their own column "segment". Rename it in the source')
         own = LINK_COLUMNS if self.is_links else [*taken, *keys.values()]
         if name := first_repeat([*own, *self.output.keep]):
             raise ValueError(f'output.keep: the scores already have a column "{name}". Remove it, or rename it')

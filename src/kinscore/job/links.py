@@ -25,6 +25,7 @@ _DERIVED = "Put that relation under relations, where it is a covariate"
 _DATA_KEYS = {
     "target": "The edges are what it predicts. Remove it",
     **dict.fromkeys(("hierarchy", "horizon", "ahead", "labels", "prior", "positive", "transform"), "Remove it"),
+    "partition_by": "Write a job for each segment, and filter its edges in their source query",
     "train": "Filter the edges in their source query",
     "nodes.time": "Give a row for each node, and date the links with edges.time",
     "nodes.known_at": "Date the links with edges.time",

@@ -82,6 +82,7 @@ class Edges(PairSource, Learnable):
     weight: Text | None = None
     value: Text | None = None
     round: Text | None = None
+    crossing: Literal["error", "drop"] = "error"
     directed: OneOrMore[_Direction] = False
     half_life: Duration | None = None
     hops: OneOrMore[_Hops] = 1

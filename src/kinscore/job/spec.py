@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from kinscore.job.candidates import check_count
+from kinscore.job.candidates import OneOrMore, check_count, listed
 from kinscore.job.data import ONE_PLACE, Feature, HierarchySpec, Nodes, Source
 from kinscore.job.fields import Duration, Section, Share, Text, first_repeat, is_template
 from kinscore.job.links import check_data_keys
@@ -39,6 +39,7 @@ class DataSpec(Section):
     features: tuple[Feature, ...]
     train: Train = Field(default_factory=Train)
     score: Score = "unlabelled"
+    partition_by: OneOrMore[Text] | None = None
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -59,6 +60,10 @@ class DataSpec(Section):
     @property
     def target_names(self) -> list[str]:
         return [self.target] if isinstance(self.target, str) else [each.name for each in self.target]
+
+    @property
+    def segment_columns(self) -> tuple[str, ...]:
+        return listed(self.partition_by or ())
 
     @property
     def is_unlinked(self) -> bool:
@@ -192,6 +197,18 @@ class DataSpec(Section):
             raise ValueError(f'target: "{nodes.id}" is the id. Name the column to predict')
         if name := first_repeat(filter(None, [*self.target_names, nodes.id, nodes.time, nodes.known_at])):
             raise ValueError(f'nodes: id, time, known_at and the target must differ, but "{name}" is named twice')
+        return self
+
+    @model_validator(mode="after")
+    def _sound_segments(self) -> Self:
+        if name := first_repeat(self.segment_columns):
+            raise ValueError(f'partition_by: "{name}" is listed twice')
+        for name in self.segment_columns:
+            if first_repeat(filter(None, [*self.target_names, self.nodes.time, self.nodes.known_at, name])):
+                raise ValueError(f'partition_by: "{name}" is the target, or dates it. Name another column')
+        for key, spec in self.all_relations().values():
+            if self.partition_by and isinstance(spec, Edges) and spec.unknown_ids == "keep":
+                raise ValueError(f"{key}.unknown_ids: with partition_by, an unknown id is in no segment. Use drop")
         return self
 
     @model_validator(mode="after")

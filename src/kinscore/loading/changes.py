@@ -8,6 +8,7 @@ log = logging.getLogger(__name__)
 CHANGES = {
     "null_id_edges": "Edges dropped for a NULL id",
     "unknown_id_edges": "Edges dropped for an unknown id",
+    "crossing_edges": "Edges dropped for linking two segments",
     "self_loops": "Self-loops dropped",
     "zero_weight_edges": "Edges dropped for a weight of zero",
     "merged_edges": "Edges merged with another of the same pair",

@@ -93,8 +93,13 @@ def matched(key: str, rows: pa.Table, spec: PairSource, ids: Ids) -> tuple[pa.Ta
 
 def link(key: str, rows: pa.Table, spec: Edges, wanted: Sequence[Options], nodes: NodeRows) -> Linked:
     """Return the relation's forms, and counts in which every row links two ids or has one reason not to."""
+    rows, counts = matched(key, rows, spec, nodes.entities)
+    linked = link_matched(key, rows, spec, wanted, nodes)
+    return linked._replace(counts=counts | linked.counts)
+
+
+def link_matched(key: str, rows: pa.Table, spec: Edges, wanted: Sequence[Options], nodes: NodeRows) -> Linked:
     ids = nodes.entities
-    rows, counts = matched(key, rows, spec, ids)
     src, dst = rows["src"].to_numpy(), rows["dst"].to_numpy()
     weights = _weights(key, rows["weight"].to_numpy(), src, dst, spec, ids) if spec.weight else None
     loops = int((src == dst).sum())
@@ -115,7 +120,7 @@ def link(key: str, rows: pa.Table, spec: Edges, wanted: Sequence[Options], nodes
         else:
             made = _undated(key, graph, list(own.values()), nodes.periods)
         forms |= zip(own, made, strict=True)
-    counts |= {"self_loops": loops, "zero_weight_edges": zeros, "merged_edges": merged}
+    counts = {"self_loops": loops, "zero_weight_edges": zeros, "merged_edges": merged}
     return Linked([forms[at] for at in range(len(wanted))], counts, notes)
 
 

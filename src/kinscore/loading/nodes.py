@@ -131,6 +131,9 @@ def _selection(reader: Reader, spec: DataSpec, keep: Sequence[str]) -> tuple[dic
     for index, feature in enumerate(spec.features):
         column = columns[f"feature {index}"] = reader.column("features", feature.name)
         selected[f"feature {index}"] = select_feature(column, feature)
+    for index, name in enumerate(spec.segment_columns):
+        column = columns[f"segment {index}"] = reader.column("partition_by", name)
+        selected[f"segment {index}"] = _select_segment(reader, column)
     for index, name in enumerate(keep):
         column = columns[f"keep {index}"] = reader.column("output.keep", name)
         selected[f"keep {index}"] = select_kept(column)
@@ -147,6 +150,14 @@ def _selection(reader: Reader, spec: DataSpec, keep: Sequence[str]) -> tuple[dic
     if spec.score_where:
         selected["score"] = reader.condition("score.where", spec.score_where)
     return columns, selected
+
+
+def _select_segment(reader: Reader, column: Column) -> str:
+    if column.kind in ("list", "other"):
+        raise DataError(
+            f"{column} is {column.type}, not text, a number, a boolean or a date. Convert it in the source."
+        )
+    return select_value(reader, column)
 
 
 def select_kept(column: Column) -> str:

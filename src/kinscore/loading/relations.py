@@ -44,24 +44,39 @@ def read_relations(
 ) -> tuple[NodeRows, Links]:
     """Return the nodes with any unknown ids that are kept, and their links."""
     nodes = with_kept_ids(specs.values(), nodes, open_)
-    relations: dict[str, Relation] = {}
-    totals, own, notes, candidates = Counter(links=0), dict[str, int](), list[str](), {}
+    linked = {}
     for name, (key, spec) in specs.items():
-        wanted = only.get(name) or spec.candidates()
-        forms, counts, found = _read(key, spec, list(wanted.values()), nodes, open_)
-        relations[name], links = forms[0], forms[0].links
-        if len(forms) > 1 or name in only:
-            candidates[name] = tuple(map(Candidate, wanted, wanted.values(), forms))
-        notes += found
+        linked[name] = read_relation(key, spec, list((only.get(name) or spec.candidates()).values()), nodes, open_)
         # Arrow would otherwise keep the rows' memory through the fit, which cannot use it.
         pa.default_memory_pool().release_unused()
-        totals.update(counts if isinstance(spec, Edges) else {}, links=links)
         if key != "edges" or len(specs) > 1:
-            own |= {f"relations.{name}.{what}": number for what, number in ({"links": links} | counts).items()}
+            links = linked[name].forms[0].links
             log.log(logging.INFO if links else logging.WARNING, "%s: %s links.", key, f"{links:,}")
+    return nodes, as_links(specs, only, linked, len(nodes.ids))
+
+
+def as_links(
+    specs: Mapping[str, tuple[str, RelationSpec]], only: Wanted, linked: Mapping[str, Linked], size: int
+) -> Links:
+    relations: dict[str, Relation] = {}
+    totals, notes, candidates = Counter(links=0), list[str](), {}
+    for name, (forms, counts, found) in linked.items():
+        relations[name], links = forms[0], forms[0].links
+        if len(forms) > 1 or name in only:
+            wanted = only.get(name) or specs[name][1].candidates()
+            candidates[name] = tuple(map(Candidate, wanted, wanted.values(), forms))
+        notes += found
+        totals.update(relation_counts(name, specs, {"links": links} | counts))
     no_rows = np.empty(0, np.int32)
-    relations = relations or {"edges": EdgeList.from_pairs(len(nodes.ids), no_rows, no_rows)}
-    return nodes, Links(relations, candidates, dict(totals) | own, notes)
+    return Links(relations or {"edges": EdgeList.from_pairs(size, no_rows, no_rows)}, candidates, dict(totals), notes)
+
+
+def relation_counts(name: str, specs: Mapping[str, tuple[str, RelationSpec]], counts: dict[str, int]) -> dict[str, int]:
+    """Return what one relation adds to the counts of ``Links``."""
+    key, spec = specs[name]
+    totals = {what: number for what, number in counts.items() if what == "links" or isinstance(spec, Edges)}
+    own = {f"relations.{name}.{what}": number for what, number in counts.items()}
+    return totals | own if key != "edges" or len(specs) > 1 else totals
 
 
 def with_kept_ids(specs: Iterable[tuple[str, object]], nodes: NodeRows, open_: Opener) -> NodeRows:
@@ -72,7 +87,7 @@ def with_kept_ids(specs: Iterable[tuple[str, object]], nodes: NodeRows, open_: O
     return nodes
 
 
-def _read(key: str, spec: RelationSpec, wanted: Sequence[Options], nodes: NodeRows, open_: Opener) -> Linked:
+def read_relation(key: str, spec: RelationSpec, wanted: Sequence[Options], nodes: NodeRows, open_: Opener) -> Linked:
     if isinstance(spec, Edges):
         with open_(key, spec, edge_uses(spec, nodes.entities)) as reader:
             rows, read = read_edges(key, reader, spec, nodes, all(each["directed"] for each in wanted))

@@ -52,6 +52,14 @@ def link_same(key: str, nodes: NodeRows) -> Linked:
 
 
 def link_through(key: str, spec: Through, nodes: NodeRows, open_: Opener) -> Linked:
+    chain, counts, notes = read_chain(key, spec, nodes, open_)
+    return Linked([link_chain(key, chain, nodes.periods)], counts, notes)
+
+
+def read_chain(
+    key: str, spec: Through, nodes: NodeRows, open_: Opener
+) -> tuple[list[Events], dict[str, int], list[str]]:
+    """Return each hop, from the ids or the values before it to its own values, with counts and notes."""
     periods, reached, chain, counts = nodes.periods, nodes.entities, [], Counter[str]()
     notes: list[str] = []
     for hop_key, hop in spec.hops(key).items():
@@ -65,13 +73,18 @@ def link_through(key: str, spec: Through, nodes: NodeRows, open_: Opener) -> Lin
         notes += warn_of_placeholders(hop_key, via, values, events.whole(), what)
         if hop.time and periods.is_panel:
             events = replace(events, moments=rows["moment"].to_numpy(), window=hop.window)
-        chain.append(events.at(periods.starts))
+        chain.append(events)
         reached = Ids(via, values)
-    matrices = (reduce(partial(_follow, key), hops) for hops in zip(*chain, strict=True))
     counts["placeholders"], counts["values"] = len(notes), len(reached)
+    return chain, dict(counts), notes
+
+
+def link_chain(key: str, chain: list[Events], periods: Periods) -> SharedEntities:
+    seen = zip(*(hop.at(periods.starts) for hop in chain), strict=True)
+    matrices = (reduce(partial(_follow, key), hops) for hops in seen)
     if not periods.is_panel:
-        return Linked([SharedEntities.of(len(periods.entity), *next(matrices).tocoo().coords)], dict(counts), notes)
-    return Linked([_in_time(key, _sides(matrices, periods), periods)], dict(counts), notes)
+        return SharedEntities.of(len(periods.entity), *next(matrices).tocoo().coords)
+    return _in_time(key, _sides(matrices, periods), periods)
 
 
 def _read_hop(key: str, reader: Reader, hop: Through | Then, reached: Ids, periods: Periods) -> pa.Table:

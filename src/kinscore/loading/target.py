@@ -77,13 +77,25 @@ def known_values(values: pa.Array) -> pa.Array:
 
 
 def encode_target(
-    column: Column, values: pa.Array, training: np.ndarray, ids: Ids, spec: DataSpec, objections: Objections
+    column: Column,
+    values: pa.Array,
+    training: np.ndarray,
+    ids: Ids,
+    spec: DataSpec,
+    objections: Objections,
+    whole: Task | None = None,
 ) -> tuple[Task, np.ndarray]:
-    """Return the task and the target as float64, NaN where unknown. ``training`` marks the rows to fit on."""
+    """Return the task and the target as float64, NaN where unknown. ``training`` marks the rows to fit on.
+
+    :param whole: for a segment, the task over all the segments.
+    """
     with objections.noted():
         _check_enough(column, len(values) - values.null_count, int(training.sum()), spec)
     if not _is_regression(column, spec):
         classes = pc.unique(values).drop_null().sort()
+        if isinstance(whole, Classification) and len(classes) <= 2 < len(whole.classes):
+            # Two classes would need a positive one, and would give this segment's scores other columns than the rest.
+            classes = whole.classes
         with objections.noted():
             classes = _in_order(column, classes, values.filter(training), spec)
         if not _is_ambiguous(column, classes, spec):

@@ -38,6 +38,7 @@ def node_uses(spec: DataSpec, keep: Iterable[str], reserved: Iterable[str]) -> U
             named += [(name, "link" if isinstance(relation, Same) else "number") for name in relation.node_columns]
         if isinstance(relation, Previous):
             named += [(relation.order, "value"), (relation.entity, "link")]
+    named += [(name, "link") for name in spec.segment_columns]
     named += [(name, "value") for name in reserved]
     named += [(name, "copy") for name in keep]
     conditions = [spec.train.where, spec.score_where]

@@ -6,7 +6,9 @@ import pyarrow as pa
 
 from kinscore import diagnostics, validation
 from kinscore.data import Dataset
-from kinscore.data.targets import Targets, each_target, per_target, stacked
+from kinscore.data.part_work import per_target
+from kinscore.data.parts import stacked
+from kinscore.data.targets import Targets, each_target
 from kinscore.loading import load_dataset, open_output
 from kinscore.loading.links import LoadedLinks
 from kinscore.stages import links

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from kinscore import monitoring, validation
 from kinscore.data import Dataset, LinkData
-from kinscore.data.targets import each_target, stacked
+from kinscore.data.parts import stacked
+from kinscore.data.targets import each_target
 from kinscore.diagnostics import diagnose
 from kinscore.job.gate import Drift
 from kinscore.loading import open_output

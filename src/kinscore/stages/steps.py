@@ -13,7 +13,9 @@ import pyarrow as pa
 from kinscore import diagnostics, validation
 from kinscore.artifacts import ArtifactError, fingerprint
 from kinscore.data import Dataset
-from kinscore.data.targets import each_target, per_target, stacked
+from kinscore.data.part_work import per_target
+from kinscore.data.parts import stacked
+from kinscore.data.targets import each_target
 from kinscore.diagnostics.table import DIAGNOSTICS
 from kinscore.memory import release_memory
 from kinscore.monitoring.drift import score_sample
