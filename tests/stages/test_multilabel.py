@@ -64,7 +64,10 @@ def test_a_stored_model_scores_later_data_is_measured_live_and_is_challenged(job
 
 def test_the_librarys_example_writes_every_id_and_no_child_above_its_parent(job):
     names = {}
-    exec(blocks("multilabel.md", "python")[0].replace('"neighbour_vote"', '"neighbour_vote", folds=2'), names)
+    exec(
+        blocks("targets.md#lists-of-labels", "python")[0].replace('"neighbour_vote"', '"neighbour_vote", folds=2'),
+        names,
+    )
     fitted, data = names["fitted"], names["data"]
     assert names["known"].toarray().tolist() == [closed(TOPICS[row]) for row in np.flatnonzero(DRAWS < 0.5)]
     everything = fitted.score(data, threshold=0.3)
