@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from kinscore import diagnostics, validation
+from kinscore import diagnostics
 from kinscore.artifacts import ArtifactError, fingerprint
 from kinscore.data import Dataset
 from kinscore.data.part_work import per_target
@@ -30,9 +30,10 @@ from kinscore.stages.pruning import prune
 from kinscore.stages.recording import record_run
 from kinscore.stages.reporting import gather_links
 from kinscore.stages.run import START_AGAIN, Run, Summary
-from kinscore.stages.units import SavedUnits
-from kinscore.units import drawing_on
+from kinscore.stages.units import SavedUnits, offers
+from kinscore.units import Units, drawing_on, gather
 from kinscore.validation.scorers import Scorings, model_of
+from kinscore.validation.training import Training, training_unit
 
 Stage: TypeAlias = Callable[[Run], Summary]
 
@@ -113,9 +114,14 @@ def fit(run: Run) -> Summary:
     return identity | summary
 
 
+@offers("fit")
+def _fit_units(run: Run) -> Units[Training]:
+    spec, datasets = run.job.model, {} if run.job.is_links else each_target(run.get("dataset"))
+    return {name: training_unit(each, spec.name, spec.options, run.settings) for name, each in datasets.items()}
+
+
 def _fit_targets(run: Run) -> Summary:
-    spec, datasets = run.job.model, each_target(run.get("dataset"))
-    trainings = {name: validation.train(each, spec.name, spec.options, run.settings) for name, each in datasets.items()}
+    trainings = gather(_fit_units(run))
     run.put("training", trainings)
     run.put("model", model_of(trainings))
     return by_target({name: {"remarks": each.scorer.fitted.remarks()} for name, each in trainings.items()})
