@@ -149,3 +149,15 @@ def test_no_layer_sees_the_label_of_a_row_that_is_validated_or_scored(folds):
     changed = replace(data, target=np.where(data.scored, 50, data.target))
     first, second = (kinscore.fit(each, folds=folds).score(each)["prediction"] for each in (data, changed))
     assert first.equals(second)
+
+
+def test_predictions_do_not_depend_on_how_the_rows_are_batched(monkeypatch):
+    random = np.random.default_rng(0)
+    relation = synthetic.graph("communities", 600, random)
+    features, target = synthetic.autoregressive("lag", relation, random)
+    data = synthetic.dataset(relation, synthetic.hide(target, 0.4, random), features)
+    fitted, rows = Auto().fit(data), np.flatnonzero(~data.labelled)
+    whole = fitted.predict(data, rows)
+    for name, cells in ("_BATCH_CELLS", 4000), ("_CELLS_PER_NODE", 1), ("_STRIP_CELLS", 1000):
+        monkeypatch.setattr(f"kinscore.models.auto.model.{name}", cells)
+    assert fitted.predict(data, rows) == pytest.approx(whole, abs=1e-5)

@@ -55,23 +55,31 @@ class Gathering:
         return cls(coding, float(data.labelled.mean()), variances)
 
     def gather(self, data: Dataset, links: Links, predicted: Predicted, rows: np.ndarray) -> Evidence:
-        coding, visible = self.coding, data.labelled
-        labels = coding.values(data)
+        return self.evidence(self.spread(data, links, predicted, rows), predicted, slice(None))
+
+    def spread(self, data: Dataset, links: Links, predicted: Predicted, rows: np.ndarray) -> Spreading:
+        """This walks the whole graph, however few the rows are."""
+        visible, labels = data.labelled, self.coding.values(data)
         values = {LABELS: labels}
         for name, residuals in _residuals(labels, visible, predicted).items():
             values[name] = residuals * np.float32(1 if links.timeline else self._shrinkage(name, residuals[visible]))
         beliefs = np.where(visible[:, None], labels, predicted.best)
-        spread = Spreading(visible, values, beliefs, self.share, rows).along(links)
+        return Spreading(visible, values, beliefs, self.share, rows).along(links)
+
+    def evidence(self, spread: Spreading, predicted: Predicted, part: slice) -> Evidence:
+        """Of a part of the rows that the labels were spread to."""
+        coding, rows = self.coding, spread.rows[part]
+        carried = {key: each[part] for key, each in spread.sources.items()}
         plain: dict[Key, np.ndarray] = {(name, None): each[rows] for name, each in predicted.values.items()}
-        sources = {key: coding.linear(each) for key, each in (plain | spread.sources).items()}
+        sources = {key: coding.linear(each) for key, each in (plain | carried).items()}
         if coding.has_classes:
-            for (name, relation), votes in spread.sources.items():
+            for (name, relation), votes in carried.items():
                 if name.startswith((f"{LABELS} one hop", f"{LABELS} in the middle")):
                     sources[f"log of {name}", relation] = coding.logarithmic(votes)
             for name, margins in predicted.margins.items():
                 sources[name, None] = coding.change(margins[rows])
         stacked = np.stack(list(sources.values()), axis=-1, dtype=np.float32)
-        return Evidence(tuple(sources), stacked, np.column_stack(spread.amounts))
+        return Evidence(tuple(sources), stacked, np.column_stack([each[part] for each in spread.amounts]))
 
     def _shrinkage(self, name: str, residuals: np.ndarray) -> float:
         """Neither a shift of all the labels nor a few wild ones may move it."""

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.optimize import nnls
 
-from kinscore.linalg.threads import parallel_map
+from kinscore.linalg.threads import together
 from kinscore.models.auto.coding import Coding
 from kinscore.models.auto.ridge import ridge_by_fold
 from kinscore.models.auto.views import NEIGHBOURS_TREES, OWN_TREES, OWN_VIEWS, VIEWS, Views
@@ -69,14 +69,21 @@ def fit_first_layer(
     def fit_ridge(name: str) -> tuple[np.ndarray, np.ndarray]:
         return ridge_by_fold(views.matrices[name].take(rows), target, examples.weight, folds)
 
-    fits = dict(zip(views.matrices, parallel_map(fit_ridge, views.matrices), strict=True))
-    held_out, trees = {name: predicted for name, (_, predicted) in fits.items()}, {}
-    for name, design in views.designs.items():
-        # Each class needs trees of its own, which for many cost more than a second set adds.
-        if design.width > 1 and (name == OWN_TREES or coding.outputs == 1):
-            trees[name] = BoostedTrees().cross_fit(replace(examples, design=design.take(rows)), folds // 2, seed)
-            margins = np.array([views.margins(name, member)[rows[held]] for member in trees[name].members])
-            held_out[name] = coding.from_margins(margins[folds[held] // 2, np.arange(len(held))])
+    def fit_trees(name: str) -> tuple[Average, np.ndarray]:
+        found = BoostedTrees().cross_fit(replace(examples, design=views.designs[name].take(rows)), folds // 2, seed)
+        margins = np.array([views.margins(name, member)[rows[held]] for member in found.members])
+        return found, coding.from_margins(margins[folds[held] // 2, np.arange(len(held))])
+
+    # Each class needs trees of its own, which for many cost more than a second set adds.
+    grown = [
+        name for name, each in views.designs.items() if each.width > 1 and (name == OWN_TREES or coding.outputs == 1)
+    ]
+    # The last set of trees takes longest, and with many labels it is grown on one core.
+    steps = {name: partial(fit_trees, name) for name in reversed(grown)}
+    steps |= {name: partial(fit_ridge, name) for name in views.matrices}
+    done = dict(zip(steps, together(*steps.values()), strict=True))
+    fits, trees = {name: done[name] for name in views.matrices}, {name: done[name][0] for name in grown}
+    held_out = {name: done[name][1] for name in (*fits, *trees)}
     mixture = partial(_mixture, target[held], examples.weight[held])
     whole = FirstLayer(
         {name: coefficients.mean(axis=0) for name, (coefficients, _) in fits.items()},

@@ -54,7 +54,7 @@ class Filter:
     def __call__(self, block: np.ndarray, transposed: bool = False) -> np.ndarray:
         matrix, result = self.matrix.transposed if transposed else self.matrix, self.terms[-1] * block
         for term in self.terms[-2::-1]:
-            result = matrix.product(result, add=block, add_scale=term)
+            result = matrix.product(result, add=block if term else None, add_scale=term)
         return result
 
 

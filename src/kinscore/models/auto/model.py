@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kinscore.data import Dataset
+from kinscore.data import Dataset, Features
 from kinscore.data.encoding import Encoding
 from kinscore.linalg.threads import parallel_map
 from kinscore.memory import release_memory
@@ -26,8 +27,11 @@ from kinscore.models.learners.contract import as_predictions
 from kinscore.models.learners.trees import stopping_folds
 from kinscore.stored import stored
 
-# Rows are predicted in batches of at most this many, whose sources have at most this many cells.
-_BATCH_ROWS, _BATCH_CELLS = 200_000, 30_000_000
+# Labels are spread to as many rows at a time as have this many cells of sources, or this many for each node. A fixed
+# number alone would walk a large graph ever more often.
+_BATCH_CELLS, _CELLS_PER_NODE = 30_000_000, 32
+# The upper layers take this many cells at a time.
+_STRIP_CELLS = 1_000_000
 # The blend knows what to do without labels in reach once it has seen this many such rows.
 _REMOTE_ROWS = 30
 
@@ -50,7 +54,7 @@ class Auto(Model):
             # In a panel a label reaches only later rows, so none can come back to its own.
             seen = observed if data.timeline is not None else data.hide(hidden).observed
             found = gathering.gather(seen, links, item[1].predict(views, coding), hidden)
-            return others.show(found, seen, links, hidden) if others else found
+            return replace(found, others=others.at(seen, links, hidden)) if others else found
 
         evidence = Evidence.join(parallel_map(held_out, enumerate(layers)))
         order = np.argsort(folds, kind="stable")[np.sum(folds < 0) :]
@@ -72,9 +76,7 @@ class Auto(Model):
             gains=gains_of(blending, coding, [*margins, corrected]) if final else (),
             others=others,
         )
-        # A large graph's views would stay in memory all through validation, and are quick to make again.
-        if len(data) <= _BATCH_ROWS:
-            fitted.remember(data, views, predicted)
+        fitted.remember(data, views, predicted)
         return fitted
 
 
@@ -111,16 +113,16 @@ class FittedAuto(Fitted):
     reach: tuple[float, float]
     gains: tuple[Gain, ...]
     others: OtherTargets | None = None
-    _last: list[Any] = field(default_factory=list, init=False, repr=False)
+    _last: WeakKeyDictionary[Features, Any] = field(default_factory=WeakKeyDictionary, init=False, repr=False)
 
     def remember(self, data: Dataset, views: Views, predicted: Predicted) -> None:
         """Keep what reads no label, since the same nodes are often predicted next with other labels hidden."""
-        self._last[:] = [(data.features, data.relations, views, predicted)]
+        self._last.clear()
+        self._last[data.features] = data.relations, views, predicted
 
     def _prepare(self, data: Dataset) -> tuple[Views, Predicted]:
-        for features, relations, views, predicted in self._last:
-            if features is data.features and relations is data.relations:
-                return views, predicted
+        if (last := self._last.get(data.features)) and last[0] is data.relations:
+            return last[1:]
         views = Views(data.features.design(self.encoding), self.scaling, Links.like(self.layout, data))
         predicted = self.first_layer.predict(views, self.gathering.coding)
         self.remember(data, views, predicted)
@@ -133,17 +135,27 @@ class FittedAuto(Fitted):
         return self._in_batches(data, rows, own_only=True)
 
     def _in_batches(self, data: Dataset, rows: np.ndarray, own_only: bool) -> np.ndarray:
-        (views, predicted), coding, margins = self._prepare(data), self.gathering.coding, []
-        most = min(_BATCH_ROWS, 1 + _BATCH_CELLS // (coding.outputs * len(self.blend.keys)))
-        for batch in np.array_split(rows, 1 + len(rows) // most):
-            evidence = self.gathering.gather(data.observed, views.links, predicted, batch)
-            if self.others:
-                evidence = self.others.added_to(self.others.show(evidence, data, views.links, batch), coding)
-            sources = self.blend.sources(evidence, coding)
-            margins.append(
-                self.blend.margins(sources, coding, 0) if own_only else self._margins(views, evidence, sources, batch)
-            )
-        return as_predictions(coding.restore(np.vstack(margins)))
+        (views, predicted), coding = self._prepare(data), self.gathering.coding
+        cells = coding.outputs * len(self.blend.keys)
+
+        def predict(batch: np.ndarray) -> list[np.ndarray]:
+            spread = self.gathering.spread(data.observed, views.links, predicted, batch)
+            others = self.others.at(data, views.links, batch) if self.others else np.empty(0)
+
+            def margins(part: slice) -> np.ndarray:
+                evidence = self.gathering.evidence(spread, predicted, part)
+                if self.others:
+                    evidence = self.others.added_to(replace(evidence, others=others[part]), coding)
+                sources = self.blend.sources(evidence, coding)
+                if own_only:
+                    return self.blend.margins(sources, coding, 0)
+                return self._margins(views, evidence, sources, batch[part])
+
+            strip = 1 + _STRIP_CELLS // cells
+            return parallel_map(margins, (slice(at, at + strip) for at in range(0, max(1, len(batch)), strip)))
+
+        batches = np.array_split(rows, 1 + len(rows) * cells // max(_BATCH_CELLS, _CELLS_PER_NODE * len(data)))
+        return as_predictions(coding.restore(np.vstack([each for batch in batches for each in predict(batch)])))
 
     def _margins(self, views: Views, evidence: Evidence, sources: np.ndarray, rows: np.ndarray) -> np.ndarray:
         coding, (least, at_zero), amounts = self.gathering.coding, self.reach, evidence.amounts.sum(axis=1)

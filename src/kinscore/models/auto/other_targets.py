@@ -42,8 +42,8 @@ class OtherTargets:
         scales = tuple(float(np.sqrt(each.var(axis=0).sum())) or 1.0 for each in known)
         return cls(tuple(each.task for each in usable), centres, scales) if usable else None
 
-    def show(self, evidence: Evidence, data: Dataset, links: Links, rows: np.ndarray) -> Evidence:
-        """Return the evidence with the rows' own values, then the means of the known ones at one hop and at two."""
+    def at(self, data: Dataset, links: Links, rows: np.ndarray) -> np.ndarray:
+        """Return the rows' own values, then the means of the known ones at one hop and at two."""
         own, around = [], []
         targets = targets_under(self.tasks, data.companions)
         for task, target, centre, scale in zip(self.tasks, targets, self.centres, self.scales, strict=True):
@@ -53,7 +53,7 @@ class OtherTargets:
             own.append(block[rows, :-1])
             around += [each[rows] for each in links.known_means(block)]
             around.append((walk @ (walk @ block))[rows, :-1])
-        return replace(evidence, others=np.hstack([*own, *around], dtype=np.float32))
+        return np.hstack([*own, *around], dtype=np.float32)
 
     def _inputs(self, evidence: Evidence) -> list[np.ndarray]:
         assert evidence.others is not None

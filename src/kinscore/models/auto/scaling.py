@@ -70,7 +70,9 @@ class Scaling:
     def table(self, design: Design, by_rarity: bool = True) -> Table:
         dense = np.clip(design.dense, -self.bounds, self.bounds, out=np.empty(design.dense.shape, np.float32))
         if self.scales is None:
-            return Table(np.hstack([dense, design.sparse.astype(np.float32).toarray()]))
+            return Table(
+                np.hstack([dense, design.sparse.astype(np.float32).toarray()]) if design.sparse.shape[1] else dense
+            )
         dense *= self.scales
         return Table(dense, compact(self._by_rarity(design.sparse) if by_rarity else design.sparse.copy()))
 

@@ -73,11 +73,12 @@ class Views:
         """A constant, then a few columns of features and the nodes' sizes at each range."""
         table, summary = self._table, self.scaling.summary
         own = np.ascontiguousarray(table.dense[:, 1:]) if summary is None else table.dot(summary)
-        filters = [*self._apart, Filter(self.links.graph.relation.row_standardised, (0, 0, 0, 1))] if own.size else []
-        width = own.shape[1]
-        columns = np.ones((len(own), 1 + len(filters) * width + self.sizes.shape[1]), np.float32)
-        for at, apply in enumerate(filters):
-            columns[:, 1 + at * width : 1 + (at + 1) * width] = apply(own)
+        width, ranges, mean = own.shape[1], len(self._apart) + 1, own
+        columns = np.ones((len(own), 1 + ranges * width + self.sizes.shape[1]), np.float32)
+        for at in range(ranges if own.size else 0):
+            # The last range is a hop beyond the one before it.
+            mean = self._apart[at](own) if at < ranges - 1 else self.links.graph.relation.row_standardised @ mean
+            columns[:, 1 + at * width : 1 + (at + 1) * width] = mean
         columns[:, -self.sizes.shape[1] :] = self.sizes
         return columns
 
