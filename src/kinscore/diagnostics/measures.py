@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
+from kinscore.data import Features
 from kinscore.diagnostics.assortativity import assortativity
 from kinscore.diagnostics.autocorrelation import Observed
 from kinscore.diagnostics.joins import count_joins
 from kinscore.diagnostics.pairs import PERMUTED_CELLS, Autocorrelation
 from kinscore.diagnostics.regression import LeastSquares
 from kinscore.diagnostics.rings import at_distance, rings
-from kinscore.diagnostics.variables import Variable
+from kinscore.diagnostics.variables import Variable, feature
 from kinscore.diagnostics.verdict import Row
 from kinscore.graph import Relation
+from kinscore.linalg.threads import parallel_map
+from kinscore.progress import counting
 
 _HOPS = 4
 # The correlogram may take this many steps for each hop, or one for each node.
@@ -36,9 +40,10 @@ class Measures:
     _latest: tuple[np.ndarray, Observed] | None = None
 
     def _observed(self, is_known: np.ndarray) -> Observed:
-        if self._latest is None or not np.array_equal(self._latest[0], is_known):
-            self._latest = is_known, Observed(self.graph, is_known)
-        return self._latest[1]
+        latest = self._latest
+        if latest is None or not np.array_equal(latest[0], is_known):
+            latest = self._latest = is_known, Observed(self.graph, is_known)
+        return latest[1]
 
     def _plan(self, variable: Variable) -> tuple[int, list[str | None]]:
         """Return the permutations that a variable gets, and the notes on its rows."""
@@ -63,6 +68,16 @@ class Measures:
             yield row(
                 variable.name, "assortativity", undefined if np.isnan(value) else Autocorrelation(value), notes[1]
             )
+
+    def of_features(self, features: Features) -> list[Row]:
+        with counting("Features", len(features.columns)) as step:
+
+            def measure(name: str) -> list[Row]:
+                rows = list(self.of_any(feature(name, features.columns[name])))
+                step()
+                return rows
+
+            return list(chain.from_iterable(parallel_map(measure, features.columns)))
 
     def of_target(self, target: Variable, classes: Sequence[object]) -> Iterator[Row]:
         observed, (permutations, notes), name = self._observed(target.is_known), self._plan(target), target.name

@@ -1,11 +1,10 @@
 """The shape of the graph, and how far the labels reach into it."""
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from kinscore.data import Dataset
 from kinscore.graph import Relation
-from kinscore.graph.communities import star_graph
+from kinscore.graph.components import components
 
 
 def summarise(data: Dataset, graph: Relation) -> dict[str, float]:
@@ -33,12 +32,11 @@ def linkage(graph: Relation, degrees: np.ndarray) -> float:
 
 
 def _components(data: Dataset, graph: Relation) -> dict[str, float]:
-    # On a symmetric matrix the strong components are the components, and finding them needs no transpose.
-    components = connected_components(star_graph(graph), connection="strong")[1][: len(data)]
-    sizes, has_label = np.bincount(components), np.bincount(components, data.labelled) > 0
+    component = components(graph)
+    sizes, has_label = np.bincount(component), np.bincount(component, data.labelled) > 0
     return {
         "isolated_nodes": np.sum(sizes == 1),
         "components": np.count_nonzero(sizes),
         "largest_component": sizes.max(),
-        "scored_without_label_in_component": np.sum(data.scored & ~has_label[components]),
+        "scored_without_label_in_component": np.sum(data.scored & ~has_label[component]),
     }

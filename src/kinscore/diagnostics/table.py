@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -19,9 +20,9 @@ from kinscore.diagnostics.regression import LAGRANGE, LeastSquares
 from kinscore.diagnostics.resampled import resampled_rows
 from kinscore.diagnostics.serial import serial_tests
 from kinscore.diagnostics.summary import summarise
-from kinscore.diagnostics.variables import features, labels, outcomes
+from kinscore.diagnostics.variables import labels, outcomes
 from kinscore.diagnostics.verdict import Row
-from kinscore.linalg.threads import own_threads
+from kinscore.linalg.threads import own_threads, together
 from kinscore.models import MODELS, build_model
 from kinscore.models.linear import FittedLinear
 from kinscore.records import to_table
@@ -129,11 +130,13 @@ class _Diagnosis:
                 *measures.of_target(target, classes),
                 *map(measures.of_label, labels(data)),
             ]
-            left, further = list(measures.of_any(residual, self._fit)), measures.by_hop([target, residual])
+            left = list(measures.of_any(residual, self._fit))
+            others, further = together(
+                partial(measures.of_features, columns), partial(measures.by_hop, [target, residual])
+            )
             if data.timeline is None:
                 self._evidence["target"] += own[0], further[0]
                 self._evidence["residual"] += left[0], further[1]
-            others = (each for variable in features(columns) for each in measures.of_any(variable))
             yield from ({"relation": name} | each for each in (*own, *left, *others, *further))
 
     def _strongest(self, variable: str) -> Row | None:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from kinscore.data import Dataset, Features
+from kinscore.data import Dataset
 from kinscore.data.columns import as_matrix, category_codes, commonest_levels, indicators, is_known, kind_of
 from kinscore.models import Fitted
-from kinscore.progress import counted
 
 # A variable with more columns than this is measured on those that vary most.
 _MAX_COLUMNS = 16
@@ -62,11 +61,7 @@ def labels(data: Dataset) -> Iterator[Variable]:
             yield _pooled(f"{data.task.target}={name}", data.labelled, column[:, None])
 
 
-def features(columns: Features) -> Iterator[Variable]:
-    return (_feature(name, column) for name, column in counted("Features", columns.columns.items()))
-
-
-def _feature(name: str, column: pa.Array) -> Variable:
+def feature(name: str, column: pa.Array) -> Variable:
     kind = kind_of(column)
     if kind in ("number", "vector"):
         values = as_matrix(column)

@@ -47,17 +47,25 @@ class CommunityBootstrap(Bootstrap):
         if entities is not None:
             labelled = np.bincount(entities, labelled) > 0
             graph = graph.regroup(entities, entities, len(labelled))
-        graph, self.giants = split_giants(graph)
-        graph = graph.undirected()
-        self.communities = find_communities(graph, labelled, max(8, _MAX_SHARE * labelled.sum()))
-        self.is_labelled, self.partition = labelled > 0, Partition(graph, self.communities, seed)
+        self._graph, self.giants = split_giants(graph)
+        self._labelled, self.is_labelled, self._seed = labelled, labelled > 0, seed
         self._last: RowSample | None = None
+
+    @cached_property
+    def partition(self) -> Partition:
+        graph, labelled = self._graph.undirected(), self._labelled
+        return Partition(graph, find_communities(graph, labelled, max(8, _MAX_SHARE * labelled.sum())), self._seed)
+
+    @property
+    def communities(self) -> np.ndarray:
+        return self.partition.communities
 
     def on(self, rows: np.ndarray) -> "RowSample":
         # Coefficients and metrics mostly ask for the same rows.
-        if self._last is None or not np.array_equal(self._last.rows, rows):
-            self._last = RowSample(self, rows)
-        return self._last
+        sample = self._last
+        if sample is None or not np.array_equal(sample.rows, rows):
+            sample = self._last = RowSample(self, rows)
+        return sample
 
 
 class RowSample(Sample):

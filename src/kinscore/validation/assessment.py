@@ -10,7 +10,7 @@ import pyarrow as pa
 from kinscore.data import Dataset
 from kinscore.data.metrics import Metric, share_removed
 from kinscore.data.top_k import Pool
-from kinscore.linalg.threads import own_threads
+from kinscore.linalg.threads import own_threads, together
 from kinscore.models import Fitted
 from kinscore.records import to_table
 from kinscore.resampling import Bootstrap, Sample
@@ -72,11 +72,15 @@ def find_metric(metrics: pa.Table, metric: str, baseline: str | None = None) -> 
     return next(row for row in metrics.to_pylist() if (row["metric"], row["baseline"]) == (metric, baseline))
 
 
+@own_threads()
 def assess(data: Dataset, training: Training, settings: Settings, bootstrap: Bootstrap | None = None) -> Assessment:
-    bootstrap = bootstrap or settings.bootstrap_of(training.scorer.fitted.view(data))
-    coefficients = coefficient_table(data, training.scorer.fitted, bootstrap, settings)
-    held_out = published(data, training.cross_fit)
-    metrics = metric_table(data, held_out, training.scorer.name, training.scorer.fitted, bootstrap, settings)
+    name, fitted, held_out = training.scorer.name, training.scorer.fitted, published(data, training.cross_fit)
+    bootstrap = bootstrap or settings.bootstrap_of(fitted.view(data))
+    # Communities are found on one core, while the other works out the influence on the coefficients.
+    metrics, coefficients = together(
+        lambda: metric_table(data, held_out, name, fitted, bootstrap, settings),
+        lambda: coefficient_table(data, fitted, bootstrap, settings),
+    )
     return Assessment(metrics, coefficients, held_out)
 
 
