@@ -13,11 +13,13 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    GetCoreSchemaHandler,
     Tag,
     TypeAdapter,
     ValidationInfo,
     model_validator,
 )
+from pydantic_core import CoreSchema, core_schema
 
 from kinscore.warehouse import is_url
 from kinscore.warehouse.locations import is_s3
@@ -44,6 +46,15 @@ class Section(BaseModel):
     """A frozen mapping that refuses unknown keys, and may have a shorthand."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler, /) -> CoreSchema:
+        """Inside another section, put off building this one until a job has it. Every parse of a DAG builds afresh."""
+        if handler.field_name is None:
+            return handler(source)
+        return core_schema.with_info_plain_validator_function(
+            lambda value, info: cls.model_validate(value, context=info.context), metadata={"section": cls}
+        )
 
     @classmethod
     def expand(cls, value: Any) -> Any:

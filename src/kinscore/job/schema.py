@@ -67,6 +67,14 @@ class _Generator(GenerateJsonSchema):
         others = [_BAGGED] if section is ModelSpec else []
         return {"anyOf": [written, *(written["properties"][key] for key in expanded), *others]}
 
+    def function_plain_schema(self, schema: core_schema.PlainValidatorFunctionSchema) -> JsonSchemaValue:
+        if (section := schema.get("metadata", {}).get("section")) is None:
+            return super().function_plain_schema(schema)
+        section.model_rebuild()
+        # A wrapper with a name of its own puts the section among the definitions, where its uses share it.
+        whole = {"type": "definitions", "schema": section.__pydantic_core_schema__, "definitions": []}
+        return self.generate_inner({**whole, "ref": section.__name__})
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
