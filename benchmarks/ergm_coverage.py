@@ -7,8 +7,7 @@ import numpy as np
 from benchmarks.ergm_peer import MODELS
 from benchmarks.results import Figure
 from kinscore.errors import DataError
-from kinscore.models.links import Ergm
-from kinscore.models.links.ergm import estimation
+from kinscore.models.links.ergm import Ergm, estimation
 from tests.links.graphs import ergm_draws
 
 REPEATS = 300

@@ -13,7 +13,7 @@ from pyarrow import csv
 
 from benchmarks.results import Figure
 from kinscore.ergm_terms import parse_terms
-from kinscore.models.links import Ergm
+from kinscore.models.links.ergm import Ergm
 from kinscore.models.links.ergm.chain import Chain
 from kinscore.models.links.ergm.statistics import Statistics
 from tests.links.graphs import ergm_draws

@@ -59,7 +59,10 @@ def test_a_query_larger_than_a_cap_spills_to_a_private_folder_that_is_removed(tm
 
 
 def test_a_connections_own_settings_stay(tmp_path):
-    file, settings = str(tmp_path / "w.duckdb"), "SELECT current_setting('memory_limit'), current_setting('temp_directory')"
+    file, settings = (
+        str(tmp_path / "w.duckdb"),
+        "SELECT current_setting('memory_limit'), current_setting('temp_directory')",
+    )
     duckdb.connect(file).close()
     extra = {"memory_limit": "300MiB", "settings": {"temp_directory": str(tmp_path / "own.tmp")}}
     with Database("nodes", connection=Connection("w", "duckdb", file, extra=extra)).open(read_only=True) as session:

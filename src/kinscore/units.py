@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from operator import call
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from kinscore.linalg.forks import forked_map
 from kinscore.linalg.threads import parallel_map
 from kinscore.progress import counting
 
@@ -73,10 +75,15 @@ def drawing_on(shelf: Shelf, path: tuple[str, ...] = ()) -> Iterator[None]:
         yield
 
 
-def gather(units: Units[T], label: str | None = None, *, parallel: bool = False) -> dict[str, T]:
-    """Return each unit's result, in order. With a ``label``, progress is counted under it."""
+def gather(units: Units[T], label: str | None = None, *, parallel: bool = False, small: bool = False) -> dict[str, T]:
+    """Return each unit's result, in order. With a ``label``, progress is counted under it.
+
+    :param small: the units are mostly Python, so they run in forks where the process allows that.
+    """
     outer = _place.get()
     with counting(label, len(units)) if label else nullcontext(lambda: None) as step:
+        if small and outer is None and (forked := forked_map(call, list(units.values()), step)):
+            return dict(zip(units, forked, strict=True))
 
         def result(name: str) -> T:
             found = _result(units[name], outer and replace(outer, path=(*outer.path, name)))

@@ -14,8 +14,7 @@ from kinscore.cli import main
 from kinscore.data import Features
 from kinscore.errors import DataError
 from kinscore.job.models import ModelSpec
-from kinscore.models.links import Ergm
-from kinscore.models.links.ergm import estimation
+from kinscore.models.links.ergm import Ergm, estimation
 from tests.links.ergm_oracles import every_graph, exact_maximum, structure
 from tests.links.graphs import communities, ergm_draws, link_data, public
 from tests.support.warehouse import query

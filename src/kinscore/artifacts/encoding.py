@@ -3,7 +3,8 @@
 import dataclasses
 import importlib
 import math
-from collections.abc import Sequence
+import pkgutil
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -81,9 +82,15 @@ def decode(tree: Any, parts: Sequence[Part]) -> Any:
 
 def _stored_type(name: str) -> type:
     # Classes register when they are imported, and a new process may not have imported them yet.
-    for module in ("kinscore.data", "kinscore.validation", "kinscore.validation.links", "kinscore.model_store"):
-        if name not in STORED_TYPES:
-            importlib.import_module(module)
-    if name not in STORED_TYPES:
-        raise ValueError(f'unknown type "{name}"')
+    modules = _modules_with_types()
+    while name not in STORED_TYPES:
+        if (module := next(modules, None)) is None:
+            raise ValueError(f'unknown type "{name}"')
+        importlib.import_module(module)
     return STORED_TYPES[name]
+
+
+def _modules_with_types() -> Iterator[str]:
+    yield from (f"kinscore.{name}" for name in ("data", "validation", "validation.links", "model_store", "loading"))
+    for module in pkgutil.walk_packages(importlib.import_module("kinscore.models").__path__, "kinscore.models."):
+        yield module.name

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from kinscore.cli.arguments import Commands, add_job_command, read_job
-from kinscore.cli.process import import_boosting, importing
+from kinscore.cli.process import importing, prepare_to_fit
 from kinscore.cli.terminal import attended
 from kinscore.errors import GateRefusedError
 from kinscore.modes import MODES
@@ -47,7 +47,7 @@ def _run(arguments: argparse.Namespace) -> None:
     from kinscore.stages import STAGES, WriteSkippedError, describe, report_file
 
     if "fit" in MODES[run.mode]:
-        import_boosting()
+        prepare_to_fit()
     where = f"{'report':<10}{report_file(run)}"
     try:
         for name in MODES[run.mode]:

@@ -45,15 +45,19 @@ def importing() -> Iterator[None]:
         gc.enable()
 
 
-def import_boosting() -> None:
-    """Import LightGBM without its optional estimators for scikit-learn, which take longer to load than a small fit.
+def prepare_to_fit() -> None:
+    """Let small folds run in forks, and import LightGBM without its optional estimators for scikit-learn.
 
-    If its system library is missing, the error is left to the model that needs it.
+    Those take longer to load than a small fit. A missing system library is left to the model that needs it to report.
     """
-    if _is_own:
-        sys.meta_path.insert(0, absent := _Absent("sklearn"))
-        try:
-            with importing(), suppress(OSError):
-                importlib.import_module("lightgbm")
-        finally:
-            sys.meta_path.remove(absent)
+    if not _is_own:
+        return
+    from kinscore.linalg.forks import allow_forks
+
+    allow_forks()
+    sys.meta_path.insert(0, absent := _Absent("sklearn"))
+    try:
+        with importing(), suppress(OSError):
+            importlib.import_module("lightgbm")
+    finally:
+        sys.meta_path.remove(absent)

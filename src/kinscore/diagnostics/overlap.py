@@ -43,7 +43,9 @@ def disagreement(target: str, own: Predicted, guests: Predicted, predictions: np
         values = [np.sqrt(squares.mean()), np.sqrt(squares.max()), ratio]
         note = f"of {len(squares):,} second scores, for rows at the border of a shard"
     rows = zip((TYPICAL, LARGEST, RELATIVE), values, strict=True)
-    return to_table([{"variable": target, "statistic": name, "value": value, "note": note} for name, value in rows], DIAGNOSTICS)
+    return to_table(
+        [{"variable": target, "statistic": name, "value": value, "note": note} for name, value in rows], DIAGNOSTICS
+    )
 
 
 def _squares(differences: np.ndarray) -> np.ndarray:

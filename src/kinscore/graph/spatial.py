@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from kinscore.errors import DataError
 from kinscore.graph.geometry import arc, chord, locate
@@ -139,7 +139,7 @@ class _Sites:
     Site s holds the rows ``members[starts[s]:][:sizes[s]]``, in order. ``site_of`` ends with a spare -1, for row -1.
     """
 
-    tree: KDTree
+    tree: "scipy.spatial.KDTree"
     members: np.ndarray
     starts: np.ndarray
     sizes: np.ndarray
@@ -255,8 +255,8 @@ def _check_pairs(sites: _Sites, places: np.ndarray, batches: list[np.ndarray], k
     parallel_map(count, batches)
 
 
-def _tree(places: np.ndarray, leaf: int = 16) -> KDTree:
-    return KDTree(places, leafsize=leaf, balanced_tree=False, compact_nodes=False)
+def _tree(places: np.ndarray, leaf: int = 16) -> "scipy.spatial.KDTree":
+    return scipy.spatial.KDTree(places, leafsize=leaf, balanced_tree=False, compact_nodes=False)
 
 
 def _batches(places: np.ndarray, size: int) -> list[np.ndarray]:

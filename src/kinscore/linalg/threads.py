@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from itertools import pairwise
 from operator import call
@@ -44,6 +44,16 @@ class _Pool:
             self._free -= 1
         started.add_done_callback(lambda _: self._add(1))
         return started
+
+    @contextmanager
+    def reserved(self) -> Iterator[int]:
+        """Keep the free cores from the threads, and yield their number."""
+        with self._lock:
+            free, self._free = self._free, 0
+        try:
+            yield free
+        finally:
+            self._add(free)
 
     @contextmanager
     def idling(self) -> Iterator[None]:
@@ -123,6 +133,11 @@ class _Map(Generic[T, R]):
             while not helper.cancel() and not helper.done():
                 with self._pool.idling(), suppress(TimeoutError, *ignored):
                     helper.result(0.05)
+
+
+def spare_cores() -> AbstractContextManager[int]:
+    """Take the other cores for other processes. Inside a map there are none, as its threads may be at work."""
+    return nullcontext(0) if getattr(_this_thread, "failures", ()) else _pool().reserved()
 
 
 def together(*steps: Callable[[], Any]) -> list[Any]:

@@ -1,47 +1,44 @@
 """The models, by the name that a job gives them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kinscore.data import Task
 from kinscore.errors import JobError
-from kinscore.models.auto import Auto
-from kinscore.models.autoregression import Combined, Durbin, Error, Lag, Slx
-from kinscore.models.boosting import Boosting
-from kinscore.models.collective import BayesianNetwork, MarkovNetwork, NeighbourVote
-from kinscore.models.constant import Constant
 from kinscore.models.contract import Fitted, Influence, Model, Term
-from kinscore.models.dependency import DependencyNetwork
-from kinscore.models.ising import Ising, Logistic
-from kinscore.models.linear import Linear
-from kinscore.models.multilabel import LabelAuto, LabelBoosting, LabelLinear
-from kinscore.models.temporal import Arch, ArError, ArLag
-from kinscore.models.trees.clustering import ClusteringTree
-from kinscore.models.trees.probability import ProbabilityTree
+from kinscore.models.on_demand import OnDemand
 
 __all__ = ["MODELS", "Fitted", "Influence", "Model", "Term", "build_model"]
 
-MODELS: dict[str, dict[str, type[Model]]] = {
-    "auto": dict.fromkeys(("regression", "classification", "positive_only"), Auto) | {"multilabel": LabelAuto},
-    "constant": dict.fromkeys(("regression", "classification", "positive_only", "multilabel"), Constant),
-    "linear": {"regression": Linear, "classification": Logistic, "positive_only": Logistic, "multilabel": LabelLinear},
-    "boosting": dict.fromkeys(("regression", "classification", "positive_only"), Boosting)
-    | {"multilabel": LabelBoosting},
-    "lag": {"regression": Lag},
-    "error": {"regression": Error},
-    "combined": {"regression": Combined},
-    "durbin": {"regression": Durbin},
-    "slx": {"regression": Slx},
-    "ar_error": {"regression": ArError},
-    "ar_lag": {"regression": ArLag},
-    "arch": {"regression": Arch},
-    "ising": {"classification": Ising, "positive_only": Ising},
-    "dependency_network": dict.fromkeys(("regression", "classification", "positive_only"), DependencyNetwork),
-    "neighbour_vote": dict.fromkeys(("regression", "classification", "positive_only", "multilabel"), NeighbourVote),
-    "markov_network": {"classification": MarkovNetwork, "positive_only": MarkovNetwork},
-    "bayesian_network": {"classification": BayesianNetwork, "positive_only": BayesianNetwork},
-    "clustering_tree": dict.fromkeys(("regression", "classification", "positive_only", "multilabel"), ClusteringTree),
-    "probability_tree": dict.fromkeys(("regression", "classification", "positive_only"), ProbabilityTree),
+_CLASSES = ("classification", "positive_only")
+_SINGLE = ("regression", *_CLASSES)
+_ANY = (*_SINGLE, "multilabel")
+
+
+def _by_task(tasks: Sequence[str], place: str, **others: str) -> OnDemand[type[Model]]:
+    return OnDemand(**dict.fromkeys(tasks, place), **others)
+
+
+MODELS: dict[str, Mapping[str, type[Model]]] = {
+    "auto": _by_task(_SINGLE, "auto:Auto", multilabel="multilabel:LabelAuto"),
+    "constant": _by_task(_ANY, "constant:Constant"),
+    "linear": _by_task(_CLASSES, "ising:Logistic", regression="linear:Linear", multilabel="multilabel:LabelLinear"),
+    "boosting": _by_task(_SINGLE, "boosting:Boosting", multilabel="multilabel:LabelBoosting"),
+    "lag": OnDemand(regression="autoregression:Lag"),
+    "error": OnDemand(regression="autoregression:Error"),
+    "combined": OnDemand(regression="autoregression:Combined"),
+    "durbin": OnDemand(regression="autoregression:Durbin"),
+    "slx": OnDemand(regression="autoregression:Slx"),
+    "ar_error": OnDemand(regression="temporal:ArError"),
+    "ar_lag": OnDemand(regression="temporal:ArLag"),
+    "arch": OnDemand(regression="temporal:Arch"),
+    "ising": _by_task(_CLASSES, "ising:Ising"),
+    "dependency_network": _by_task(_SINGLE, "dependency:DependencyNetwork"),
+    "neighbour_vote": _by_task(_ANY, "collective:NeighbourVote"),
+    "markov_network": _by_task(_CLASSES, "collective:MarkovNetwork"),
+    "bayesian_network": _by_task(_CLASSES, "collective:BayesianNetwork"),
+    "clustering_tree": _by_task(_ANY, "trees.clustering:ClusteringTree"),
+    "probability_tree": _by_task(_SINGLE, "trees.probability:ProbabilityTree"),
 }
 
 

@@ -135,6 +135,7 @@ class Model(ABC):
 
     # The values that validation chooses among, for each option that a job leaves out.
     tries: ClassVar[Mapping[str, tuple[Any, ...]]] = {}
+    refuses_cycles: ClassVar[bool] = False
 
     def check(self, data: Dataset) -> None:  # noqa: B027
         """Refuse, without a fit, a dataset that this model cannot be fitted to."""

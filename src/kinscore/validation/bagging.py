@@ -8,7 +8,6 @@ import numpy as np
 
 from kinscore.data import Dataset, PositiveOnly
 from kinscore.models import Fitted, Model
-from kinscore.models.collective import BayesianNetwork
 from kinscore.resampling.iid import IidBootstrap
 from kinscore.resampling.subgraph import SubgraphBootstrap
 from kinscore.seeds import generator
@@ -73,7 +72,7 @@ class Bagging(Composite):
     def sample(self, data: Dataset, bootstrap: SubgraphBootstrap | IidBootstrap, member: int) -> Dataset:
         """Return what a member is fitted to. Where labels are so few that no draw will do, that is the data itself."""
         # With confirmed cases models read labels two hops away, where a row's own copy lies. New links can make cycles.
-        keeps_links = isinstance(data.task, PositiveOnly) or isinstance(self.model, BayesianNetwork)
+        keeps_links = isinstance(data.task, PositiveOnly) or self.model.refuses_cycles
         for draw in range(_DRAWS):
             sample = bootstrap.pseudosample(member * _DRAWS + draw)
             if _can_be_fitted(sample.observed):

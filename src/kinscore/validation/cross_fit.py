@@ -10,6 +10,7 @@ import numpy as np
 from kinscore.data import Dataset
 from kinscore.data.metrics import Metric
 from kinscore.data.task import HeldOut
+from kinscore.linalg.forks import FORKED_NODES
 from kinscore.models import Model
 from kinscore.screening import select_features
 from kinscore.stored import stored
@@ -76,7 +77,8 @@ class CrossFit:
 
 
 def gather_folds(data: Dataset, folds: Units[T]) -> list[T]:
-    return list(gather(folds, "Folds", parallel=len(data) <= PARALLEL_NODES).values())
+    found = gather(folds, "Folds", parallel=len(data) <= PARALLEL_NODES, small=len(data) <= FORKED_NODES)
+    return list(found.values())
 
 
 def fold_units(

@@ -44,7 +44,9 @@ class Database:
     @contextmanager
     def open(self, *, read_only: bool) -> Iterator[Session]:
         extra = self.connection.extra if self.connection else {}
-        given = [name.lower() for name, value in {**extra, **(extra.get("settings") or {})}.items() if value is not None]
+        given = [
+            name.lower() for name, value in {**extra, **(extra.get("settings") or {})}.items() if value is not None
+        ]
         with _TURN:
             connection = wait_for(self.key, self, partial(self._try_to_open, read_only))
             with session_on(connection, self.key, given) as session:

@@ -62,7 +62,9 @@ class Session:
 
 
 @contextmanager
-def session_on(connection: duckdb.DuckDBPyConnection, key: str, given: Collection[str] = (), *, spills: bool = True) -> Iterator[Session]:
+def session_on(
+    connection: duckdb.DuckDBPyConnection, key: str, given: Collection[str] = (), *, spills: bool = True
+) -> Iterator[Session]:
     """Set a connection up, and close it whatever happens. That rolls back an open transaction and frees the file.
 
     :param given: the names of the settings that the user has made.

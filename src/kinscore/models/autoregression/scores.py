@@ -5,9 +5,10 @@ first part's expected value.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import lu_factor, lu_solve, solve
 
 from kinscore.linalg.blocks import column_dots, signs
 from kinscore.linalg.product import LANES, empty_block
@@ -38,17 +39,18 @@ class ExactScore(Surface):
 
     def __call__(self, dependence: np.ndarray) -> np.ndarray:
         problem, known, filter_ = self._problem, self._problem.known, Filter(self._problem, dependence)
-        inverse = np.linalg.inv(filter_.apply(self._identity))
+        factors = lu_factor(filter_.apply(self._identity), check_finite=False)
+        inverse = partial(lu_solve, factors, check_finite=False)
         # The rows B⁻¹[L] span what M keeps; whitening them gives an orthonormal basis of it.
-        self._basis, self._triangle = np.linalg.qr(inverse[known].T)
-        mean = inverse @ filter_.of_errors.apply(self._design) if problem.form.response else self._design
+        self._basis, self._triangle = np.linalg.qr(inverse(self._identity[:, known], trans=1))
+        mean = inverse(filter_.of_errors.apply(self._design)) if problem.form.response else self._design
         both = np.column_stack([mean[known], problem.target[known]])
         self._white = white = solve(self._triangle.T, both, assume_a="lower triangular")
         self.coefficients = np.linalg.lstsq(white[:, :-1], white[:, -1:])[0]
         self._residual = self._basis @ (white[:, -1] - white[:, :-1] @ self.coefficients[:, 0])
-        values = inverse @ self._residual[:, None] + (mean @ self.coefficients if problem.form.response else 0)
+        values = inverse(self._residual[:, None]) + (mean @ self.coefficients if problem.form.response else 0)
         self._lagged = np.hstack(filter_.lags(values, self.coefficients))
-        spread = filter_.lags(inverse @ self._basis, np.zeros((problem.design.width, len(known))))
+        spread = filter_.lags(np.ascontiguousarray(inverse(self._basis)), np.zeros((problem.design.width, len(known))))
         self._expected = np.column_stack([np.einsum("ij,ij->i", self._basis, each) for each in spread])
         self.variance = max(float(self._residual @ self._residual) / len(known), _TINY)
         return np.asarray(self._residual @ self._lagged / self.variance - self._expected.sum(axis=0))

@@ -33,6 +33,8 @@ class BayesianNetwork(Model):
     penalty: float | None = None
     joint: bool = True
 
+    refuses_cycles = True
+
     def check(self, data: Dataset) -> None:
         # A panel's links run back in time.
         if data.timeline is None:

@@ -5,8 +5,8 @@ import logging
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy
 from scipy.linalg import orthogonal_procrustes
-from scipy.optimize import linear_sum_assignment
 
 from kinscore.data import LinkData
 from kinscore.errors import DataError, JobError
@@ -113,7 +113,7 @@ def _numbers(count: int, now: np.ndarray, before: np.ndarray, taken: int) -> np.
     names, before = np.unique(before, return_inverse=True)
     overlap = np.bincount(now * len(names) + before, minlength=count * len(names)).reshape(count, len(names))
     overlap *= 2 * overlap > np.minimum(overlap.sum(axis=1, keepdims=True), overlap.sum(axis=0))
-    own, other = linear_sum_assignment(overlap, maximize=True)
+    own, other = scipy.optimize.linear_sum_assignment(overlap, maximize=True)
     numbers = np.full(count, -1)
     numbers[own] = np.where(overlap[own, other] > 0, names[other], -1)
     numbers[numbers < 0] = taken + 1 + np.arange(np.sum(numbers < 0))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq, minimize_scalar
+import scipy
 
 from kinscore.models.least_squares import independent_columns
 from kinscore.models.temporal.algebra import beside, gram, invert, least_squares, normal_log_likelihood
@@ -125,7 +125,7 @@ class Disturbances:
         def excess(rho: float) -> float:
             return self.log_posterior(rho) - top + _NEGLIGIBLE
 
-        low, high = (end if excess(end) > 0 else brentq(excess, end, mode) for end in (-_LIMIT, _LIMIT))
+        low, high = (end if excess(end) > 0 else scipy.optimize.brentq(excess, end, mode) for end in (-_LIMIT, _LIMIT))
         nodes, weights = np.polynomial.legendre.leggauss(_NODES)
         nodes = low + (high - low) * (nodes + 1) / 2
         weights = weights * np.exp([self.log_posterior(rho) - top for rho in nodes])
@@ -172,4 +172,4 @@ def _highest(function: Callable[[float], float]) -> float:
     """Search a grid, since there may be several peaks, and refine between the best point's neighbours."""
     best = int(np.argmax([function(rho) for rho in _GRID]))
     bounds = _GRID[max(best - 1, 0)], _GRID[min(best + 1, len(_GRID) - 1)]
-    return float(minimize_scalar(lambda rho: -function(rho), bounds=bounds, options={"xatol": 1e-10}).x)
+    return float(scipy.optimize.minimize_scalar(lambda rho: -function(rho), bounds=bounds, options={"xatol": 1e-10}).x)

@@ -4,7 +4,7 @@ An earlier error that is missing, at the start or in a gap, counts as the mean s
 """
 
 import numpy as np
-from scipy.optimize import LinearConstraint, minimize
+import scipy
 
 from kinscore.errors import DataError
 from kinscore.graph.relation import positions
@@ -57,13 +57,13 @@ class Volatility:
     def _search(self) -> tuple[np.ndarray, float]:
         width, order = len(self.start), len(self.earlier)
         is_alpha = np.arange(width + 1 + order) > width
-        found = minimize(
+        found = scipy.optimize.minimize(
             self._loss,
             np.concatenate([np.zeros(width), [0.7], np.full(order, 0.3 / order)]),
             jac=True,
             method="SLSQP",
             bounds=[(None, None)] * width + [(_LEAST_OMEGA, None)] + [(0, 1)] * order,
-            constraints=LinearConstraint(is_alpha.astype(float), ub=_MAX_PERSISTENCE),
+            constraints=scipy.optimize.LinearConstraint(is_alpha.astype(float), ub=_MAX_PERSISTENCE),
             options={"ftol": 1e-11, "maxiter": 500},
         )
         if not found.success:

@@ -30,7 +30,13 @@ def section(facts: Facts) -> Section | None:
     ]
     found = zip(*(where(facts.diagnostics, statistic=name) for name in (TYPICAL, LARGEST, RELATIVE)), strict=True)
     rows = [
-        [typical["variable"], typical["note"], number(typical["value"]), number(largest["value"]), percent(ratio["value"])]
+        [
+            typical["variable"],
+            typical["note"],
+            number(typical["value"]),
+            number(largest["value"]),
+            percent(ratio["value"]),
+        ]
         for typical, largest, ratio in found
     ]
     if not rows:

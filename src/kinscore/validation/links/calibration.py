@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import chdtri, expit, logit
 
 from kinscore.stored import stored
@@ -107,7 +107,12 @@ class _Loss:
             return value, slope / scale
 
         options = {"gtol": 1e-2, "maxcor": 20}
-        return minimize(scaled, start * scale, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x / scale
+        return (
+            scipy.optimize.minimize(
+                scaled, start * scale, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+            ).x
+            / scale
+        )
 
     def freedom(self, parameters: np.ndarray) -> float:
         """The effective number of parameters."""
