@@ -1,12 +1,15 @@
 """A table that is held as parts, so that only one of them need be in memory at a time."""
 
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeAlias
 
 import pyarrow as pa
 
 BATCH_ROWS = 1 << 18
+_IN_MEMORY = 128 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,3 +65,23 @@ class Batched:
 
 
 Rows: TypeAlias = pa.Table | Batched
+
+
+def strips(count: int, rows_each: int = 1) -> Iterator[slice]:
+    """Split ``count`` items, each of which makes some rows, into spans that make about a batch."""
+    step = max(1, BATCH_ROWS // rows_each)
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def gathered(schema: pa.Schema, parts: Iterable[pa.Table]) -> pa.Table:
+    """Join parts as they are made. A large table goes to a temporary file, which it maps and which ends with it."""
+    waiting, held, size = iter(parts), list[pa.Table](), 0
+    for part in waiting:
+        held.append(part)
+        if (size := size + part.nbytes) > _IN_MEMORY:
+            with tempfile.NamedTemporaryFile(prefix="kinscore-") as file:
+                with pa.ipc.new_stream(file.name, schema) as writer:
+                    for each in chain(held, waiting):
+                        writer.write_table(each)
+                return pa.ipc.open_stream(pa.memory_map(file.name)).read_all()
+    return pa.concat_tables(held) if held else schema.empty_table()

@@ -16,6 +16,10 @@ class DataError(KinscoreError, ValueError):
     """The data cannot support the job."""
 
 
+class TooLargeError(DataError):
+    """The job is estimated to need more memory than there is."""
+
+
 class GateRefusedError(KinscoreError):
     """The gate refused to publish. The run is recorded and earlier scores stay."""
 

@@ -73,6 +73,8 @@ def _check(arguments: argparse.Namespace) -> None:
     run = _start(arguments)
 
     from kinscore.stages import check, describe, summarise
+    from kinscore.stages.budget import outlook
 
-    print(describe("load", summarise(check(run, _print_ddl))))
+    print(describe("load", summarise(data := check(run, _print_ddl))))
+    print(f"{'memory':<10}{outlook(run, data)}")
     print(f"The job {run.job.name}, its sources and its output are in order. Nothing was fitted or written.")

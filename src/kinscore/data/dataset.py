@@ -78,7 +78,9 @@ class Dataset:
 
     @property
     def ids(self) -> pa.Array:
-        return self.keys.column(0).combine_chunks()
+        # Combining copies even a single chunk.
+        ids = self.keys.column(0)
+        return ids.chunk(0) if ids.num_chunks == 1 else ids.combine_chunks()
 
     @cached_property
     def graph(self) -> Relation:

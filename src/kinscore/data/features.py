@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from kinscore.data.columns import kind_of
 from kinscore.data.design import Design
-from kinscore.data.encoding import Encoding
+from kinscore.data.encoding import MAX_LEVELS, MAX_WIDTH, Encoding
 from kinscore.stored import stored
 
 
@@ -32,8 +32,17 @@ class Features:
     @cached_property
     def encoded(self) -> tuple[Encoding, Design]:
         """The encoding that suits these columns, and its result. It reads no label, so folds share it."""
-        encoding = Encoding.fit(self.columns, self.basis if self.basis is not None and self.basis.any() else None)
+        encoding = self._encoding()
         return encoding, encoding.apply(self.columns, self.size)
+
+    def check_width(self) -> None:
+        """Refuse too many encoded columns now, without encoding those that are plainly few enough."""
+        most = {"number": 1, "category": MAX_LEVELS, "categories": MAX_LEVELS}
+        if 1 + sum(1 + (most.get(kind_of(each)) or each.type.list_size) for each in self.columns.values()) > MAX_WIDTH:
+            self._encoding()
+
+    def _encoding(self) -> Encoding:
+        return Encoding.fit(self.columns, self.basis if self.basis is not None and self.basis.any() else None)
 
     @property
     def complete(self) -> tuple[str, ...]:

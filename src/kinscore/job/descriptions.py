@@ -41,6 +41,7 @@ _DESCRIPTIONS = {
     "artifacts": "A folder or object-store URL for the files that tasks exchange.",
     "store": "A folder or object-store URL for the trained models.",
     "keep_artifacts": "How long the files of old runs are kept, such as 90 days.",
+    "memory": "The memory of the largest worker, such as 16 GB, if not this one's. With false no run is refused.",
     "live_metrics": "Measure earlier scores once their labels arrive.",
     "allow_undated": "Allow a backfill over sources that have no time and do not use $as_of.",
     "airflow": "The schedule and settings of the DAG that airflow_dags makes of this file.",

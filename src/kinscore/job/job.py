@@ -9,6 +9,7 @@ from kinscore.job.data import Source
 from kinscore.job.fields import Duration, Integer, Location, OrOff, Text, first_repeat, is_template
 from kinscore.job.gate import Gate
 from kinscore.job.links import check_job_keys, with_term_columns
+from kinscore.job.memory import Memory
 from kinscore.job.models import MODELS, ModelSpec
 from kinscore.job.output import Output
 from kinscore.job.relations import PairSource
@@ -39,6 +40,7 @@ class Job(DataSpec):
     keep_artifacts: Duration = "90 days"
     live_metrics: bool = True
     allow_undated: bool = False
+    memory: Memory | None = None
     airflow: Scheduling | None = None
 
     @classmethod

@@ -52,8 +52,10 @@ def read_edges(
     if isinstance(spec, Edges) and spec.weight:
         carried["weight"] = select_weight(reader.column(f"{key}.weight", spec.weight))
     ends = _ends(key, reader, spec, nodes.entities)
+    # A cut in time costs only the reading of one column.
+    is_cheap_to_count = not reader.is_query
     reader, carried["moment"] = cut_off(reader, key, spec.time, spec.window, nodes.periods.starts)
-    if not reader.is_query:
+    if is_cheap_to_count:
         check_size(key, reader.fetch("count")[0][0].as_py(), limit)
     span = _span(nodes.entities.values)
     selection = ", ".join(f"{sql} AS {quote(name)}" for name, sql in carried.items())

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinscore.errors import DataError
+from kinscore.loading.reads import note_count
 from kinscore.loading.times import show_time
 from kinscore.warehouse.column_types import EXACT_BELOW
 from kinscore.warehouse.source import Column, Reader
@@ -52,6 +53,7 @@ def count(number: int | np.integer, noun: str) -> str:
 def check_size(key: str, rows: int, limit: int) -> None:
     if rows > limit:
         raise DataError(f"{key}: {rows:,} rows are over the limit of {limit:,}. Split the graph between jobs.")
+    note_count(key, rows)
 
 
 def select_id(column: Column) -> str:

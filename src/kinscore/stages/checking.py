@@ -11,7 +11,8 @@ from kinscore.data.parts import stacked
 from kinscore.data.targets import Targets, each_target
 from kinscore.loading import load_dataset, open_output
 from kinscore.loading.links import LoadedLinks
-from kinscore.stages import links
+from kinscore.loading.reads import guarded_by
+from kinscore.stages import budget, links
 from kinscore.stages.backfill import refuse_undated
 from kinscore.stages.gate import check_gate
 from kinscore.stages.promotion import as_the_model_sees_it, choose_promoted, promoted_weights
@@ -35,7 +36,9 @@ def check(run: Run, show: Callable[[list[str]], None] | None = None) -> Dataset 
     refuse_undated(run, output)
     if run.mode == "score":
         choose_promoted(run)
-    data, scores, side = links.checked(run) if run.job.is_links else _checked(run)
+    with guarded_by(budget.loading_guard(run)):
+        data, scores, side = links.checked(run) if run.job.is_links else _checked(run)
+    budget.check_loaded(run, data)
     if show and (statements := output.definitions(scores, side)):
         show(statements)
     output.check(scores, side)
@@ -55,6 +58,7 @@ def _to_fit(run: Run) -> Dataset | Targets:
     data = load_dataset(run.job, run.as_of, run.connections)
     check_current(data, run.settings)
     for each in each_target(data).values():
+        each.features.check_width()
         validation.check_settings(each, run.settings)
         model_for(each, run.job.model.name, run.job.model.options, run.settings).check(each)
         check_gate(run.job, each.task.target, each, run.settings)

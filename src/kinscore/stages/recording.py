@@ -41,7 +41,8 @@ def record_run(
         **{key: assessment[key] for key in ("model_id", "model", "gate")},
         reasons=(promotion if promotion and run.mode == "train" else assessment)["reasons"],
         resolved_job=parse_job(run.get("run")["job"], Path()).redacted(),
-        counts=summaries["load"]["counts"],
+        counts=summaries["load"]["counts"]
+        | {key: mb for key, mb in summaries["load"].items() if key == "estimated_mb"},
         timings={stage: summary["seconds"] for stage, summary in summaries.items() if stage != "write"} | timings,
         versions={name: version(name) for name in _LIBRARIES} | {"python": platform.python_version()},
         report=str(report_file(run)),

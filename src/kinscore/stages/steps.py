@@ -19,7 +19,7 @@ from kinscore.data.targets import each_target
 from kinscore.diagnostics.table import DIAGNOSTICS
 from kinscore.memory import release_memory
 from kinscore.monitoring.drift import score_sample
-from kinscore.stages import links
+from kinscore.stages import budget, links
 from kinscore.stages.checking import by_target, check, summarise
 from kinscore.stages.folders import BULKY
 from kinscore.stages.gate import WriteSkippedError, refusal
@@ -71,7 +71,7 @@ def load(run: Run) -> Summary:
         run.put("promoted", version := run.get("promoted"))
         run.put("identity", {"model": version.model, "model_id": version.model_id})
     run.save()
-    return summarise(data)
+    return summarise(data) | {"estimated_mb": budget.estimate(run, data) // 10**6}
 
 
 @_stage
@@ -109,6 +109,7 @@ def _headline(target: str, table: pa.Table) -> Summary:
 
 @_stage
 def fit(run: Run) -> Summary:
+    budget.check_worker(run)
     summary = links.fit(run) if run.job.is_links else _fit_targets(run)
     run.put("identity", identity := _identity(run))
     return identity | summary
@@ -158,6 +159,8 @@ def _record_refusal(run: Run, timings: dict[str, float]) -> None:
 
 @_stage
 def score(run: Run) -> Summary:
+    if run.mode == "score":
+        budget.check_worker(run)
     table, samples = links.score(run) if run.job.is_links else _score_targets(run)
     identity = _identity(run)
     run.put("scores", {"model_id": identity["model_id"], "table": table, "samples": samples})

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from kinscore.batched import gathered, strips
 from kinscore.data import Classification, Dataset, Task
 from kinscore.data.targets import one_target
 from kinscore.data.task import Calibration, Lines
@@ -125,7 +126,7 @@ class Scoring:
             return schema.empty_table()
         parts = task.lines(*self._predicted, self.scorer.calibration, interval, threshold, min_probability)
         with np.errstate(over="ignore"):
-            return pa.concat_tables(self._table(lines, schema) for lines in parts)
+            return gathered(schema, (self._table(lines, schema) for lines in parts))
 
     def _table(self, lines: Lines, schema: pa.Schema) -> pa.Table:
         data, rows, through_prediction = self.data, self._rows[lines.rows], len(self.scorer.task.line_keys) + 1
@@ -141,7 +142,11 @@ class Scoring:
         assert isinstance(task, Classification)
         if not len(rows):
             return schema.empty_table()
-        published, count = task.probabilities(*self._predicted, self.scorer.calibration), len(task.classes)
+        return gathered(schema, (self._classes(task, strip, schema) for strip in strips(len(rows), len(task.classes))))
+
+    def _classes(self, task: Classification, strip: slice, schema: pa.Schema) -> pa.Table:
+        (predictions, evidence), rows, count = self._predicted, self._rows[strip], len(task.classes)
+        published = task.probabilities(predictions[strip], evidence[strip], self.scorer.calibration)
         chances = pa.nulls(len(rows) * count, pa.float64()) if published is None else published.ravel()
         keys, labels = self.data.keys.take(np.repeat(rows, count)), task.classes.take(np.tile(range(count), len(rows)))
         return pa.Table.from_arrays([*keys.columns, labels, chances], schema=schema)

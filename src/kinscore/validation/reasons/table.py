@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from kinscore.batched import gathered, strips
 from kinscore.data import Dataset, Task
 from kinscore.data.task import Calibration
 from kinscore.graph.strongest import places
@@ -39,22 +40,29 @@ def reason_table(fitted: Fitted, data: Dataset, calibration: Calibration, batche
     named = split.neighbours(batches, by_batch, count)
     lines = np.concatenate([named.row, np.setdiff1d(rows, named.row)])
     order = np.argsort(lines, kind="stable")
-    at, entry = np.searchsorted(rows, lines[order]), pa.array(order, mask=order >= len(named.row))
-    about_neighbour = [
-        *data.keys.take(named.neighbour).columns,
-        pa.array(list(data.relations), pa.string()).take(named.relation),
-        split.scale.labels(data.target[named.neighbour]),
-        pa.array(named.share),
-    ]
-    arrays = [
-        *data.keys.take(rows[at]).columns,
-        split.scale.column_labels(columns[at]),
-        pa.repeat(split.scale.name, len(at)),
-        *(each[at] for each in (base, own - base, total - own, total)),
-        places(at) + 1,
-        *(each.take(entry) for each in about_neighbour),
-    ]
-    return pa.Table.from_arrays(arrays, schema=reason_schema(data))
+    owners, schema = np.searchsorted(rows, lines[order]), reason_schema(data)
+    positions = places(owners) + 1
+
+    def table(strip: slice) -> pa.Table:
+        at, is_named = owners[strip], order[strip] < len(named.row)
+        own_entries, entry = order[strip][is_named], pa.array(np.cumsum(is_named) - 1, mask=~is_named)
+        about_neighbour = [
+            *data.keys.take(named.neighbour[own_entries]).columns,
+            pa.array(list(data.relations), pa.string()).take(named.relation[own_entries]),
+            split.scale.labels(data.target[named.neighbour[own_entries]]),
+            pa.array(named.share[own_entries]),
+        ]
+        arrays = [
+            *data.keys.take(rows[at]).columns,
+            split.scale.column_labels(columns[at]),
+            pa.repeat(split.scale.name, len(at)),
+            *(base[at], own[at] - base[at], total[at] - own[at], total[at]),
+            positions[strip],
+            *(each.take(entry) for each in about_neighbour),
+        ]
+        return pa.Table.from_arrays(arrays, schema=schema)
+
+    return gathered(schema, map(table, strips(len(owners))))
 
 
 @dataclass(frozen=True, eq=False)

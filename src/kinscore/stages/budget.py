@@ -1,0 +1,91 @@
+"""Refusing, before the heavy work, a run that cannot fit in memory.
+
+Tasks may run on workers of different sizes. So a task holds its worker only to its own work, unless one process runs
+every stage, or the job states the ``memory`` of its largest worker.
+"""
+
+import logging
+from collections.abc import Callable
+
+from kinscore.errors import TooLargeError
+from kinscore.job.memory import size_in_bytes
+from kinscore.memory import Allowance, allowance
+from kinscore.stages import footprint
+from kinscore.stages.footprint import Loaded
+from kinscore.stages.run import Run
+
+log = logging.getLogger(__name__)
+
+# An estimate may be this many times the true peak, so a run is refused only beyond it.
+DOUBT = 1.3
+
+_WAYS_OUT = (
+    "use fewer features, classes or edges; choose a lighter model; set shards, to fit on a sample and score in pieces; "
+    "set partition_by, if the graph has independent segments"
+)
+
+
+def loading_guard(run: Run) -> Callable[[str, int], None]:
+    """Return what to tell of each source's number of rows, before they are read."""
+    job, rows = run.job, dict[str, int]()
+
+    def guard(key: str, count: int) -> None:
+        rows[key] = count
+        counted = " and ".join(f"{count:,} rows of {key}" for key, count in rows.items())
+        _refuse_over(run, footprint.of_loading(job, rows), f"loading {counted} needs at least")
+        if _sees_the_fit(run) and not job.partition_by:
+            least = footprint.at_least(job, run.mode, rows.get("nodes", 0))
+            _refuse_over(run, least, f"{job.model.name} on {counted} needs at least")
+
+    # A sharded run never holds its sources whole.
+    return (lambda key, count: None) if getattr(job, "shards", None) else guard
+
+
+def check_loaded(run: Run, data: Loaded) -> None:
+    needed, limit = estimate(run, data), _limit(run)
+    if _sees_the_fit(run):
+        _refuse_run(run, needed)
+    if needed > limit.size and run.job.memory is not False:
+        log.warning(
+            "memory: the run may need %s, and %s %s. It may fail unless the steps after loading have more.",
+            *(in_words(needed), limit.source, in_words(limit.size)),
+        )
+
+
+def check_worker(run: Run) -> None:
+    """Refuse unless this worker can fit the model, or score with it. It may not be the one that loaded."""
+    _refuse_run(run, (run.summary("load") or {}).get("estimated_mb", 0) * 10**6)
+
+
+def estimate(run: Run, data: Loaded) -> int:
+    return footprint.of_run(run.job, run.mode, data)
+
+
+def outlook(run: Run, data: Loaded) -> str:
+    limit = _limit(run)
+    return f"about {in_words(estimate(run, data))} at the peak; {limit.source} {in_words(limit.size)}"
+
+
+def in_words(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def _sees_the_fit(run: Run) -> bool:
+    return run.in_process or bool(run.job.memory)
+
+
+def _limit(run: Run) -> Allowance:
+    return Allowance(size_in_bytes(run.job.memory), "the job's memory is") if run.job.memory else allowance()
+
+
+def _refuse_run(run: Run, needed: int) -> None:
+    _refuse_over(run, needed, f"{run.job.model.name} on this data needs about")
+
+
+def _refuse_over(run: Run, needed: int, subject: str) -> None:
+    if run.job.memory is not False and needed > DOUBT * (limit := _limit(run)).size:
+        raise TooLargeError(
+            f"memory: {subject} {in_words(needed)}, and {limit.source} {in_words(limit.size)}. Ways out: {_WAYS_OUT}; "
+            'or use a larger worker, whose size the job may state, as in "memory: 64 GB". '
+            'To try regardless, set "memory: false".'
+        )
