@@ -176,3 +176,8 @@ def test_the_fingerprint_follows_the_content(folder):
     assert fingerprint(restore(folder)) == fingerprint(model)
     changes = {"beta": np.array([1.0, 2.5])}, {"rho": 0.5}, {"classes": pa.array(["a", "c"])}
     assert len({fingerprint(model | change) for change in ({}, *changes)}) == 4
+
+
+def test_the_fingerprint_is_the_same_whether_equal_arrays_are_one_or_two():
+    values = np.arange(3)
+    assert fingerprint([values, values]) == fingerprint([values, values.copy()]) != fingerprint([values, values + 1])

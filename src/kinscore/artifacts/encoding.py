@@ -4,7 +4,7 @@ import dataclasses
 import importlib
 import math
 import pkgutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,16 +16,19 @@ from kinscore.stored import STORED_TYPES
 Part: TypeAlias = np.ndarray | pa.Table
 
 
-def encode(obj: object) -> tuple[Any, list[Part]]:
-    """Return the tree and the arrays that it refers to by number. An array met twice is held once."""
+def encode(obj: object, refer: Callable[[Part], str] | None = None) -> tuple[Any, list[Part]]:
+    """Return the tree and the arrays that it refers to by number. An array met twice is held once.
+
+    :param refer: gives what stands for an array in the tree, in place of its number.
+    """
     names = {cls: name for name, cls in STORED_TYPES.items()}
     parts: list[Part] = []
-    seen: dict[int, tuple[int, object]] = {}
+    seen: dict[int, tuple[int | str, object]] = {}
 
-    def number(original: object, part: Part) -> int:
+    def number(original: object, part: Part) -> int | str:
         if id(original) not in seen:
             # Holding the original keeps its id from being reused.
-            seen[id(original)] = len(parts), original
+            seen[id(original)] = refer(part) if refer else len(parts), original
             parts.append(part)
         return seen[id(original)][0]
 

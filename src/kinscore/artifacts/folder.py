@@ -86,12 +86,17 @@ def exists(folder: Location) -> bool:
 
 
 def fingerprint(obj: object) -> str:
-    """Return 16 hexadecimal digits that depend on an object's content alone, and survive saving it."""
-    tree, parts = encode(obj)
-    digest = hashlib.sha256(json.dumps(tree).encode())
-    for part in parts:
-        _write_part(part, _Summed(digest.update))
-    return digest.hexdigest()[:16]
+    """Return 16 hexadecimal digits that depend on an object's content alone, and survive saving it.
+
+    Pieces that were saved apart no longer share their arrays, so whether equal arrays are one object does not count.
+    """
+    return hashlib.sha256(json.dumps(encode(obj, _digest)[0]).encode()).hexdigest()[:16]
+
+
+def _digest(part: Part) -> str:
+    digest = hashlib.sha256()
+    _write_part(part, _Summed(digest.update))
+    return digest.hexdigest()
 
 
 def _write_part(part: Part, stream: io.RawIOBase) -> None:
