@@ -83,7 +83,7 @@ def _on_a_server(connection: "Connection", table: tuple[str, ...]) -> Address | 
     from kinscore.warehouse.adbc.choice import backend_of
 
     kind = backend_of("conn_id", connection).name
-    options = {name.lower(): value for name, value in connection.extra.items()}.get("db_kwargs") or {}
+    options = connection.setting("db_kwargs") or {}
     given = options.get("uri") or connection.host or ""
     # This also leaves out libpq's other forms, which may hold a password: a list of settings, of hosts, or a socket.
     url = re.fullmatch(r"(?:\w+://)?(?:[^=]*@)?([\w.-]+)(?::(\d+))?(/[^?]*)?(?:\?[^@]*)?", given)

@@ -1,17 +1,13 @@
 """Opening a DuckDB database, which one writer or any reader locks against other processes."""
 
-import logging
-import math
 import os
 import tempfile
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import duckdb
 
@@ -19,18 +15,15 @@ from kinscore.errors import JobError, TransientError
 from kinscore.warehouse.connection import Connection, refuse_memory
 from kinscore.warehouse.faults import translated
 from kinscore.warehouse.locations import redact
+from kinscore.warehouse.locks import wait_for
 from kinscore.warehouse.session import NO_DOWNLOADS, Session, session_on
 from kinscore.warehouse.store import MissingStoreError
 
-log = logging.getLogger(__name__)
-
-LOCK_WAIT = 60.0
 # DuckDB 1 cannot open a file in DuckDB 2's own format, and the results are there for other tools to read.
 _NEW_FILE = NO_DOWNLOADS | {"storage_compatibility_version": "v1.4.0"}
 _HOOK_SETTINGS = ("extension_directory", "memory_limit", "threads", "temp_directory")
 # One process cannot have a file open for reading and for writing at once, so its threads take turns.
 _TURN = threading.RLock()
-_Held = TypeVar("_Held")
 
 
 @dataclass(frozen=True)
@@ -127,27 +120,3 @@ def check_writable(key: str, path: Path) -> None:
     for place in folder, path:
         if place.exists() and not os.access(place, os.W_OK):
             raise JobError(f"{key}: this user may not write to {place}. Allow it, or name another place.")
-
-
-def wait_for(key: str, place: object, attempt: Callable[[], _Held | None]) -> _Held:
-    """Repeat an attempt at a lock, which returns None while another process holds it."""
-    limit, start, pause = lock_wait(), time.monotonic(), 0.0
-    while (held := attempt()) is None:
-        if time.monotonic() - start >= limit:
-            raise TransientError(
-                f"{key}: another process still holds {place} after {limit:g} s. "
-                "Close it there, or set KINSCORE_LOCK_WAIT to more seconds."
-            )
-        if not pause:
-            log.info("%s: another process holds %s. Waiting up to %g s.", key, place, limit)
-        pause = min(2 * pause + 0.02, 0.5)
-        time.sleep(pause)
-    return held
-
-
-def lock_wait() -> float:
-    setting = os.environ.get("KINSCORE_LOCK_WAIT") or LOCK_WAIT
-    with suppress(ValueError):
-        if 0 <= float(setting) < math.inf:
-            return float(setting)
-    raise JobError(f"KINSCORE_LOCK_WAIT must be a number of seconds, not {setting!r}.")

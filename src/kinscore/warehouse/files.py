@@ -13,8 +13,8 @@ from kinscore.warehouse.csv.options import CsvFormat, is_csv
 from kinscore.warehouse.csv.reader import Uses, csv_reader
 from kinscore.warehouse.lakes.faults import lake_faults
 from kinscore.warehouse.lakes.s3 import Access
+from kinscore.warehouse.listing import Listing, list_files
 from kinscore.warehouse.locations import is_s3, is_url, redact
-from kinscore.warehouse.parquet import Listing, list_files
 from kinscore.warehouse.session import scratch
 from kinscore.warehouse.source import Reader
 

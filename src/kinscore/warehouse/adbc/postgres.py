@@ -13,7 +13,7 @@ from kinscore.warehouse.adbc.backend import Backend, ColumnRow
 from kinscore.warehouse.adbc.conversion import MOMENT_TYPE, converted
 from kinscore.warehouse.adbc.link import Link
 from kinscore.warehouse.connection import Connection
-from kinscore.warehouse.database import lock_wait
+from kinscore.warehouse.locks import lock_wait
 from kinscore.warehouse.session import statement
 
 MAX_NAME_BYTES = 63

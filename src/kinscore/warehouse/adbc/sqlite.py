@@ -14,7 +14,7 @@ from kinscore.warehouse.adbc.backend import Backend, ColumnRow, iso
 from kinscore.warehouse.adbc.conversion import MOMENT_TYPE, converted
 from kinscore.warehouse.adbc.link import Link
 from kinscore.warehouse.connection import Connection
-from kinscore.warehouse.database import lock_wait
+from kinscore.warehouse.locks import lock_wait
 from kinscore.warehouse.session import statement
 from kinscore.warehouse.store import MissingStoreError
 

@@ -13,8 +13,8 @@ from kinscore.warehouse.csv.file import CsvFile, Header
 from kinscore.warehouse.csv.margins import drop_footer, drop_units
 from kinscore.warehouse.csv.options import KEYS, CsvFormat, Use, option
 from kinscore.warehouse.csv.types import Typist
+from kinscore.warehouse.listing import Listing
 from kinscore.warehouse.names import quote, suggest
-from kinscore.warehouse.parquet import Listing
 from kinscore.warehouse.session import Session
 from kinscore.warehouse.source import Reader
 

@@ -16,9 +16,9 @@ from kinscore.errors import JobError
 from kinscore.warehouse.lakes.root import Root
 from kinscore.warehouse.lakes.store import FolderTables
 from kinscore.warehouse.lakes.tables import LoggedTables, is_record
+from kinscore.warehouse.listing import is_hidden
 from kinscore.warehouse.locations import is_url
-from kinscore.warehouse.names import RUN_COLUMNS, quote
-from kinscore.warehouse.parquet import is_hidden
+from kinscore.warehouse.names import RUN_COLUMNS, literal, quote
 from kinscore.warehouse.store import Condition, ConflictError, Where
 
 _PROPERTIES = {"delta.checkpointInterval": "10"}
@@ -121,5 +121,4 @@ def _literal(value: Any) -> str:
     """A time goes as text, which the engine casts to the column's type."""
     if isinstance(value, int):
         return str(value)
-    text = value.isoformat() if isinstance(value, datetime) else str(value)
-    return "'" + text.replace("'", "''") + "'"
+    return literal(value.isoformat() if isinstance(value, datetime) else str(value))

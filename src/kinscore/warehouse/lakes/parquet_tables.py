@@ -25,7 +25,7 @@ from kinscore.warehouse.lakes.root import Entry, Root
 from kinscore.warehouse.lakes.rows import columns_of, meets, removed
 from kinscore.warehouse.lakes.store import FolderTables
 from kinscore.warehouse.lakes.tables import Unit, is_record, month_of
-from kinscore.warehouse.parquet import is_hidden
+from kinscore.warehouse.listing import is_hidden
 from kinscore.warehouse.store import Change, Condition, Removal, Where
 
 _MOMENT, _MONTH = "%Y%m%dT%H%M%S.%f", "%Y%m"

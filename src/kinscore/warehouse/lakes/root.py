@@ -13,9 +13,10 @@ from typing import IO, Any, NamedTuple
 import pyarrow as pa
 
 from kinscore.warehouse.connection import Connection
-from kinscore.warehouse.database import check_writable, wait_for
+from kinscore.warehouse.database import check_writable
 from kinscore.warehouse.lakes.s3 import Access, fsspec_options
 from kinscore.warehouse.locations import is_s3
+from kinscore.warehouse.locks import wait_for
 from kinscore.warehouse.store import ConflictError
 
 # A larger file goes to S3 in parts of this size, of which it takes 10,000.
