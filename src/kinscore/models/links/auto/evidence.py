@@ -6,14 +6,12 @@ import numpy as np
 
 from kinscore.data import LinkData
 from kinscore.data.pair_covariates import PairCovariates, row_products
-from kinscore.models.links.auto.nodes import Nodes
+from kinscore.models.links.auto.nodes import RANKS, Nodes
 from kinscore.models.links.auto.walks import LENGTHS, walks
 from kinscore.models.links.constant import base_log_odds
 from kinscore.models.links.contract import LinkFit
 from kinscore.models.links.neighbours import shared_neighbours, simple_scores
 from kinscore.stored import stored
-
-_RANKS = (4, 12, 32)
 
 
 @stored("link_evidence")
@@ -64,10 +62,8 @@ def _paths(data: LinkData, src: np.ndarray, dst: np.ndarray) -> dict[str, np.nda
 def _places(nodes: Nodes, src: np.ndarray, dst: np.ndarray) -> dict[str, np.ndarray]:
     found = {"same component": nodes.components[src] == nodes.components[dst]}
     found |= {f"smoothed {at}": row_products(each, each, src, dst) for at, each in enumerate(nodes.smoothed)}
-    first, second = nodes.eigenvectors[src], nodes.eigenvectors[dst]
-    within = (np.arange(len(nodes.eigenvalues))[:, None] < _RANKS) * nodes.eigenvalues[:, None]
-    products, lengths = (first * second) @ within, np.sqrt((first**2 @ np.abs(within)) * (second**2 @ np.abs(within)))
-    for at, rank in enumerate(_RANKS):
+    products, lengths = nodes.products(src, dst)
+    for at, rank in enumerate(RANKS):
         found[f"rank {rank}"] = np.arcsinh(10 * products[:, at])
         found[f"cosine at rank {rank}"] = products[:, at] / (lengths[:, at] + 1e-12)
     return found

@@ -1,13 +1,15 @@
 """Hide some links, see what the rest says of them and of non-links, and learn to tell the two apart."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from kinscore.data import Features, LinkData
 from kinscore.data.pair_covariates import PairCovariates
-from kinscore.linalg.threads import parallel_map
+from kinscore.linalg.threads import parallel_map, together
 from kinscore.models.links.auto.blend import Blend
 from kinscore.models.links.auto.evidence import Evidence
 from kinscore.models.links.auto.nodes import AGE, Nodes
@@ -28,6 +30,8 @@ _NON_LINKS = 4
 # The members' time grows with the square of their covariates, so past this many features only the blend reads them.
 _FEW_FEATURES = 12
 _STRIP = 200_000
+# Up to so many links the members are fitted at once. Each uses about one core, and past this memory matters more.
+_SIDE_BY_SIDE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,8 @@ class AutoLinks(LinkModel):
         plain = replace(data, features=Features(len(data), {})) if len(data.features.columns) > _FEW_FEATURES else data
         # They need an unlinked pair, and a link that stays when another is hidden.
         models = MEMBERS if 1 < data.links < data.pairs else {}
-        fits = {name: model.fit(plain, seed, final=False) for name, model in models.items()}
+        fitted = _run(data, [partial(model.fit, plain, seed, final=False) for model in models.values()])
+        fits = dict(zip(models, fitted, strict=True))
         members = {name: fit.rule for name, fit in fits.items()}
         examples = partial(_examples, data, members, PairCovariates(data), seed)
         columns, *rest = zip(*parallel_map(examples, enumerate(_folds(data, seed))), strict=True)
@@ -80,7 +85,14 @@ def _examples(
 
 
 def _evidence(data: LinkData, members: dict[str, LinkRule], seed: int) -> Evidence:
-    return Evidence(Nodes.of(data, seed), {name: rule.on(data, seed) for name, rule in members.items()})
+    *fits, nodes = _run(
+        data, [partial(step, data, seed) for step in (*(rule.on for rule in members.values()), Nodes.of)]
+    )
+    return Evidence(nodes, dict(zip(members, fits, strict=True)))
+
+
+def _run(data: LinkData, steps: list[Callable[[], Any]]) -> list[Any]:
+    return together(*steps) if data.links <= _SIDE_BY_SIDE else [step() for step in steps]
 
 
 @stored("auto_links")
@@ -104,6 +116,14 @@ class AutoFit(LinkFit):
     evidence: Evidence
 
     def log_odds(self, data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
+        if data.directed or len(src) < data.pairs / 4:
+            return self._log_odds(data, src, dst)
+        # Among so many, pairs come both ways round.
+        low, high = data.oriented(src, dst)
+        codes, places = np.unique(low.astype(np.int64) * len(data) + high, return_inverse=True)
+        return self._log_odds(data, *data.oriented(*np.divmod(codes, len(data))))[places]
+
+    def _log_odds(self, data: LinkData, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
         out, covariates = np.full(len(src), base_log_odds(data)), PairCovariates(data)
         for strip in (slice(start, start + _STRIP) for start in range(0, len(src), _STRIP)):
             out[strip] += self.rule.blend(self.evidence.of(data, covariates, src[strip], dst[strip]))

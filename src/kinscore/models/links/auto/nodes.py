@@ -1,6 +1,7 @@
 """What is known of each node from the graph alone: its standing, and where it lies."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -12,7 +13,7 @@ from kinscore.models.links.neighbours import simple_scores
 from kinscore.seeds import generator
 from kinscore.stored import stored
 
-_RANK, _POWER_STEPS = 32, 6
+RANKS, _POWER_STEPS = (4, 12, 32), 6
 _PROBES, _RANGES = 32, (6, 24)
 # A link's weight halves each time that this share of all the links has come after it.
 _HALF_LIVES = (0.02, 0.2)
@@ -38,6 +39,20 @@ class Nodes:
         components = connected_components(data.undirected.to_scipy(), connection="strong")[1]
         traits = {name: each.astype(np.float32) for name, each in _traits(data, components).items()}
         return cls(traits, components, *_spectrum(data, seed), _smoothed(data, seed))
+
+    def products(self, src: np.ndarray, dst: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the pairs' entries of J at each of the ``RANKS``, and the most that each could be."""
+        both = self.eigenvectors.take(src, axis=0)
+        both *= self.eigenvectors.take(dst, axis=0)
+        return both @ self._within, np.sqrt(self._squares.take(src, axis=0) * self._squares.take(dst, axis=0))
+
+    @cached_property
+    def _within(self) -> np.ndarray:
+        return np.asarray((np.arange(len(self.eigenvalues))[:, None] < RANKS) * self.eigenvalues[:, None])
+
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return np.asarray(self.eigenvectors**2 @ np.abs(self._within))
 
 
 def _traits(data: LinkData, components: np.ndarray) -> dict[str, np.ndarray]:
@@ -73,7 +88,7 @@ def _traits(data: LinkData, components: np.ndarray) -> dict[str, np.ndarray]:
 
 def _spectrum(data: LinkData, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Subspace iteration. Adding the mean degree to each keeps small components and chains from taking every vector."""
-    graph, rank = data.undirected, min(_RANK, len(data))
+    graph, rank = data.undirected, min(RANKS[-1], len(data))
     roots = 1 / np.sqrt(graph.degrees + max(graph.degrees.mean(), 1))
     matrix, block = Weights(graph, roots, roots), signs(generator(seed, "link spectrum"), len(data), rank)
     for _ in range(_POWER_STEPS):
