@@ -91,7 +91,7 @@ def sparse_product(
 
 def _scaled(block: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """Return diag(factors) · block."""
-    result, inputs = empty_block(*block.shape, block.dtype), (read_only(block), read_only(factors))
+    result, inputs = empty_block(len(block), block.shape[1], block.dtype), (read_only(block), read_only(factors))
     over_rows(lambda start, stop: _scale(*inputs, result, start, stop), len(block), block.size // 8)
     return result
 

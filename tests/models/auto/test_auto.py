@@ -156,7 +156,7 @@ def test_predictions_do_not_depend_on_how_the_rows_are_batched(monkeypatch):
     relation = synthetic.graph("communities", 600, random)
     features, target = synthetic.autoregressive("lag", relation, random)
     data = synthetic.dataset(relation, synthetic.hide(target, 0.4, random), features)
-    fitted, rows = Auto().fit(data), np.flatnonzero(~data.labelled)
+    fitted, rows = build_model("auto", data.task).fit(data), np.flatnonzero(~data.labelled)
     whole = fitted.predict(data, rows)
     for name, cells in ("_BATCH_CELLS", 4000), ("_CELLS_PER_NODE", 1), ("_STRIP_CELLS", 1000):
         monkeypatch.setattr(f"kinscore.models.auto.model.{name}", cells)
