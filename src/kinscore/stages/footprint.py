@@ -38,7 +38,7 @@ class Shape(NamedTuple):
     nodes: int
     links: float
     columns: float
-    outputs: int
+    outputs: float
     training_rows: int = 0
 
 
@@ -51,10 +51,10 @@ _OF_NODES = {
     **dict.fromkeys(("durbin", "slx"), Rates(600, 20, 25, 0)),
     "ising": Rates(400, 20, 12, 25),
     "neighbour_vote": Rates(350, 20, 10, 80),
-    "dependency_network": Rates(500, 20, 20, 100),
+    "dependency_network": Rates(650, 20, 10, 100),
     "markov_network": Rates(600, 40, 10, 60, message=40),
     "clustering_tree": Rates(800, 20, 10, 12),
-    "probability_tree": Rates(1000, 20, 10, 12, shuffle=700),
+    "probability_tree": Rates(1500, 20, 10, 12, shuffle=600),
 }
 _OF_LABELS = 8
 _TESTED_CLASSES = 8
@@ -91,16 +91,15 @@ def shape_of(data: Dataset | LinkData) -> Shape:
     columns = sum(map(_columns, data.features.columns.values()))
     if isinstance(data, LinkData):
         return Shape(len(data), data.links, columns, 0)
-    task = data.task
-    outputs = (
-        len(task.labels)
-        if isinstance(task, MultiLabel)
-        else len(task.classes)
-        if isinstance(task, Classification)
-        else 1
-    )
     # By what is stored: rows that share a value are linked in pairs that are never listed.
-    return Shape(len(data), _held(data.relations) / _HELD_LINK, columns, outputs, len(data.training_rows))
+    return Shape(len(data), _held(data.relations) / _HELD_LINK, columns, _outputs(data), len(data.training_rows))
+
+
+def _outputs(data: Dataset) -> float:
+    """Labels are worked on in blocks, and held whole only for the rows that are predicted."""
+    if isinstance(data.task, MultiLabel):
+        return len(data.task.labels) * float(np.mean(data.labelled | data.scored))
+    return len(data.task.classes) if isinstance(data.task, Classification) else 1
 
 
 def _rates(job: Job, mode: str, data: Dataset | LinkData | None = None) -> Rates:

@@ -5,13 +5,14 @@ Tasks never wait for each other. What rests on other units is left to the next p
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
 from kinscore.artifacts import fingerprint, remove
 from kinscore.errors import DataError, JobError
 from kinscore.linalg.threads import own_threads
+from kinscore.stages.budget import check_worker
 from kinscore.stages.run import Run
 from kinscore.stages.units import SavedUnits, offered
 from kinscore.units import PARALLEL_NODES, Unit, Units, drawing_on, gather, key_of
@@ -27,17 +28,21 @@ _FAULTS = DataError, JobError
 
 @dataclass(frozen=True)
 class Work:
-    """:param parallel: a task computes several units at once, on its threads."""
+    """:param parallel: a task computes several units at once, on its threads.
+    :param check: raises if this worker cannot compute a share.
+    """
 
     units: Units[Any]
     saved: SavedUnits
     parallel: bool
+    check: Callable[[], None] = lambda: None
 
     @classmethod
     def of_stage(cls, run: Run, stage: str) -> "Work":
         run.check_has(stage)
         is_small = run.get("summaries/load")["counts"]["nodes"] <= PARALLEL_NODES
-        return cls(offered(run, stage), SavedUnits(run, stage), is_small)
+        work = cls(offered(run, stage), SavedUnits(run, stage), is_small)
+        return replace(work, check=partial(check_worker, run)) if stage == "fit" else work
 
     @own_threads()
     def plan(self, most: int, *, afresh: bool = True) -> list[dict[str, Any]]:
@@ -67,6 +72,7 @@ class Work:
         if ticket["plan"] not in self.saved:
             log.warning("The plan is gone or outdated, so its work is left to the task that combines.")
             return 0
+        self.check()
         share = self.saved[ticket["plan"]][ticket["number"]]
         found = self._found(self.units, (), [path for path in share if key_of(path) not in self.saved])
         if not self.parallel:

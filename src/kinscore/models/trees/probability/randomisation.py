@@ -110,6 +110,8 @@ class Node:
                     is_proven = np.array([each in proven.columns for each in part.columns])[splits // len(part.sides)]
                     maxima, of_proven = (each[:, 1:].max(axis=0, initial=0) for each in (scores, scores[is_proven]))
                     yield _Candidates(part, splits, scores[:, 0].copy(), is_proven, whole, beyond, maxima, of_proven)
+            # They are the largest array of a fit, and would stay while the next family's are made.
+            del labels
 
     @cached_property
     def _directions(self) -> np.ndarray:
@@ -166,7 +168,8 @@ def _beyond(basis: np.ndarray, labels: np.ndarray, root: np.ndarray) -> np.ndarr
     if basis.shape[1] > 1:
         variance = basis @ (basis.T @ (squares / root)) / root
         labels[:, :, 1:] *= np.sqrt(np.maximum(variance / variance.mean(), 0.25), dtype=np.float32)[:, None, None]
-    labels -= np.tensordot(basis, np.tensordot(basis.T, labels, 1), 1)
+    for direction in labels.transpose(1, 0, 2):
+        direction -= basis @ (basis.T @ direction)
     totals = np.einsum("ijk,ijk->k", labels, labels)
     labels *= np.sqrt(totals[0] / np.maximum(totals, 1e-6 * totals[0]))
     labels *= root.astype(np.float32)[:, None, None]
