@@ -14,10 +14,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from scipy.sparse import csr_array, sparray
 
+from kinscore.errors import DataError
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.prefetch import emit_prefetch
 from kinscore.linalg.threads import over_rows
 
+MAX_ENTRIES = 2**31 - 1
 LANES = 16
 # Links to look ahead: enough to cover a trip to main memory.
 _PREFETCH = 64
@@ -52,6 +54,11 @@ def compact(matrix: sparray) -> csr_array:
     matrix = matrix.tocsr()
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
+    if matrix.nnz > MAX_ENTRIES:
+        raise DataError(
+            f"edges: a step needs {matrix.nnz:,} links, counting each direction, over the limit of {MAX_ENTRIES:,}. "
+            "Use fewer edges, or shards."
+        )
     indices = (np.ascontiguousarray(each, np.int32) for each in (matrix.indices, matrix.indptr))
     return csr_array((np.ascontiguousarray(matrix.data, np.float32), *indices), shape=matrix.shape)
 
