@@ -12,7 +12,7 @@ from kinscore.drafting.relations import Memberships, find_coordinates, find_id, 
 from kinscore.drafting.survey import Profile, survey
 from kinscore.errors import DataError, JobError
 from kinscore.job.parsing import parse_source
-from kinscore.loading.edges import MAX_UNKNOWN_SHARE
+from kinscore.loading.unmatched import MAX_UNKNOWN_SHARE
 from kinscore.warehouse.names import suggest
 
 EDGE_ROWS = 1_000_000

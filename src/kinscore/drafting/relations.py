@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from kinscore.drafting.links import can_be_id, listed
 from kinscore.drafting.survey import Profile
 from kinscore.errors import DataError
-from kinscore.loading.edges import MAX_UNKNOWN_SHARE
+from kinscore.loading.unmatched import MAX_UNKNOWN_SHARE
 from kinscore.warehouse.column_types import NUMBERS
 
 

@@ -14,6 +14,7 @@ from kinscore.job.models import MODELS, ModelSpec
 from kinscore.job.output import Output
 from kinscore.job.relations import PairSource
 from kinscore.job.scheduling import Scheduling
+from kinscore.job.shards import Shards, check_sharded
 from kinscore.job.spec import DataSpec
 from kinscore.job.targets import TaskName
 from kinscore.job.validation import Selection, Validation
@@ -40,6 +41,7 @@ class Job(DataSpec):
     keep_artifacts: Duration = "90 days"
     live_metrics: bool = True
     allow_undated: bool = False
+    shards: Shards | None = None
     memory: Memory | None = None
     airflow: Scheduling | None = None
 
@@ -91,6 +93,7 @@ class Job(DataSpec):
 
     @model_validator(mode="after")
     def _own_job_keys(self) -> Self:
+        check_sharded(self)
         check_job_keys(self)
         return self
 

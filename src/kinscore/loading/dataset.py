@@ -101,9 +101,7 @@ def _load(
         nodes, links = read_relations(specs, nodes, open_, only)
         nodes = replace(nodes, hierarchy=hierarchy)
         loaded = assemble(spec, nodes, _features(spec, nodes, as_of, connections), links, objections)
-    _report(loaded.counts)
-    if objections.first:
-        log.info("This data can be scored, but not fitted on: %s", objections.first.message)
+    report_loaded(loaded.counts, objections)
     return loaded
 
 
@@ -112,23 +110,27 @@ def _features(
 ) -> tuple[Features, dict[str, int]]:
     """Return the nodes' own features and the aggregates of related tables, with the counts of reading them."""
     (features, nans), counts = own_features(spec, nodes), dict[str, int]()
+    if spec.tables:
+        features, counts = with_aggregates(features, spec, nodes, as_of, connections)
+    warn_of_leaks(spec)
+    return features, {"nan_features": nans} | counts
+
+
+def warn_of_leaks(spec: DataSpec) -> None:
     for name, table in spec.tables.items():
         for target in spec.target_names:
             if first_repeat([target, *(feature.name for feature in table.features)]):
                 log.warning(
                     'tables.%s: if its "%s" is the target itself, hidden labels leak into validation.', name, target
                 )
-    if spec.tables:
-        features, counts = with_aggregates(features, spec, nodes, as_of, connections)
     if spec.nodes.known_at and not spec.nodes.time and any(table.time for table in spec.tables.values()):
         log.warning(
             "Related rows count up to as_of, also those after a row's own known_at. If the outcome causes any, "
             "as with a refund after a fraud, they give it away: make the nodes a panel, with nodes.time."
         )
-    return features, {"nan_features": nans} | counts
 
 
-def _report(counts: dict[str, int]) -> None:
+def report_loaded(counts: dict[str, int], objections: Objections) -> None:
     summary = "Loaded {nodes:,} nodes, {links:,} links and {labels:,} labels: {training_rows:,} rows to fit on"
     log.info("%s and %s to score.", summary.format(**counts), f"{counts['rows_to_score']:,}")
     if "periods" in counts:
@@ -142,3 +144,5 @@ def _report(counts: dict[str, int]) -> None:
         log.warning("There are no links, so scores rest on the features alone.")
     if not counts["rows_to_score"]:
         log.info("There is nothing to score. To score labelled rows too, set score: all.")
+    if objections.first:
+        log.info("This data can be scored, but not fitted on: %s", objections.first.message)

@@ -6,7 +6,6 @@ from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from kinscore.errors import DataError, naming
@@ -15,10 +14,11 @@ from kinscore.job import Edges, PairSource
 from kinscore.job.candidates import Options
 from kinscore.loading.derived import derive, is_derived
 from kinscore.loading.events import Events, cut_off, without_null_times
-from kinscore.loading.ids import MAX_ROWS, Ids, check_size, count, select_end, show_to, shown
+from kinscore.loading.ids import MAX_ROWS, Ids, check_size, select_end, show_to
 from kinscore.loading.nodes import NodeRows
 from kinscore.loading.periods import Entries, Periods
 from kinscore.loading.reads import note_read
+from kinscore.loading.unmatched import Unmatched
 from kinscore.loading.values import PLACEHOLDER_WORDS, Linked
 from kinscore.loading.weights import check_weights, select_weight
 from kinscore.warehouse.names import quote
@@ -26,7 +26,6 @@ from kinscore.warehouse.source import Reader
 
 log = logging.getLogger(__name__)
 
-MAX_UNKNOWN_SHARE = 0.05
 # An id looks like a placeholder if it has this share of the links, and this many times the mean number.
 _PLACEHOLDER_SHARE = 0.1
 _PLACEHOLDER_RATIO = 25
@@ -48,22 +47,30 @@ def read_edges(
     :param more: the SQL of further columns, by name.
     """
     limit = MAX_ROWS if directed else MAX_ROWS // 2
-    carried = dict(more or {})
-    if isinstance(spec, Edges) and spec.weight:
-        carried["weight"] = select_weight(reader.column(f"{key}.weight", spec.weight))
-    ends = _ends(key, reader, spec, nodes.entities)
     # A cut in time costs only the reading of one column.
     is_cheap_to_count = not reader.is_query
-    reader, carried["moment"] = cut_off(reader, key, spec.time, spec.window, nodes.periods.starts)
+    reader, name, clauses = select_edges(key, reader, spec, nodes, more)
     if is_cheap_to_count:
         check_size(key, reader.fetch("count")[0][0].as_py(), limit)
-    span = _span(nodes.entities.values)
-    selection = ", ".join(f"{sql} AS {quote(name)}" for name, sql in carried.items())
-    rows = reader.fetch("edges_by_offset" if span else "edges", carried=selection, **ends, **span)
+    rows = reader.fetch(name, **clauses)
     note_read(reader, len(rows))
     check_size(key, len(rows), limit)
     dated = without_null_times(rows, key, spec.time)
     return dated, {"edge_rows": len(rows)} | ({"null_time_edges": len(rows) - len(dated)} if spec.time else {})
+
+
+def select_edges(
+    key: str, reader: Reader, spec: PairSource, nodes: NodeRows, more: Mapping[str, str] | None = None
+) -> tuple[Reader, str, dict[str, str]]:
+    """Return the rows that some period may see, and the name and the clauses of the statement that reads them."""
+    carried = dict(more or {})
+    if isinstance(spec, Edges) and spec.weight:
+        carried["weight"] = select_weight(reader.column(f"{key}.weight", spec.weight))
+    ends = _ends(key, reader, spec, nodes.entities)
+    reader, carried["moment"] = cut_off(reader, key, spec.time, spec.window, nodes.periods.starts)
+    span = _span(nodes.entities.values)
+    selection = ", ".join(f"{sql} AS {quote(name)}" for name, sql in carried.items())
+    return reader, "edges_by_offset" if span else "edges", {"carried": selection} | ends | span
 
 
 def _span(ids: pa.Array) -> dict[str, str]:
@@ -87,10 +94,8 @@ def _ends(key: str, reader: Reader, spec: PairSource, ids: Ids) -> dict[str, str
 
 def matched(key: str, rows: pa.Table, spec: PairSource, ids: Ids) -> tuple[pa.Table, dict[str, int]]:
     """Return the rows whose two ids are nodes, and the counts of the others."""
-    is_matched = pc.and_(rows["src"].is_valid(), rows["dst"].is_valid())
-    counts = _account_for_unmatched(key, rows.filter(pc.invert(is_matched)), len(rows), spec, ids)
-    rows = rows.drop_columns(["unknown_src", "unknown_dst"])
-    return rows.filter(is_matched) if any(counts.values()) else rows, counts
+    unmatched = Unmatched()
+    return unmatched.sift(rows), unmatched.account(key, spec, ids)
 
 
 def link(key: str, rows: pa.Table, spec: Edges, wanted: Sequence[Options], nodes: NodeRows) -> Linked:
@@ -103,7 +108,7 @@ def link(key: str, rows: pa.Table, spec: Edges, wanted: Sequence[Options], nodes
 def link_matched(key: str, rows: pa.Table, spec: Edges, wanted: Sequence[Options], nodes: NodeRows) -> Linked:
     ids = nodes.entities
     src, dst = rows["src"].to_numpy(), rows["dst"].to_numpy()
-    weights = _weights(key, rows["weight"].to_numpy(), src, dst, spec, ids) if spec.weight else None
+    weights = checked_weights(key, rows["weight"].to_numpy(), src, dst, spec, ids) if spec.weight else None
     loops = int((src == dst).sum())
     zeros = 0 if weights is None else int(((weights == 0) & (src != dst)).sum())
     forms: dict[int, EdgeList] = {}
@@ -169,42 +174,13 @@ def _in_time(key: str, matrices: Iterator[csr_array], whole: bool, periods: Peri
     return entries.edge_list(len(periods.entity))
 
 
-def _weights(key: str, weights: np.ndarray, src: np.ndarray, dst: np.ndarray, spec: Edges, ids: Ids) -> np.ndarray:
+def checked_weights(
+    key: str, weights: np.ndarray, src: np.ndarray, dst: np.ndarray, spec: Edges, ids: Ids
+) -> np.ndarray:
     name = f'{key}.weight: column "{spec.weight}"'
     check_weights(name, weights, lambda row: f"{ids.show(src[row])} → {ids.show(dst[row])}")
     # Rounded first, a pair's weights sum exactly in double precision, and so to the same total in any order.
     return weights.astype(np.float32)
-
-
-def _account_for_unmatched(key: str, rows: pa.Table, total: int, spec: PairSource, ids: Ids) -> dict[str, int]:
-    is_null = [pc.and_(rows[end].is_null(), rows[f"unknown_{end}"].is_null()) for end in ("src", "dst")]
-    nulls = len(rows.filter(pc.or_(*is_null)))
-    if len(rows):
-        found = (
-            f"{key}: {len(rows):,} of {count(total, 'row')} ({len(rows) / total:.1%}) have an id that is NULL "
-            f"or not among the nodes: {_examples(rows, nulls)}."
-        )
-        if spec.unknown_ids == "error" and len(rows) > MAX_UNKNOWN_SHARE * total:
-            raise DataError(
-                f"{found} That is over {MAX_UNKNOWN_SHARE:.0%}. The nodes' ids are {ids.column.type}, such as "
-                f"{ids.show(0)}. Check src and dst, or set {key}.unknown_ids to drop or keep."
-            )
-        if spec.unknown_ids == "keep" and len(rows) > nulls:
-            raise DataError(
-                f"{found} They cannot be kept, as the nodes' ids are {ids.column.type}. Cast those to VARCHAR, "
-                f"or set {key}.unknown_ids to drop."
-            )
-        log.warning("%s They are dropped.", found)
-    return {"null_id_edges": nulls, "unknown_id_edges": len(rows) - nulls}
-
-
-def _examples(rows: pa.Table, nulls: int) -> str:
-    """List the commonest unknown ids, so that a placeholder comes first."""
-    unknown = pa.chunked_array(rows["unknown_src"].chunks + rows["unknown_dst"].chunks, pa.string()).drop_null()
-    tally = pa.Table.from_struct_array(pc.value_counts(unknown))
-    top = tally.take(pc.select_k_unstable(tally, 5, [("counts", "descending"), ("values", "ascending")]))
-    examples = [f"{shown(row['values'])} ({count(row['counts'], 'time')})" for row in top.to_pylist()]
-    return ", ".join(examples + [f"NULL ({count(nulls, 'row')})"] * bool(nulls))
 
 
 def warn_of_placeholders(key: str, graph: EdgeList, spec: Edges, ids: Ids) -> list[str]:

@@ -63,6 +63,15 @@ def read_nodes(
 ) -> NodeRows:
     if is_one_series := is_series(reader, spec):
         reader = with_series_id(reader, spec)
+    reader, columns, selection = select_nodes(reader, spec, keep, reserved, as_of)
+    read = [reader.fetch("nodes", columns=selection, order="id, period" if spec.nodes.time else "id")]
+    return checked_nodes(reader, spec, columns, read, as_of, is_one_series)
+
+
+def select_nodes(
+    reader: Reader, spec: DataSpec, keep: Sequence[str], reserved: Mapping[str, str], as_of: int
+) -> tuple[Reader, dict[str, Column], str]:
+    """Return the source as it was known, its columns by role, and the SQL that selects each under its role."""
     columns, selected = _selection(reader, spec, keep)
     for index, (key, name) in enumerate(reserved.items()):
         columns[f"reserved {index}"] = reader.column(key, name)
@@ -72,15 +81,27 @@ def read_nodes(
         selected |= times
     if not reader.is_query:
         check_size("nodes", reader.fetch("count")[0][0].as_py(), MAX_ROWS)
-    selection = ", ".join(f"{sql} AS {quote(role)}" for role, sql in selected.items())
-    table = reader.fetch("nodes", columns=selection, order="id, period" if spec.nodes.time else "id")
+    return reader, columns, ", ".join(f"{sql} AS {quote(role)}" for role, sql in selected.items())
+
+
+def checked_nodes(
+    reader: Reader,
+    spec: DataSpec,
+    columns: dict[str, Column],
+    read: list[pa.Table],
+    as_of: int,
+    is_one_series: bool = False,
+) -> NodeRows:
+    """:param read: the sorted rows, in pieces. They are taken out of the list, so that they can be freed."""
+    table = pa.concat_tables(read)
+    read.clear()
     note_read(reader, len(table))
     check_size("nodes", len(table), MAX_ROWS)
     if not len(table):
         which = f" for a period that starts by as_of, {show_time(as_of)}" if spec.nodes.time else ""
         raise DataError(f"nodes: the source has no rows{which}. Check its query, or the task that fills it.")
     values = {}
-    for role in selected:
+    for role in table.column_names:
         values[role] = _contiguous(table[role], columns.get(role))
         # Each column's pieces are freed as soon as it has been copied.
         table = table.drop_columns(role)

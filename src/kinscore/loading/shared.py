@@ -88,6 +88,17 @@ def link_chain(key: str, chain: list[Events], periods: Periods) -> SharedEntitie
 
 
 def _read_hop(key: str, reader: Reader, hop: Through | Then, reached: Ids, periods: Periods) -> pa.Table:
+    reader, clauses = select_hop(key, reader, hop, reached, periods)
+    rows = reader.fetch("memberships", **clauses)
+    note_read(reader, len(rows))
+    check_size(key, len(rows), MAX_ROWS)
+    return rows
+
+
+def select_hop(
+    key: str, reader: Reader, hop: Through | Then, reached: Ids, periods: Periods
+) -> tuple[Reader, dict[str, str]]:
+    """Return the rows that some period may see, and the clauses of sql/loading/memberships.sql."""
     show_to(reader, reached.values)
     if isinstance(hop, Through):
         start = reader.column(f"{key}.node", hop.node)
@@ -97,22 +108,27 @@ def _read_hop(key: str, reader: Reader, hop: Through | Then, reached: Ids, perio
         start_id = as_text(select_value(reader, start))
     value = select_value(reader, reader.column(f"{key}.via", hop.via), hop.ignore)
     reader, moment = cut_off(reader, key, hop.time, hop.window, periods.starts)
-    rows = reader.fetch("memberships", start=start.sql, start_id=start_id, value=value, moment=moment)
-    note_read(reader, len(rows))
-    check_size(key, len(rows), MAX_ROWS)
-    return rows
+    return reader, {"start": start.sql, "start_id": start_id, "value": value, "moment": moment}
 
 
 def _usable(key: str, rows: pa.Table, hop: Through | Then, reached: Ids) -> tuple[pa.Table, dict[str, int]]:
-    """Return the rows that lead from something known to a value, and count the others.
-
-    Such tables often cover more than the nodes, so unknown ids are an error only if there are no others.
-    """
+    """Return the rows that lead from something known to a value, and count the others."""
     dated = without_null_times(rows, key, hop.time)
     unknown = dated["row"].null_count
-    if unknown and unknown == len(dated) and len(reached):
+    account_for_unknown(key, hop, reached, unknown, len(dated), pc.min(dated["unknown"]).as_py())
+    usable = dated.select(["row", "value", "moment"]).filter(
+        pc.and_(dated["row"].is_valid(), dated["value"].is_valid())
+    )
+    counts = {"rows": len(rows), "null_time_rows": len(rows) - len(dated), "unknown_id_rows": unknown}
+    return usable, counts | {"rows_without_value": len(dated) - unknown - len(usable)}
+
+
+def account_for_unknown(
+    key: str, hop: Through | Then, reached: Ids, unknown: int, total: int, example: str | None
+) -> None:
+    """Such tables often cover more than the nodes, so unknown ids are an error only if there are no others."""
+    if unknown and unknown == total and len(reached):
         role, name = ("node", hop.node) if isinstance(hop, Through) else ("key", hop.key)
-        example = pc.min(dated["unknown"]).as_py()
         raise DataError(
             f'{key}.{role}: none of the {count(unknown, "row")} of column "{name}", such as '
             f'{"NULL" if example is None else shown(example)}, matches a value of "{reached.column.name}", such as '
@@ -123,13 +139,8 @@ def _usable(key: str, rows: pa.Table, hop: Through | Then, reached: Ids) -> tupl
             "%s: %s of %s have an id that is NULL or not among the nodes.",
             key,
             f"{unknown:,}",
-            count(len(dated), "row"),
+            count(total, "row"),
         )
-    usable = dated.select(["row", "value", "moment"]).filter(
-        pc.and_(dated["row"].is_valid(), dated["value"].is_valid())
-    )
-    counts = {"rows": len(rows), "null_time_rows": len(rows) - len(dated), "unknown_id_rows": unknown}
-    return usable, counts | {"rows_without_value": len(dated) - unknown - len(usable)}
 
 
 def _follow(key: str, reached: csr_array, hop: csr_array) -> csr_array:

@@ -8,6 +8,7 @@ from kinscore.report.facts import Facts, Row, leading_lift, where
 from kinscore.report.formats import level, percent, span
 from kinscore.report.sections.drift import exceeds
 from kinscore.report.sections.lift import NAMES
+from kinscore.report.sections.shards import on_shards
 from kinscore.validation.assessment import LOSS_REDUCTION
 from kinscore.validation.current import CURRENT
 from kinscore.validation.settings import BASELINES
@@ -111,5 +112,6 @@ def _cautions(facts: Facts) -> Iterator[str]:
     if facts.record.counts.get("links") == 0:
         rest = "and on each id's own past" if "periods" in facts.record.counts else "alone"
         yield f"There are no links, so the model rests on the features {rest}."
+    yield from on_shards(facts.record.counts)[1:]
     if facts.notes:
         yield "A value that may be a placeholder links many rows. The section on loading names it, with the remedy."

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from kinscore.errors import TooLargeError
 from kinscore.job.memory import size_in_bytes
+from kinscore.loading.links import LoadedLinks
 from kinscore.memory import Allowance, allowance
 from kinscore.stages import footprint
 from kinscore.stages.footprint import Loaded
@@ -22,6 +23,9 @@ DOUBT = 1.3
 _WAYS_OUT = (
     "use fewer features, classes or edges; choose a lighter model; set shards, to fit on a sample and score in pieces; "
     "set partition_by, if the graph has independent segments"
+)
+_WITH_SHARDS = (
+    "use fewer features, classes or edges; choose a lighter model; use more shards and a smaller shards.sample"
 )
 
 
@@ -37,8 +41,13 @@ def loading_guard(run: Run) -> Callable[[str, int], None]:
             least = footprint.at_least(job, run.mode, rows.get("nodes", 0))
             _refuse_over(run, least, f"{job.model.name} on {counted} needs at least")
 
-    # A sharded run never holds its sources whole.
-    return (lambda key, count: None) if getattr(job, "shards", None) else guard
+    def guard_cut(key: str, count: int) -> None:
+        if key == "nodes":
+            _refuse_over(
+                run, footprint.of_cutting(count), f"cutting {count:,} nodes needs at least", "read fewer nodes"
+            )
+
+    return guard_cut if job.shards else guard
 
 
 def check_loaded(run: Run, data: Loaded) -> None:
@@ -58,7 +67,10 @@ def check_worker(run: Run) -> None:
 
 
 def estimate(run: Run, data: Loaded) -> int:
-    return footprint.of_run(run.job, run.mode, data)
+    needed = footprint.of_run(run.job, run.mode, data)
+    if run.job.shards and run.mode != "train" and not isinstance(data, LoadedLinks):
+        return max(needed, footprint.of_largest_shard(run.job, data))
+    return needed
 
 
 def outlook(run: Run, data: Loaded) -> str:
@@ -79,13 +91,15 @@ def _limit(run: Run) -> Allowance:
 
 
 def _refuse_run(run: Run, needed: int) -> None:
-    _refuse_over(run, needed, f"{run.job.model.name} on this data needs about")
+    _refuse_over(
+        run, needed, f"{run.job.model.name} on this data needs about", _WITH_SHARDS if run.job.shards else _WAYS_OUT
+    )
 
 
-def _refuse_over(run: Run, needed: int, subject: str) -> None:
+def _refuse_over(run: Run, needed: int, subject: str, ways_out: str = _WAYS_OUT) -> None:
     if run.job.memory is not False and needed > DOUBT * (limit := _limit(run)).size:
         raise TooLargeError(
-            f"memory: {subject} {in_words(needed)}, and {limit.source} {in_words(limit.size)}. Ways out: {_WAYS_OUT}; "
+            f"memory: {subject} {in_words(needed)}, and {limit.source} {in_words(limit.size)}. Ways out: {ways_out}; "
             'or use a larger worker, whose size the job may state, as in "memory: 64 GB". '
             'To try regardless, set "memory: false".'
         )

@@ -12,7 +12,7 @@ from kinscore.data.targets import Targets, each_target
 from kinscore.loading import load_dataset, open_output
 from kinscore.loading.links import LoadedLinks
 from kinscore.loading.reads import guarded_by
-from kinscore.stages import budget, links
+from kinscore.stages import budget, links, shards
 from kinscore.stages.backfill import refuse_undated
 from kinscore.stages.gate import check_gate
 from kinscore.stages.promotion import as_the_model_sees_it, choose_promoted, promoted_weights
@@ -32,6 +32,12 @@ def check(run: Run, show: Callable[[list[str]], None] | None = None) -> Dataset 
 
     ``show`` is given the output's DDL first, since that is the remedy for a table or a right that is missing.
     """
+    with shards.workspace(run):
+        return read_checked(run, show)
+
+
+def read_checked(run: Run, show: Callable[[list[str]], None] | None = None) -> Dataset | Targets | LoadedLinks:
+    """As ``check``, for a caller that keeps the ``shards.workspace`` open."""
     output = open_output(run.job, run.connections)
     refuse_undated(run, output)
     if run.mode == "score":
@@ -55,7 +61,7 @@ def _checked(run: Run) -> tuple[Dataset | Targets, pa.Schema, dict[str, pa.Schem
 
 
 def _to_fit(run: Run) -> Dataset | Targets:
-    data = load_dataset(run.job, run.as_of, run.connections)
+    data = shards.load_sample(run) if run.job.shards else load_dataset(run.job, run.as_of, run.connections)
     check_current(data, run.settings)
     for each in each_target(data).values():
         each.features.check_width()
@@ -66,7 +72,10 @@ def _to_fit(run: Run) -> Dataset | Targets:
 
 
 def _to_score(run: Run) -> Dataset | Targets:
-    data = load_dataset(run.job, run.as_of, run.connections, to_fit=False, only=promoted_weights(run))
+    only = promoted_weights(run)
+    if run.job.shards:
+        return as_the_model_sees_it(run, shards.load_sample(run, only))
+    data = load_dataset(run.job, run.as_of, run.connections, to_fit=False, only=only)
     return as_the_model_sees_it(run, data)
 
 

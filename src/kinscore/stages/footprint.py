@@ -66,6 +66,7 @@ _OF_LINKS = {
 }
 # A node's id, target, weight and origin; one value of a feature; a link in both its rows; an edge's row being read.
 _HELD_NODE, _HELD_CELL, _HELD_LINK, _READ_EDGE = 32, 8, 16, 45
+_CUT_NODE = 100
 _SAMPLE = 1000
 
 
@@ -73,6 +74,17 @@ def of_loading(job: Job, rows: Mapping[str, int]) -> int:
     """:param rows: those of the nodes and of the edge lists that have been counted, by their keys in the job."""
     edges = max((count for key, count in rows.items() if key != "nodes"), default=0)
     return _LIBRARIES_TO_LOAD + _held_by_nodes(job, rows.get("nodes", 0)) + _READ_EDGE * edges
+
+
+def of_cutting(nodes: int) -> int:
+    """A sharded run's load holds no feature and no link, but a few numbers for every node."""
+    return _LIBRARIES_TO_LOAD + _CUT_NODE * nodes
+
+
+def of_largest_shard(job: Job, sample: Dataset | Targets) -> int:
+    """A shard's rows are taken to be like the sample's."""
+    rows = len(next(iter(each_target(sample).values())))
+    return _LIBRARIES + (of_run(job, "score", sample) - _LIBRARIES) * sample.counts["shards.largest"] // rows
 
 
 def at_least(job: Job, mode: str, nodes: int) -> int:

@@ -106,7 +106,7 @@ def promoted_weights(run: Run) -> Wanted:
 
 def as_the_model_sees_it(run: Run, data: Dataset | Targets) -> Dataset | Targets:
     scorers = promoted_scorers(run)
-    datasets = {name: _recounted(_tried(scorers[name], each)) for name, each in each_target(data).items()}
+    datasets = {name: _recounted(_tried(scorers[name], each), each) for name, each in each_target(data).items()}
     return Targets(datasets) if isinstance(data, Targets) else datasets[data.task.target]
 
 
@@ -200,9 +200,11 @@ def _changed_keys(version: Version, job: Job) -> list[str]:
     return [key for key, value in _meaning(job).items() if str(version.meaning.get(key)) != str(value)]
 
 
-def _recounted(data: Dataset) -> Dataset:
+def _recounted(data: Dataset, loaded: Dataset) -> Dataset:
     """Labels of a class that the model lacks have become unknown, and the gate must not count them."""
-    labels = int(data.labelled.sum())
+    # The counts of a sharded run are those of the whole, and its data is a sample.
+    kept = int(data.labelled.sum()) / int(loaded.labelled.sum()) if loaded.labelled.any() else 1
+    labels = round(data.counts["labels"] * kept)
     if lost := data.counts["labels"] - labels:
         log.warning(
             '%s labels of "%s" are of a class that the promoted model never saw, and are left out. Train again.',

@@ -64,6 +64,6 @@ def record_run(
 
 
 def all_diagnostics(run: Run) -> pa.Table:
-    """Return those of the diagnose stage, and the drift if it has been measured."""
-    has_drift = run.mode == "score" and exists(run.folder / "drift")
-    return pa.concat_tables([run.get("diagnostics"), *([run.get("drift")] if has_drift else [])])
+    """Return those of the diagnose stage, with the drift and the shards' disagreement if they have been measured."""
+    later = ["drift"] * (run.mode == "score") + ["overlap"] * bool(run.job.shards)
+    return pa.concat_tables([run.get("diagnostics"), *(run.get(name) for name in later if exists(run.folder / name))])

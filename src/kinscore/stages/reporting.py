@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinscore.artifacts import Location, exists
-from kinscore.data.targets import each_target
+from kinscore.data import Dataset
+from kinscore.data.targets import Targets, each_target
 from kinscore.report import aggregates
 from kinscore.report.facts import Facts, Row
 from kinscore.report.formats import moment
@@ -36,8 +37,8 @@ def report_file(run: Run) -> Location:
     return run.folder / FILE
 
 
-def gather_links(run: Run) -> None:
-    datasets = each_target(run.get("dataset"))
+def gather_links(run: Run, data: Dataset | Targets) -> None:
+    datasets = each_target(data)
     found = {name: aggregates.of_links(each) for name, each in datasets.items()}
     run.put("aggregates/links", {"notes": next(iter(datasets.values())).notes, "targets": found})
 

@@ -19,8 +19,8 @@ from kinscore.data.targets import each_target
 from kinscore.diagnostics.table import DIAGNOSTICS
 from kinscore.memory import release_memory
 from kinscore.monitoring.drift import score_sample
-from kinscore.stages import budget, links
-from kinscore.stages.checking import by_target, check, summarise
+from kinscore.stages import budget, links, shards
+from kinscore.stages.checking import by_target, read_checked, summarise
 from kinscore.stages.folders import BULKY
 from kinscore.stages.gate import WriteSkippedError, refusal
 from kinscore.stages.judging import judge_inputs, judge_model
@@ -30,6 +30,7 @@ from kinscore.stages.pruning import prune
 from kinscore.stages.recording import record_run
 from kinscore.stages.reporting import gather_links
 from kinscore.stages.run import START_AGAIN, Run, Summary
+from kinscore.stages.shard_scores import reopen_scores, score_shards
 from kinscore.stages.units import SavedUnits, offers
 from kinscore.units import Units, drawing_on, gather
 from kinscore.validation.scorers import Scorings, model_of
@@ -64,9 +65,11 @@ def _stage(work: Stage) -> Stage:
 
 @_stage
 def load(run: Run) -> Summary:
-    data = check(run)
-    prune(run)
-    run.put("dataset", data)
+    with shards.workspace(run):
+        data = read_checked(run)
+        prune(run)
+        run.put("dataset", data)
+        shards.save_shards(run)
     if run.mode == "score":
         run.put("promoted", version := run.get("promoted"))
         run.put("identity", {"model": version.model, "model_id": version.model_id})
@@ -79,13 +82,13 @@ def diagnose(run: Run) -> Summary:
     """A run that only scores may have too few labels to measure anything."""
     if run.job.is_links:
         return links.diagnose(run)
-    data, seed, thorough = run.get("dataset"), run.job.seed, run.job.diagnostics == "thorough"
+    data, seed, thorough = shards.real_rows(run.get("dataset")), run.job.seed, run.job.diagnostics == "thorough"
     tables = {
         name: DIAGNOSTICS.empty_table() if each.objection else diagnostics.diagnose(each, seed, thorough=thorough)
         for name, each in each_target(data).items()
     }
     run.put("diagnostics", stacked(tables))
-    gather_links(run)
+    gather_links(run, data)
     if run.job.output.local and run.mode != "train":
         run.put("local", per_target(data, lambda each: _local(each, seed)))
     return by_target({name: _headline(name, table) for name, table in tables.items()})
@@ -161,10 +164,14 @@ def _record_refusal(run: Run, timings: dict[str, float]) -> None:
 def score(run: Run) -> Summary:
     if run.mode == "score":
         budget.check_worker(run)
-    table, samples = links.score(run) if run.job.is_links else _score_targets(run)
+    if run.job.shards:
+        scores, summary = score_shards(run)
+    else:
+        table, samples = links.score(run) if run.job.is_links else _score_targets(run)
+        scores, summary = {"table": table, "samples": samples}, {"rows": table.num_rows}
     identity = _identity(run)
-    run.put("scores", {"model_id": identity["model_id"], "table": table, "samples": samples})
-    return {"rows": table.num_rows} | (identity if run.mode == "score" else {})
+    run.put("scores", {"model_id": identity["model_id"]} | scores)
+    return summary | (identity if run.mode == "score" else {})
 
 
 def _score_targets(run: Run) -> tuple[pa.Table, dict[str, pa.Array]]:
@@ -193,7 +200,7 @@ def write(run: Run) -> Summary:
         raise refusal(assessment)
     summary = _promote(run) if run.mode == "train" else _publish(run, assessment)
     # The scores and side tables stay until the job's next run loads, so that this stage can be retried or cleared.
-    run.drop("dataset", "training", "units")
+    run.drop("dataset", "training", "units", "shards")
     if summary["status"] == "rejected":
         raise WriteSkippedError(
             f"The new model is worse than the promoted one, which stays. {' '.join(summary['promotion']['reasons'])}"
@@ -218,7 +225,8 @@ def _publish(run: Run, assessment: dict[str, Any]) -> Summary:
         profiles = {name: each.with_scores(scores["samples"][name]) for name, each in reference.profiles.items()}
         fate, reasons = settle(run, replace(reference, profiles=profiles))
         summary["promotion"] = {"outcome": fate, "reasons": reasons}
-    status, rows = record_run(run, "published", scores["table"] or None, {}, summary.get("promotion"))
+    table = reopen_scores(run) if run.job.shards else scores["table"]
+    status, rows = record_run(run, "published", table or None, {}, summary.get("promotion"))
     if status == "published":
         open_store(run.job, run.connections).note_scored(run.as_of)
     return {"status": status, "rows": rows} | summary

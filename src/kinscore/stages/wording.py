@@ -1,5 +1,7 @@
 """A stage's summary in a sentence, for terminals and task logs."""
 
+from kinscore.diagnostics.overlap import LARGEST, RELATIVE, TYPICAL
+from kinscore.report.sections.shards import on_shards
 from kinscore.stages.run import Summary
 
 # Each statistic's name, and what it means when it is above and below its neutral value.
@@ -48,7 +50,8 @@ def _load(summary: Summary) -> list[str]:
         f"{counts['labels']:,} {_LABELS.get(summary.get('task', ''), 'labels').format_map(counts)}",
         f"{counts['rows_to_score']:,} rows to score",
     ]
-    return [", ".join(parts) + (f", over the targets {', '.join(summary['targets'])}" if "targets" in summary else "")]
+    line = ", ".join(parts) + (f", over the targets {', '.join(summary['targets'])}" if "targets" in summary else "")
+    return [line, *on_shards(counts)]
 
 
 def _diagnose(summary: Summary) -> list[str]:
@@ -128,9 +131,12 @@ def _lift(baseline: str, lift: Summary, summary: Summary) -> str:
 
 
 def _score(summary: Summary) -> list[str]:
-    return [
-        f"{summary['rows']:,} rows"
-        + (f", by the promoted {summary['model']} model {summary['model_id']}" if "model" in summary else "")
+    by = f", by the promoted {summary['model']} model {summary['model_id']}" if "model" in summary else ""
+    overlap = {name: each for name, each in summary.get("overlap", {}).items() if each[RELATIVE] is not None}
+    return [f"{summary['rows']:,} rows{by}"] + [
+        f"Where shards overlap, their predictions of {name} differ by {each[TYPICAL]:.3g} (root mean square), "
+        f"{each[RELATIVE]:.1%} of a standard deviation, and at most by {each[LARGEST]:.3g}."
+        for name, each in overlap.items()
     ]
 
 

@@ -19,6 +19,7 @@ from kinscore.warehouse.spilling import hold_to_memory, spilling
 NO_DOWNLOADS: dict[str, Any] = {"autoinstall_known_extensions": False, "allow_community_extensions": False}
 # Larger work gets a database of its own, whose memory is given back when it closes.
 _SMALL = 16 << 20
+STREAM_ROWS = 1 << 17
 
 
 def statement(name: str, /, **clauses: str) -> str:
@@ -36,12 +37,14 @@ class Session:
     connection: duckdb.DuckDBPyConnection
 
     def arrow(self, sql: str, values: Mapping[str, Any] | None = None) -> pa.Table:
-        table = self.connection.sql(sql, params=self._used(sql, values)).to_arrow_table()
-        for index, field in enumerate(table.schema):
-            # The price of exact UUIDs is that DuckDB sends booleans as bytes.
-            if field.type == pa.bool8():
-                table = table.set_column(index, field.name, table[index].cast(pa.int8()).cast(pa.bool_()))
-        return table
+        return _with_booleans(self.connection.sql(sql, params=self._used(sql, values)).to_arrow_table())
+
+    def batches(self, sql: str, values: Mapping[str, Any] | None = None) -> Iterator[pa.Table]:
+        """Yield a query's rows as DuckDB makes them. No rows come as one empty table."""
+        with self.connection.sql(sql, params=self._used(sql, values)).to_arrow_reader(STREAM_ROWS) as reader:
+            tables = (pa.table(batch) for batch in reader)
+            yield _with_booleans(next(tables, pa.Table.from_batches([], reader.schema)))
+            yield from map(_with_booleans, tables)
 
     def run(self, sql: str, values: Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql, self._used(sql, values)).fetchall()
@@ -59,6 +62,14 @@ class Session:
         (parsed,) = self.connection.extract_statements(sql)
         used = {name.lower() for name in parsed.named_parameters}
         return {name: value for name, value in (values or {}).items() if name in used}
+
+
+def _with_booleans(table: pa.Table) -> pa.Table:
+    """The price of exact UUIDs is that DuckDB sends booleans as bytes."""
+    for index, field in enumerate(table.schema):
+        if field.type == pa.bool8():
+            table = table.set_column(index, field.name, table[index].cast(pa.int8()).cast(pa.bool_()))
+    return table
 
 
 @contextmanager

@@ -88,6 +88,11 @@ class Reader:
         """Run one of the loading statements on this source."""
         return self.session.arrow(statement(f"loading/{name}", source=self.clause, **clauses), self.values)
 
+    def stream(self, name: str, sort: str | None = None, /, **clauses: str) -> Iterator[pa.Table]:
+        """As ``fetch``, some rows at a time, and sorted by a column if one is named."""
+        sql = statement(f"loading/{name}", source=self.clause, **clauses)
+        return self.session.batches(f"FROM (\n{sql}\n) ORDER BY {sort}" if sort else sql, self.values)
+
 
 @contextmanager
 def read_table(database: Database, name: str, as_of: datetime) -> Iterator[Reader]:

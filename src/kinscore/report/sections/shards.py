@@ -8,26 +8,24 @@ from kinscore.report.facts import Facts, where
 from kinscore.report.formats import number, percent
 
 
-def of_a_sample(counts: Mapping[str, int]) -> str | None:
-    """Return a sentence on what was measured, if that was not the whole."""
-    if counts.get("sample.nodes", counts.get("nodes")) == counts.get("nodes"):
-        return None
-    return (
-        f"The diagnostics, coefficients and metrics are those of a sample of communities, with "
+def on_shards(counts: Mapping[str, int]) -> list[str]:
+    """Return sentences on how the graph was cut, if it was, and on what was measured, if that was not the whole."""
+    if "shards" not in counts:
+        return []
+    cut = (
+        f"Shards: {counts['shards']:,}. Their halos add {percent(counts['shards.halo_nodes'] / counts['nodes'])} to "
+        f"the rows that are loaded, and the largest has {counts['shards.largest']:,} rows with its halo."
+    )
+    sample = (
+        "The diagnostics, coefficients and metrics are those of a sample of communities, with "
         f"{counts['sample.nodes']:,} of the {counts['nodes']:,} rows and {counts['sample.labels']:,} labels."
     )
+    return [cut, sample] if counts["sample.nodes"] < counts["nodes"] else [cut]
 
 
 def section(facts: Facts) -> Section | None:
-    counts = facts.record.counts
-    if "shards" not in counts:
+    if not (text := on_shards(facts.record.counts)):
         return None
-    text = [
-        f"The graph was cut into {counts['shards']:,} shards. Their halos add "
-        f"{percent(counts['shards.halo_nodes'] / counts['nodes'])} to the rows that are loaded, and the largest shard "
-        f"has {counts['shards.largest']:,} with its halo.",
-        *filter(None, [of_a_sample(counts)]),
-    ]
     found = zip(*(where(facts.diagnostics, statistic=name) for name in (TYPICAL, LARGEST, RELATIVE)), strict=True)
     rows = [
         [
