@@ -1,33 +1,26 @@
-"""Under Airflow's real scheduler, DAG processor and API server, with each task in a process of its own."""
+"""Under Airflow's real scheduler, DAG processor and API server, with tasks on two Celery workers."""
 
-import os
+import re
 import time
+from collections import Counter
 from datetime import UTC, datetime
 
 import duckdb
 import pytest
 import yaml
 
-from tests.conftest import ROOT
-from tests.support.airflow import Airflow
-from tests.support.servers import Servers, wait_for
+from tests.support.cluster import WORKERS, Cluster
+from tests.support.servers import wait_for
 from tests.support.warehouse import endless_nodes, query, small_job
 
 DAYS = [datetime(2025, 1, day, tzinfo=UTC) for day in (1, 2, 3)]
-SETTINGS = {
-    "CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "True",
-    "CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
-    "CORE__PARALLELISM": "3",
-    "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
-    "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.3",
-    "WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
-}
 BOTH = """
 import time
 
 def meet(context):
-    (Path(__file__).parent / f"{dag.dag_id}.ready").touch()
-    while len(list(Path(__file__).parent.glob("*.ready"))) < 2:
+    folder = Path(shared["database"]).parent
+    (folder / f"{dag.dag_id}.ready").touch()
+    while len(list(folder.glob("*.ready"))) < 2:
         time.sleep(0.005)
 
 group = scoring_group("daily.yaml", name=dag.dag_id, as_of="2025-01-03", output=shared, retries=0)
@@ -40,6 +33,13 @@ def report(triggering_asset_events=None):
 
 report()
 """
+IN_S3 = """
+from tests.support.stalling import stall
+
+places = {"artifacts": f"{bucket}/{dag.dag_id}", "output": {"conn_id": "pg", "table": f"{dag.dag_id}.scores"}}
+fan_out = {"single": None, "fanned": 2}[dag.dag_id]
+scoring_group("bagged.yaml", as_of="2025-01-03", fan_out=fan_out, retry_delay=0, on_execute_callback=stall, **places)
+"""
 # The body and the options of each DAG.
 DAGS = {
     "daily": (
@@ -50,33 +50,12 @@ DAGS = {
     "right": (BOTH, ""),
     "downstream": (REPORT, "schedule=job_assets('daily.yaml', output=shared).scores"),
     "endless": ("LoadGraphOperator(task_id='load', job='endless.yaml')\nairflow_dags('jobs')", ""),
+    "single": (IN_S3, ""),
+    "fanned": (IN_S3, ""),
 }
 
 
-class Deployment:
-    def __init__(self, airflow, servers, job, shared, is_held):
-        self.airflow, self.servers, self.job, self.shared, self.is_held = airflow, servers, job, shared, is_held
-        self._token = servers.call("GET", "/auth/token")["access_token"]
-
-    def call(self, method, path, body=None):
-        return self.servers.call(method, f"/api/v2/{path}", body, self._token)
-
-    def trigger(self, dag_id):
-        return self.call("POST", f"dags/{dag_id}/dagRuns", {"logical_date": None})["dag_run_id"]
-
-    def wait_for_success(self, dag_id, runs=None):
-        """Return the ids of a DAG's runs, by date, once they have all ended. There must be ``runs``, or some."""
-
-        def ended():
-            found = self.airflow.select("SELECT run_id, state FROM dag_run WHERE dag_id = ? ORDER BY run_after", dag_id)
-            assert "failed" not in dict(found).values(), self.logs(dag_id)
-            return len(found) >= (runs or 1) and set(dict(found).values()) == {"success"} and list(dict(found))
-
-        return self.servers.wait_for(ended, lambda: self.logs(dag_id) + self.servers.log("scheduler")[-4000:])
-
-    def logs(self, dag_id):
-        return "".join(file.read_text() for file in (self.airflow.home / "logs" / f"dag_id={dag_id}").rglob("*.log"))
-
+class Deployment(Cluster):
     def unsold(self, day):
         sql = f"SELECT parcel FROM houses WHERE price IS NULL AND listed < TIMESTAMPTZ '{day}' ORDER BY 1"
         return [parcel for (parcel,) in query(self.job, sql)]
@@ -102,27 +81,35 @@ def dated_job(folder):
     }
 
 
+def bagged_job(folder, s3, bucket):
+    """Its sources are in the bucket."""
+    job = small_job(folder) | {"model": {"name": "linear", "bagging": {"members": 3}}, "validation": {"folds": 2}}
+    for key in "nodes", "edges":
+        s3.files.put_file(job[key]["path"], url := f"{bucket}/{key}.parquet")
+        job[key] |= {"path": url}
+    return job | {"features": ["area"], "gate": False}
+
+
 @pytest.fixture(scope="module")
-def deployment(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("scheduler")
+def deployment(tmp_path_factory, s3):
+    folder, bucket = tmp_path_factory.mktemp("scheduler"), s3.bucket()
     job, shared = dated_job(folder), {"database": str(folder / "shared.duckdb"), "table": "scores"}
     nodes, is_held = endless_nodes(plain := small_job(folder))
-    with Airflow(folder) as airflow:
-        (airflow.dags / "jobs").mkdir()
+    with Deployment(folder) as cluster:
+        cluster.job, cluster.shared, cluster.is_held = job, shared, is_held
+        (cluster.dags / "jobs").mkdir()
         files = {"daily": job, "endless": plain | {"nodes": nodes}, "jobs/good": job, "jobs/bad": job | {"tagret": 1}}
-        for name, content in files.items():
-            (airflow.dags / f"{name}.yaml").write_text(yaml.safe_dump(content))
+        for name, content in (files | {"bagged": bagged_job(folder, s3, bucket)}).items():
+            (cluster.dags / f"{name}.yaml").write_text(yaml.safe_dump(content))
         for dag_id, (body, options) in DAGS.items():
-            airflow.write(body, options, dag_id, shared=shared)
-        env = airflow.env | {f"AIRFLOW__{key}": value for key, value in SETTINGS.items()}
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), str(ROOT)]))
-        with Servers(env, folder) as servers:
-            servers.start_api_server()
-            servers.start("dag-processor")
-            servers.start("scheduler", "--skip-serve-logs", preload=["tests.support.preload"])
-            servers.wait_for_api_server()
-            servers.wait_for(lambda: DAGS.keys() <= dict(airflow.select("SELECT dag_id, 1 FROM serialized_dag")).keys())
-            yield Deployment(airflow, servers, job, shared, is_held)
+            cluster.write(body, options, dag_id, shared=shared, bucket=bucket)
+        cluster.start(DAGS)
+        yield cluster
+
+
+@pytest.fixture(autouse=True)
+def _both_workers(deployment):
+    deployment.start_workers()
 
 
 @pytest.fixture(scope="module")
@@ -139,7 +126,7 @@ def test_a_backfill_writes_each_days_rows_once(deployment, backfilled):
     assert query(deployment.job, "SELECT as_of, run_id, parcel FROM scores ORDER BY ALL") == expected
     runs = query(deployment.job, "SELECT as_of, run_id, status FROM kinscore_runs ORDER BY ALL")
     assert runs == [(*run, "published") for run in backfilled.items()]
-    assert deployment.airflow.select("SELECT DISTINCT run_type FROM dag_run WHERE dag_id = 'daily'") == [("backfill",)]
+    assert deployment.select("SELECT DISTINCT run_type FROM dag_run WHERE dag_id = 'daily'") == [("backfill",)]
     assert "Folds: 2 of 2" in deployment.logs("daily")
 
 
@@ -195,3 +182,23 @@ def test_the_api_shows_a_bad_job_file_beside_the_good_one(deployment):
     assert 'unknown key "tagret"' in dags["bad"]["description"]
     assert (dags["good"]["has_import_errors"], dags["good"]["tags"]) == (False, [])
     assert deployment.call("GET", "importErrors")["total_entries"] == 0
+
+
+def test_a_fanned_out_run_equals_the_single_task_although_a_worker_is_killed_in_a_unit(deployment):
+    deployment.trigger("fanned")
+    deployment.servers.wait_for(lambda: all("Computing " in deployment.logs("fanned", each) for each in WORKERS))
+    killed = deployment.kill_stalled_worker()
+    deployment.trigger("single")
+    for dag_id in "single", "fanned":
+        deployment.wait_for_success(dag_id)
+    results = deployment.results("fanned")
+    assert results == deployment.results("single")
+    assert results["scores"]
+    assert results["kinscore_metrics"]
+    retried = "SELECT task_id, try_number FROM task_instance WHERE dag_id = 'fanned' AND try_number > 1"
+    assert deployment.select(retried) == [("bagged.fit_units", 2)]
+    # The dead worker had saved one unit and lost another, and that alone is computed twice.
+    begun = re.findall(r"Computing ([^\"]+)\.", deployment.logs("fanned"))
+    (lost,) = [name for name, times in Counter(begun).items() if times > 1]
+    assert f"Computing {lost}." in deployment.logs("fanned", killed)
+    assert "price > final fit > member 3" in begun

@@ -1,8 +1,9 @@
-"""Imported by the tests' scheduler before it forks any task, so that each need not load the engine and its kernels."""
+"""Imported by the tests' workers before they fork any task, so that each need not load the engine and its kernels."""
 
 import gc
 
 import airflow.sdk.execution_time.task_runner  # noqa: F401
+import s3fs  # noqa: F401
 
 import kinscore.operators
 import kinscore.stages

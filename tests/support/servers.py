@@ -1,10 +1,12 @@
-"""Airflow's own servers on loopback: the API server, the scheduler with its LocalExecutor, and the DAG processor."""
+"""Airflow's own servers on loopback: the API server, the scheduler, the DAG processor and workers."""
 
 import json
 import sys
 import time
 import urllib.request
 from contextlib import ExitStack, suppress
+
+import psutil
 
 from kinscore.demo.private_airflow import free_port, running, server_settings
 
@@ -38,21 +40,34 @@ class Servers:
     def __exit__(self, *_):
         self._stack.close()
 
-    def start(self, component, *arguments, preload=()):
+    def __contains__(self, name):
+        return name in self._processes
+
+    def start(self, component, *arguments, name=None, env=None, cwd=".", preload=()):
         """Start a component without waiting for it. The processes that it forks inherit the modules in ``preload``."""
         code = f"import {', '.join(['airflow.__main__', *preload])}; airflow.__main__.main()"
-        command = [sys.executable, "-P", "-c", code, component, *arguments]
-        self._processes[component] = self._stack.enter_context(
-            running(command, self.env, self._log_file(component), grace=2)
+        command = [sys.executable, "-P", "-c", f"import os; os.chdir({str(cwd)!r}); {code}", component, *arguments]
+        name = name or component
+        self._processes[name] = self._stack.enter_context(
+            running(command, self.env | (env or {}), self._log_file(name), grace=2)
         )
 
-    def start_api_server(self):
-        self.start("api-server", "--host", "127.0.0.1", "--port", str(self.port), "--workers", "1")
+    def kill(self, name):
+        """End a component as a power cut would: all its processes at once, so that none reports on another."""
+        root = psutil.Process(self._processes.pop(name).pid)
+        processes = [root, *root.children(recursive=True)]
+        for end in psutil.Process.suspend, psutil.Process.kill:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    end(process)
+
+    def start_api_server(self, **options):
+        self.start("api-server", "--host", "127.0.0.1", "--port", str(self.port), "--workers", "1", **options)
 
     def wait_for_api_server(self):
         self.wait_for(self._answers)
 
-    def wait_for(self, condition, explain=str):
+    def wait_for(self, condition, explain=str, **options):
         """Poll for a condition, and give up at once if a component has died."""
 
         def checked():
@@ -60,7 +75,7 @@ class Servers:
                 assert process.poll() is None, f"{component} has stopped:\n{self.log(component)[-4000:]}"
             return condition()
 
-        return wait_for(checked, explain)
+        return wait_for(checked, explain, **options)
 
     def call(self, method, path, body=None, token=None):
         """Call the REST API, and return its JSON."""
