@@ -1,5 +1,6 @@
 import json
 import math
+import tracemalloc
 import uuid
 from dataclasses import dataclass
 
@@ -181,3 +182,18 @@ def test_the_fingerprint_follows_the_content(folder):
 def test_the_fingerprint_is_the_same_whether_equal_arrays_are_one_or_two():
     values = np.arange(3)
     assert fingerprint([values, values]) == fingerprint([values, values.copy()]) != fingerprint([values, values + 1])
+
+
+def test_neither_a_fingerprint_nor_a_read_from_an_object_store_copies_an_array(s3):
+    numbers, url = np.arange(5_000_000), f"{s3.bucket()}/numbers"
+    save({"array": numbers[:100_000], "table": pa.table({"id": numbers[:100_000]})}, url)
+    before = pa.total_allocated_bytes()
+    found = restore(url)
+    assert isinstance(found["array"].base, np.memmap)
+    assert pa.total_allocated_bytes() - before < 10_000
+    assert np.array_equal(found["array"], found["table"]["id"])
+    tracemalloc.start()
+    fingerprint(numbers)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < numbers.nbytes
