@@ -110,8 +110,11 @@ class Work:
         self, units: Units[Any], parent: _Path, wanted: Sequence[_Path]
     ) -> Iterator[tuple[_Path, Callable[[], Any]]]:
         """Yield the units that have these paths below the parent's."""
-        for name in dict.fromkeys(path[0] for path in wanted if path[0] in units):
-            path, inner = (*parent, name), [each[1:] for each in wanted if each[0] == name]
+        below: dict[str, list[_Path]] = {}
+        for name, *rest in (path for path in wanted if path[0] in units):
+            below.setdefault(name, []).append(tuple(rest))
+        for name, inner in below.items():
+            path = *parent, name
             if inner == [()]:
                 yield path, units[name]
             else:

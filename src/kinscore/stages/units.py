@@ -71,7 +71,8 @@ class SavedUnits(Mapping[str, Any]):
     def _keys(self) -> set[str]:
         if self._run.in_process or not (self._run.folder / "units").exists():
             return set()
-        return {path.parent.name for path in self.folder.glob("*/manifest.json")}
+        # An object store lists a whole tree at once, but one level of it only folder by folder.
+        return {path.parent.name for path in self.folder.glob("**/manifest.json")}
 
     def put(self, key: str, result: Any) -> None:
         save(result, self.folder / key)
