@@ -12,6 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from kinscore.data.design import Design
+from kinscore.linalg.threads import parallel_map
 from kinscore.models.collective.propagation import Beliefs, propagate
 from kinscore.models.collective.templates import Unrolled
 from kinscore.models.ising.likelihood import WEAK_PENALTY, contrasts
@@ -105,7 +106,7 @@ class BetheLikelihood:
 
         held = without(np.empty(0, int), self.shares if start is None else start)
         # Starting from the held network keeps both in the same one of several fixed points.
-        freed = [without(group, held.messages) for group in self.groups]
+        freed = parallel_map(lambda group: without(group, held.messages), self.groups)
         nodes = np.sum([each.nodes - held.nodes for each in freed], axis=0)
         pairs = network.counts(np.sum([each.pairs - held.pairs for each in freed], axis=0))
         states = np.zeros_like(parameters.priors)
@@ -136,7 +137,7 @@ class BetheLikelihood:
         Return the best point, and whether it is a maximum. Where the network changes from one fixed point to another
         the likelihood jumps, and the search can end there.
         """
-        best, start = min(((self.at(each), each) for each in starts), key=lambda pair: pair[0].loss)
+        best, start = min(zip(parallel_map(self.at, starts), starts, strict=True), key=lambda pair: pair[0].loss)
         found, scale, losses = start, self._curvatures(start) ** -0.5, []
 
         def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:

@@ -6,12 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from kinscore.linalg.kernels import kernel
+from kinscore.linalg.prefetch import prefetch_row
 
 # Sweeps after which messages are damped by half, as they may be swinging to and fro.
 _UNDAMPED = 40
 _COOLING = np.geomspace(0.1, 1, 30)
 # A potential's entries are kept within e to this power, and so the product of this many messages cannot underflow.
 _RANGE, _SAFE_PRODUCT = 40.0, 8
+# A running product is moved into a sum of logs only when it is this far from one, as logs are slow.
+_TINY = 1e-100
+# Slots to look ahead: enough to cover a trip to main memory.
+_AHEAD = 8
 
 
 class Pairs(NamedTuple):
@@ -72,11 +77,16 @@ def propagate(
     tables = np.ascontiguousarray(np.stack([tables, tables.transpose(0, 2, 1)], axis=1).reshape(-1, classes, classes))
     messages = start.copy() if start.ndim == 2 else _cooled(pairs, logits, tables, labels, start)
     tables = np.exp(tables)
-    sweeps, converged = _pass(pairs, logits, tables, labels, messages, tolerance, max_sweeps)
+    sweeps, converged = _pass(pairs, logits, tables, labels, messages, tolerance, max_sweeps, many := _many(classes))
     nodes, counts = np.empty_like(logits), np.zeros(potentials.shape)
-    log_partition = _read_nodes(pairs, logits, labels, messages, nodes)
-    log_partition += _read_pairs(pairs, tables, labels, messages, nodes, counts) + float(np.sum(counts * tops))
+    log_partition = _read_nodes(pairs, logits, labels, messages, nodes, many)
+    log_partition += _read_pairs(pairs, tables, labels, messages, nodes, counts, many) + float(np.sum(counts * tops))
     return Beliefs(nodes, counts, log_partition, messages, sweeps, converged)
+
+
+def _many(classes: int) -> int | None:
+    """None stands for two. Numba compiles that case apart, with its loops over the classes unrolled."""
+    return None if classes == 2 else classes
 
 
 def _cooled(
@@ -91,37 +101,46 @@ def _cooled(
     shift, is_free = np.zeros(len(shares)), (labels < 0) & (np.diff(pairs.starts) > 0)
     for strength in _COOLING if is_free.any() else ():
         shifted = strength * logits + shift
-        _pass(pairs, shifted, np.exp(strength * potentials), labels, messages, 0.0, 1)
-        _read_nodes(pairs, shifted, labels, messages, nodes)
+        _pass(pairs, shifted, np.exp(strength * potentials), labels, messages, 0.0, 1, _many(len(shares)))
+        _read_nodes(pairs, shifted, labels, messages, nodes, _many(len(shares)))
         shift += np.clip(np.log(shares / (is_free @ nodes / is_free.sum() + 1e-12)), -1, 1)
     return messages
 
 
-@kernel(inline="always")
+@kernel(fastmath=True, error_model="numpy", _nrt=False, forceinline=True)
 def _believe(
-    pairs: Pairs, logits: np.ndarray, label: int, messages: np.ndarray, node: int, belief: np.ndarray, logs: np.ndarray
-) -> float:
-    """Put a node's normalised belief in ``belief``, and return the log of its normaliser."""
-    classes = len(belief)
+    pairs: Pairs,
+    logits: np.ndarray,
+    label: int,
+    messages: np.ndarray,
+    node: int,
+    belief: np.ndarray,
+    logs: np.ndarray,
+    classes: int,
+) -> tuple[float, float]:
+    """Put a node's normalised belief in ``belief``, and return its normaliser as a log and a factor."""
     if label >= 0:
         for own in range(classes):
             belief[own] = own == label
-        return logits[node, label]
+        return logits[node, label], 1.0
     for own in range(classes):
         logs[own], belief[own] = logits[node, own], 1.0
     for count, slot in enumerate(range(pairs.starts[node], pairs.starts[node + 1])):
         if count and not count % _SAFE_PRODUCT:
             for own in range(classes):
-                logs[own], belief[own] = logs[own] + np.log(belief[own]), 1.0
+                if belief[own] < _TINY:
+                    logs[own], belief[own] = logs[own] + np.log(belief[own]), 1.0
         for own in range(classes):
             belief[own] *= messages[slot, own]
-    top, total = logs.max(), 0.0
+    top, total = logs[0], 0.0
+    for own in range(1, classes):
+        top = max(top, logs[own])
     for own in range(classes):
         belief[own] *= np.exp(logs[own] - top)
         total += belief[own]
     for own in range(classes):
         belief[own] /= total
-    return top + np.log(total)
+    return top, total
 
 
 @kernel(fastmath=True, error_model="numpy")
@@ -133,9 +152,10 @@ def _pass(
     messages: np.ndarray,
     tolerance: float,
     max_sweeps: int,
+    many: int | None,
 ) -> tuple[int, bool]:
     """Update the messages in place. A node sends again only once those that it receives have changed enough."""
-    classes, news = logits.shape[1], np.full(len(labels), 1.0)
+    classes, news = 2 if many is None else many, np.full(len(labels), 1.0)
     belief, cavity, sent = np.empty(classes), np.empty(classes), np.empty(classes)
     for sweep in range(max_sweeps):
         is_quiet, step = True, 1.0 if sweep < _UNDAMPED else 0.5
@@ -143,9 +163,10 @@ def _pass(
             if news[node] <= tolerance:
                 continue
             is_quiet, news[node] = False, 0.0
-            _believe(pairs, logits, labels[node], messages, node, belief, cavity)
+            _believe(pairs, logits, labels[node], messages, node, belief, cavity, classes)
             for slot in range(pairs.starts[node], pairs.starts[node + 1]):
-                other, back, kind = pairs.others[slot], pairs.reverse[slot], pairs.kinds[slot] ^ 1
+                prefetch_row(messages, pairs.reverse[min(slot + _AHEAD, len(messages) - 1)])
+                other, back, kind = np.uint32(pairs.others[slot]), np.uint32(pairs.reverse[slot]), pairs.kinds[slot] ^ 1
                 if labels[other] >= 0:
                     continue
                 total, change = 0.0, 0.0
@@ -168,23 +189,33 @@ def _pass(
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _read_nodes(pairs: Pairs, logits: np.ndarray, labels: np.ndarray, messages: np.ndarray, nodes: np.ndarray) -> float:
+def _read_nodes(
+    pairs: Pairs, logits: np.ndarray, labels: np.ndarray, messages: np.ndarray, nodes: np.ndarray, many: int | None
+) -> float:
     """Fill in the nodes' beliefs, and return their part of the log partition function."""
-    log_partition, scratch = 0.0, np.empty(logits.shape[1])
+    classes, log_partition, scratch = 2 if many is None else many, 0.0, np.empty(logits.shape[1])
     for node in range(len(labels)):
-        log_partition += _believe(pairs, logits, labels[node], messages, node, nodes[node], scratch)
+        top, total = _believe(pairs, logits, labels[node], messages, node, nodes[node], scratch, classes)
+        log_partition += top + np.log(total)
     return log_partition
 
 
 @kernel(fastmath=True, error_model="numpy")
 def _read_pairs(
-    pairs: Pairs, tables: np.ndarray, labels: np.ndarray, messages: np.ndarray, nodes: np.ndarray, counts: np.ndarray
+    pairs: Pairs,
+    tables: np.ndarray,
+    labels: np.ndarray,
+    messages: np.ndarray,
+    nodes: np.ndarray,
+    counts: np.ndarray,
+    many: int | None,
 ) -> float:
     """Add up the pairs' beliefs by kind, and return their part of the log partition function."""
-    classes, log_partition = nodes.shape[1], 0.0
+    classes, log_partition, product = 2 if many is None else many, 0.0, 1.0
     near, far = np.empty(classes), np.empty(classes)
     for node in range(len(labels)):
         for slot in range(pairs.starts[node], pairs.starts[node + 1]):
+            prefetch_row(messages, pairs.reverse[min(slot + _AHEAD, len(messages) - 1)])
             other, kind, total = pairs.others[slot], pairs.kinds[slot], 0.0
             if kind % 2:
                 continue
@@ -197,5 +228,7 @@ def _read_pairs(
             for own in range(classes):
                 for theirs in range(classes):
                     counts[kind // 2, own, theirs] += near[own] / total * tables[kind, own, theirs] * far[theirs]
-            log_partition += np.log(total)
-    return log_partition
+            product *= total
+            if not _TINY < product < 1 / _TINY:
+                log_partition, product = log_partition + np.log(product), 1.0
+    return log_partition + np.log(product)
