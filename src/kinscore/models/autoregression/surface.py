@@ -11,6 +11,8 @@ from kinscore.stored import stored
 
 # Two peaks of the combined model that are nearer than this are one.
 _APART = 0.15
+# The longest step, in atanh.
+_STRIDE = 0.7
 
 
 class Surface(ABC):
@@ -90,21 +92,34 @@ def highest(surface: Surface, labels: int, count: int, tolerance: float, has_lin
 
 def ascend(surface: Surface, peak: Peak, tolerance: float) -> Peak:
     """Climb in λ, with ρ at its best for each. The last call to the surface is at the peak."""
-    dependence, curvature = peak.dependence.copy(), peak.curvature.copy()
-    slopes = np.zeros(len(dependence))
+    dependence, curvature, drift = peak.dependence.copy(), peak.curvature.copy(), 0.0
 
-    def along(at: int, precision: float) -> None:
-        def score(value: float) -> float:
-            dependence[at] = value
-            if at:
-                along(at - 1, precision / 4)
-            else:
-                slopes[:] = surface(dependence.copy())
-            return float(slopes[at])
+    def along_first(precision: float) -> list[np.ndarray]:
+        """Return the slopes at each point on the way."""
+        slopes = []
 
-        curvature[at] = _climb(score, dependence[at], curvature[at], precision)
+        def score(rho: float) -> float:
+            dependence[0] = rho
+            slopes.append(surface(dependence.copy()))
+            return float(slopes[-1][0])
 
-    along(len(dependence) - 1, tolerance)
+        curvature[0] = _climb(score, dependence[0], curvature[0], precision)
+        return slopes
+
+    def profile(value: float) -> float:
+        """The best ρ drifts with λ by minus the ratio in which a step in ρ changes their slopes."""
+        nonlocal drift
+        step = np.clip(drift * (value - dependence[1]) / (1 - dependence[0] ** 2), -_STRIDE, _STRIDE)
+        dependence[:] = np.clip(np.tanh(np.arctanh(dependence[0]) + step), -LIMIT, LIMIT), value
+        slopes = along_first(tolerance / 4)
+        if len(slopes) > 1 and (change := slopes[-1] - slopes[-2])[0]:
+            drift = -change[1] / change[0]
+        return float(slopes[-1][1])
+
+    if len(dependence) == 1:
+        along_first(tolerance)
+    else:
+        curvature[1] = _climb(profile, dependence[1], curvature[1], tolerance)
     return Peak(dependence, curvature)
 
 
@@ -118,7 +133,7 @@ def _climb(score: Callable[[float], float], rho: float, curvature: float, tolera
     low, high, value = -np.inf, np.inf, score(rho) * (1 - rho**2)
     for _ in range(60):
         low, high = (position, high) if value > 0 else (low, position)
-        following = np.clip(position + np.clip(value / curvature, -0.7, 0.7), -limit, limit)
+        following = np.clip(position + np.clip(value / curvature, -_STRIDE, _STRIDE), -limit, limit)
         if min(abs(value) / curvature, high - low) * np.sqrt(curvature) < tolerance or following == position:
             break
         if not low < following < high:
