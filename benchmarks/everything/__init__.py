@@ -6,7 +6,7 @@ records wall seconds, CPU seconds and peak memory. The whole cross product would
 covering  Every subject at every size through every interface, on communities. Every subject on every other shape at
           the two smallest sizes, in the library, and the default model at all sizes. Every subject cold at the
           smallest size, and the default model so through every interface. It takes about a day.
-quick     Every subject in the library at 1,000 and 20,000 nodes, with the shapes dealt out in turn. The default model
+quick     Every subject in the library at 1,000 and 10,000 nodes, with the shapes dealt out in turn. The default model
           on every shape, through every interface, and once cold. It takes about a quarter of an hour on two cores.
 cross     Every cell, for use with the options that pick some.
 

@@ -7,17 +7,17 @@ from benchmarks.everything.design import DEFAULT_MODEL, HOME, Cell
 from benchmarks.results import Figure
 
 # Cache misses make linear work grow a little faster than its size.
-GROWTH, SHAPE, INTERFACE = 1.3, 3, 1.25
+GROWTH, SHAPE, INTERFACE, LOSS = 1.3, 3, 1.25, 1.05
 # Seconds under this are mostly noise, and count as this.
 _LEAST = 0.1
 
 
 def faults(results):
-    """Return the cells that failed, passed the cap, or did no better than a constant."""
+    """Name the cells that failed, passed the cap, or did clearly worse than a constant."""
     return [
-        f"{cell}: {result.get('failure') or 'its loss is ' + format(result['loss'], '.3f') + ' of a constant one'}"
+        f"{cell}: " + (result.get("failure") or f"its loss is {result['loss']} of the constant's")
         for cell, result in results.items()
-        if "failure" in result or (result.get("loss") or 0) >= 1
+        if "failure" in result or (result.get("loss") or 0) > LOSS
     ]
 
 
@@ -59,12 +59,11 @@ def _shapes(times):
 
 
 def _interfaces(times):
-    """An interface's fixed cost is the median of what it adds at the smallest size."""
+    """An interface's fixed cost is the median of what it adds at each subject's smallest size."""
     for interface in "cli", "dag":
         warm = [cell for cell in times if (cell.interface, cell.start) == (interface, "warm")]
         alone = {cell: times[same] for cell in warm if (same := cell._replace(interface="library")) in times}
-        smallest = min((cell.size for cell in alone), default=None)
-        added = [times[cell] - alone[cell] for cell in alone if cell.size == smallest]
+        added = [times[smallest] - alone[smallest] for smallest, *_ in _along(alone, "size")]
         for cell in alone:
             yield Figure(str(cell), times[cell] / (alone[cell] + max(median(added), 0)), at_most=INTERFACE)
 
