@@ -53,6 +53,7 @@ _DESCRIPTIONS = {
     "schedule": "A cron expression, a preset such as @daily, or sources for when they have been updated.",
     "train_schedule": "A second DAG trains on this schedule, and the first only scores.",
     "timeout": "How long each task may take, such as 2 hours.",
+    "fan_out": "The most mapped tasks that share the work of a stage.",
     "Source.path": "Parquet, CSV or Delta: a file, a glob, a folder or a URL. A relative path starts at this file.",
     "Output.path": "A folder or s3:// URL for the result tables.",
     "database": "A DuckDB file.",
