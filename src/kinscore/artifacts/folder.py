@@ -23,9 +23,13 @@ import pyarrow as pa
 
 from kinscore.artifacts.encoding import Part, decode, encode
 from kinscore.artifacts.location import Location, locate, remove
+from kinscore.artifacts.pack import read_pack, write_pack
 from kinscore.errors import KinscoreError
 
-FORMAT = 1
+# Format 2 added packs. An artifact without one is still written in format 1.
+FORMAT = 2
+_MOST_FILES = 200
+_PACK = "parts.pack"
 _MANIFEST = "manifest.json"
 _ARRAYS = re.compile(r"arrays-[0-9a-f]{32}")
 
@@ -43,8 +47,13 @@ def save(obj: object, folder: "str | os.PathLike[str] | Location") -> None:
     if isinstance(arrays, Path):
         arrays.mkdir(parents=True)
     try:
-        files = [_write_file(part, arrays, number) for number, part in enumerate(parts)]
-        manifest = {"format": FORMAT, "arrays": arrays.name, "files": files, "object": tree, "crc32": _crc32(tree)}
+        if len(parts) > _MOST_FILES:
+            file, places = _write_pack(parts, arrays / _PACK)
+            content = {"format": FORMAT, "files": [file], "object": {"tree": tree, "places": places}}
+        else:
+            files = [_write_file(part, arrays, number) for number, part in enumerate(parts)]
+            content = {"format": 1, "files": files, "object": tree}
+        manifest = content | {"arrays": arrays.name, "crc32": _crc32(content["object"])}
         # An object store shows a file only once it is whole. A local file needs a rename for that.
         draft = (arrays if isinstance(root, Path) else root) / _MANIFEST
         draft.write_text(json.dumps(manifest, allow_nan=False))
@@ -70,7 +79,10 @@ def restore(folder: "str | os.PathLike[str] | Location") -> Any:
                 f"{FORMAT}). Upgrade kinscore here."
             )
         parts = [_read_file(root / manifest["arrays"] / file["name"], file) for file in manifest["files"]]
-        obj = decode(manifest["object"], parts)
+        tree = manifest["object"]
+        if [file["name"] for file in manifest["files"]] == [_PACK]:
+            tree, parts = tree["tree"], read_pack(parts[0], tree["places"])
+        obj = decode(tree, parts)
         _verify(_MANIFEST, manifest, _crc32(manifest["object"]))
         return obj
     except FileNotFoundError as error:
@@ -116,6 +128,13 @@ def _write_file(part: Part, arrays: Location, number: int) -> dict[str, Any]:
         return {"name": path.name, "bytes": stream.tell(), "crc32": summed.crc32}
 
 
+def _write_pack(parts: list[Part], path: Location) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    with path.open("wb") as stream:
+        summed = _Summed(stream.write)
+        places = write_pack(parts, partial(_write_part, stream=summed), summed.write, stream.tell)
+        return {"name": path.name, "bytes": stream.tell(), "crc32": summed.crc32}, places
+
+
 class _Summed(io.RawIOBase):
     """Passes bytes on, and keeps their checksum."""
 
@@ -151,6 +170,8 @@ def _mapped(path: Path, expected: dict[str, Any]) -> Part:
     _verify(path.name, expected, crc32)
     if path.suffix == ".arrow":
         return pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+    if path.name == _PACK:
+        return np.asarray(np.memmap(path, mode="c"))
     # Copy-on-write, since SciPy refuses some read-only arrays and numba compiles again for them.
     return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
 

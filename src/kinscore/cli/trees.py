@@ -8,6 +8,7 @@ from kinscore.cli.arguments import Commands, add_job_command, read_job
 from kinscore.errors import JobError
 
 if TYPE_CHECKING:
+    from kinscore.data.parts import Part
     from kinscore.rules import ReadableTree
 
 
@@ -18,18 +19,19 @@ def add_actions(actions: Commands) -> None:
     for parser in rules, sql, leaves:
         parser.add_argument("model_id", nargs="?", metavar="MODEL_ID", help="by default the promoted model")
         parser.add_argument("--target", help="which of the job's targets, if it has several")
+        parser.add_argument("--segment", help="which of the job's segments, by its name in the result tables")
     sql.add_argument("--dialect", default="duckdb", help="duckdb (default), postgres, sqlite, snowflake or bigquery")
     sql.add_argument("--column", help="a column of the scores, by default the prediction; or leaf")
     sql.add_argument("--label", help="give the probability of this class or label")
 
 
-def _trees(arguments: argparse.Namespace) -> dict[str, "ReadableTree"]:
+def _trees(arguments: argparse.Namespace) -> dict["Part", "ReadableTree"]:
     job = read_job(arguments)
 
+    from kinscore.data.parts import Part, segments_of, targets_of
     from kinscore.rules import ReadableTree
     from kinscore.stages.promotion import open_store
     from kinscore.validation.links import LinkScorer
-    from kinscore.validation.scorers import each_scorer
     from kinscore.warehouse.names import suggest
 
     store = open_store(job)
@@ -40,17 +42,22 @@ def _trees(arguments: argparse.Namespace) -> dict[str, "ReadableTree"]:
         raise JobError(f"{store.folder} keeps no model {model_id}. See kinscore models list.")
     if isinstance(model := store.model(model_id), LinkScorer):
         raise JobError(f"Model {model_id} is a {model.name} model of links, and only a tree has rules.")
-    scorers = each_scorer(model)
-    if arguments.target not in (None, *scorers):
-        raise JobError(f'--target: the model has no "{arguments.target}". {suggest(arguments.target, scorers)}')
-    chosen = scorers if arguments.target is None else [arguments.target]
-    return {name: ReadableTree(scorers[name], job.output.interval, job.output.threshold) for name in chosen}
+    scorers = store.scorers(model_id)
+    for key, known in ("segment", segments_of(scorers)), ("target", targets_of(scorers)):
+        if (wanted := getattr(arguments, key)) is not None:
+            if wanted not in known:
+                raise JobError(f'--{key}: the model has no "{wanted}". {suggest(wanted, known)}')
+            scorers = {name: each for name, each in scorers.items() if getattr(Part.named(name), key) == wanted}
+    interval, threshold = job.output.interval, job.output.threshold
+    return {Part.named(name): ReadableTree(each, interval, threshold) for name, each in scorers.items()}
 
 
 def _only_tree(arguments: argparse.Namespace) -> "ReadableTree":
     trees = _trees(arguments)
+    if len(segments := {part.segment for part in trees}) > 1:
+        raise JobError(f"The model has {len(segments):,} segments. Choose one with --segment.")
     if len(trees) > 1:
-        raise JobError(f"The model predicts {', '.join(trees)}. Choose one with --target.")
+        raise JobError(f"The model predicts {', '.join(part.target for part in trees)}. Choose one with --target.")
     return next(iter(trees.values()))
 
 
@@ -59,11 +66,11 @@ def _rules(arguments: argparse.Namespace) -> None:
 
     from kinscore.rules.wording import shown
 
-    for target, tree in trees.items():
+    for part, tree in trees.items():
         for row in tree.rules().to_pylist():
             leaf, rule = row.pop("leaf"), row.pop("rule")
             figures = ", ".join(f"{name} {shown(value)}" for name, value in row.items() if value is not None)
-            print(f"{target}, leaf {leaf}: {rule}\n    {figures}")
+            print(f"{', '.join(filter(None, part))}, leaf {leaf}: {rule}\n    {figures}")
 
 
 def _sql(arguments: argparse.Namespace) -> None:

@@ -15,6 +15,7 @@ from kinscore.data.parts import Part, outside, stacked
 from kinscore.data.segments import NAMED
 from kinscore.data.targets import Targets, each_target
 from kinscore.errors import DataError, JobError
+from kinscore.linalg.forks import FORKED_NODES
 from kinscore.linalg.threads import own_threads
 from kinscore.units import Units, gather
 
@@ -27,9 +28,9 @@ _SMALL_ROWS = 20_000
 _in_hand: ContextVar[tuple[str, Counter[object]] | None] = ContextVar("in_hand", default=None)
 
 
-def over_parts(datasets: Mapping[str, Dataset], work: Callable[[str], T]) -> dict[str, T]:
+def over_parts(datasets: Mapping[str, Dataset], work: Callable[[str], T], *, pure: bool = False) -> dict[str, T]:
     """Return the result for each part's name."""
-    return gather_parts(datasets, {name: partial(work, name) for name in datasets})
+    return gather_parts(datasets, {name: partial(work, name) for name in datasets}, pure=pure)
 
 
 def per_target(data: Dataset | Targets, make: Callable[[Dataset], pa.Table]) -> pa.Table:
@@ -37,8 +38,11 @@ def per_target(data: Dataset | Targets, make: Callable[[Dataset], pa.Table]) -> 
     return stacked(over_parts(datasets, lambda name: make(datasets[name])))
 
 
-def gather_parts(datasets: Mapping[str, Dataset], units: Units[T]) -> dict[str, T]:
-    """As ``gather``, for a unit by each part's name."""
+def gather_parts(datasets: Mapping[str, Dataset], units: Units[T], *, pure: bool = False) -> dict[str, T]:
+    """As ``gather``, for a unit by each part's name.
+
+    :param pure: the units have no effect but their results, so forks may compute them.
+    """
     if all(Part.named(name).segment is None for name in units):
         return gather(units)
     said = Counter[object]()
@@ -51,7 +55,8 @@ def gather_parts(datasets: Mapping[str, Dataset], units: Units[T]) -> dict[str, 
     small = {name: partial(done, name) for name in units if name not in large}
     # The limit on BLAS is the whole process's, so one thread must not lift it while another works.
     with own_threads() if small else nullcontext():
-        found = gather(small, "Segments", parallel=True)
+        can_fork = pure and all(len(datasets[name]) <= FORKED_NODES for name in small)
+        found = gather(small, "Segments", parallel=True, small=can_fork)
     found |= gather(large)
     return {name: found[name] for name in units}
 

@@ -8,17 +8,19 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from kinscore.data.dataset import Dataset
-from kinscore.data.parts import Part, by_segment, outside, within
+from kinscore.data.parts import Part, by_segment, outside, segments_of, within
 from kinscore.data.targets import Targets
 from kinscore.errors import DataError
 from kinscore.stored import stored
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 # A message or a summary names at most this many segments.
 NAMED = 5
@@ -85,13 +87,14 @@ class Segments(Targets):
             own |= keyed_counts(name, {key: count for key, count in counts.items() if _RECORDED.fullmatch(key)})
         return dict(totals) | self.shared | own
 
-    def without(self, reasons: Mapping[str, str]) -> "Segments":
+    def without(self, reasons: Mapping[str, str], *, quietly: bool = False) -> "Segments":
         """Set some segments aside, and say so. That none is left is an error."""
         if not reasons:
             return self
         if not (rest := outside(self.datasets, reasons)):
             raise DataError("\n".join(["partition_by: no segment can be scored.", *listed(reasons)]))
-        log.warning("These segments get no scores:\n%s", "\n".join(listed(reasons)))
+        if not quietly:
+            log.warning("These segments get no scores:\n%s", "\n".join(listed(reasons)))
         idle = self.idle | within(self.datasets, reasons)
         return replace(self, datasets=rest, withheld=self.withheld | dict(reasons), idle=idle)
 
@@ -120,6 +123,11 @@ def nested(parts: Mapping[str, Any]) -> dict[str, Any]:
     """Return entries as a user reads them: by target, by segment, or by segment and then target."""
     found = {name: own if len(own) > 1 else next(iter(own.values())) for name, own in by_segment(parts).items()}
     return found or dict(parts)
+
+
+def largest(parts: Mapping[str, T]) -> dict[str, T]:
+    """Return the parts that are shown in detail: all, or those of the first few segments."""
+    return outside(parts, set(segments_of(parts)[NAMED:]))
 
 
 def listed(reasons: Mapping[str, str]) -> list[str]:

@@ -48,7 +48,7 @@ def open_output(job: Job, connections: Connections | None = None) -> Sink:
     """Return the job's sink. It holds its store only during each of its calls."""
     tables = {key: source for key, source in job.sources().items() if isinstance(source.table, str)}
     sources = {key: _store(key, source, connections) for key, source in tables.items()}
-    policy = Policy(job.output.mode, job.key_columns, job.output.retention)
+    policy = Policy(job.output.mode, job.key_columns, job.output.retention, bool(job.partition_by))
     connection = _connection("output", job.output, connections)
     return Sink(lake_output(job, connection) or _store("output", job.output, connections), sources, policy)
 

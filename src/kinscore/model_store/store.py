@@ -13,10 +13,12 @@ from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
 from kinscore.artifacts import ArtifactError, Location, exists, remove, restore, save
+from kinscore.data.parts import segments_of
 from kinscore.errors import GateRefusedError, JobError
 from kinscore.model_store.versions import Move, Outcome, Reference, Version
 from kinscore.validation import Scorer, Scorers
 from kinscore.validation.links import LinkScorer
+from kinscore.validation.scorers import each_scorer
 
 Model: TypeAlias = Scorer | Scorers | LinkScorer
 
@@ -56,6 +58,15 @@ class ModelStore:
     def model(self, model_id: str) -> Model:
         found: Model = self._read(model_id, "model")
         return found
+
+    def scorers(self, model_id: str) -> dict[str, Scorer]:
+        """Return by part the fits that a model of the nodes scores with. One of links has none."""
+        model = self.model(model_id)
+        own = {} if isinstance(model, LinkScorer) else each_scorer(model)
+        if not segments_of(own):
+            return own
+        reference = self.reference(model_id)
+        return {name: each for name, each in own.items() if name in reference.profiles} | reference.carried
 
     def reference(self, model_id: str) -> Reference:
         found: Reference = self._read(model_id, "reference")

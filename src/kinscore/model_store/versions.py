@@ -1,10 +1,11 @@
 """What the store keeps about a model, and about a change of model. Times are ISO 8601 text, in UTC."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from kinscore.monitoring import Profile, Standing
 from kinscore.stored import stored
+from kinscore.validation import Scorer
 
 Outcome: TypeAlias = Literal["passed", "rejected", "refused", "rolled_back"]
 
@@ -33,10 +34,14 @@ class Version:
 @stored("reference")
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """What later runs compare themselves with, by target."""
+    """What later runs compare themselves with, by part. A segment that is not here has no fit to score with.
+
+    :param carried: the earlier fits that stand in for those of segments that were withheld, or were worse.
+    """
 
     profiles: dict[str, Profile]
     standings: dict[str, Standing]
+    carried: dict[str, Scorer] = field(default_factory=dict)
 
 
 @stored("move")

@@ -27,7 +27,7 @@ _LEAST_LABELS = 10
 # A label can take a day or months to arrive. Doubling covers both, and reads the scores of eight runs at most.
 _RUNS_BACK = (1, 2, 4, 8, 16, 32, 64, 128)
 # With another value for any of these, earlier scores answer another question than today's labels.
-_QUESTION = ("target", "positive", "labels", "horizon")
+_QUESTION = ("target", "positive", "labels", "horizon", "partition_by")
 # A merge leaves only the rows that were not scored again, which are no fair sample. Erasing ids takes a few.
 _LEAST_SHARE_LEFT = 0.9
 
@@ -41,10 +41,14 @@ def runs_to_judge(runs: pa.Table, job: Mapping[str, Any], as_of: datetime) -> di
     published = {row["as_of"]: row for row in runs.to_pylist() if row["status"] == "published" and row["as_of"] < as_of}
     latest_first = list(published.values())[::-1]
     return {
-        row["as_of"]: _LEAST_SHARE_LEFT * json.loads(row["counts"])["rows_to_score"]
+        row["as_of"]: _LEAST_SHARE_LEFT * _rows_published(json.loads(row["counts"]))
         for row in (latest_first[back - 1] for back in _RUNS_BACK if back <= len(latest_first))
         if all(json.loads(row["resolved_job"]).get(key) == job.get(key) for key in _QUESTION)
     }
+
+
+def _rows_published(counts: Mapping[str, int]) -> int:
+    return counts["rows_to_score"] - counts.get("withheld_rows", 0)
 
 
 def published_columns(data: Dataset) -> list[str]:

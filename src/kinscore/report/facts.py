@@ -1,9 +1,10 @@
 """All that a report is made from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
+from kinscore.data.parts import Part, targets_of
 from kinscore.job.gate import Drift
 from kinscore.models.links.neighbours import SIMPLE_SCORES
 from kinscore.validation.assessment import LOSS_REDUCTION
@@ -25,8 +26,9 @@ class Facts:
     :param drift_limits: those that refuse a run, if the job sets any.
     :param promotion: the ``outcome`` for a model that passed the gate, and its ``reasons``.
     :param notes: sentences on what may be placeholders in the data.
-    :param aggregates: by target, what ``kinscore.report.aggregates`` gathered.
-    :param target: the one that the rows have been narrowed to.
+    :param aggregates: by the parts to show, what ``kinscore.report.aggregates`` gathered.
+    :param withheld: by segment, why it has no scores.
+    :param target: with ``segment``, the part that the rows have been narrowed to.
     :param is_of_links: whether the links themselves are predicted.
     :param block_numbers: those that the blocks were written with, the largest block's first.
     """
@@ -44,21 +46,28 @@ class Facts:
     metrics: Sequence[Row] = ()
     earlier_runs: Sequence[Row] = ()
     earlier_metrics: Sequence[Row] = ()
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    segment: str | None = None
     target: str = ""
     is_of_links: bool = False
     block_numbers: Sequence[int] = ()
 
     def by_target(self) -> list["Facts"]:
-        return [self._narrowed(target) for target in self.aggregates]
+        return [self._narrowed(*Part.named(name)) for name in self.aggregates]
 
-    def _narrowed(self, target: str) -> "Facts":
+    @property
+    def part(self) -> str:
+        return Part(self.segment, self.target).name
+
+    def _narrowed(self, segment: str | None, target: str) -> "Facts":
         own: dict[str, Any] = {
-            name: [row for row in getattr(self, name) if row.get("target") in (None, target)] for name in _BY_TARGET
+            name: [row for row in where(getattr(self, name), segment=segment) if row.get("target") in (None, target)]
+            for name in _BY_TARGET
         }
-        return replace(self, target=target, **own)
+        return replace(self, segment=segment, target=target, **own)
 
     def aggregate(self, name: str) -> Any:
-        return self.aggregates[self.target].get(name)
+        return self.aggregates[self.part].get(name)
 
     @property
     def hidden(self) -> str:
@@ -76,8 +85,8 @@ class Facts:
         return f", on the {transform} scale" if transform else ""
 
     def titled(self, text: str) -> str:
-        """Put the target before a text, if the job has several."""
-        return f"{self.target}: {text}" if len(self.aggregates) > 1 else text
+        """Put the segment and the target before a text, if the job has several."""
+        return ": ".join(filter(None, [self.segment, self.target * (len(targets_of(self.aggregates)) > 1), text]))
 
 
 def where(rows: Sequence[Row], **values: object) -> list[Row]:

@@ -35,7 +35,13 @@ _OUTCOMES = {
 _REFUSED_MODEL = ("bad", "No model was promoted: the gate refused", _AS_BEFORE)
 _GATE = {"passed": "The run passed the gate's checks.", "off": "The gate is off, so nothing was checked."}
 _BETTER = "better", "not clearly better", "worse"
-_TILES = {"nodes": "rows", "links": "links", "labels": "labels", "rows_to_score": "rows to score"}
+_TILES = {
+    "nodes": "rows",
+    "links": "links",
+    "labels": "labels",
+    "rows_to_score": "rows to score",
+    "segments": "segments",
+}
 _LINK_TILES = {"nodes": "nodes", "links": "links"}
 
 
@@ -46,12 +52,20 @@ def verdict(facts: Facts, written: Written | None) -> Verdict:
     scores = "1 score was" if rows == 1 else f"{rows:,} scores were"
     words = {"scores": scores, "table": facts.table, "gate": _GATE.get(record.gate or "", "")}
     headline, consequence = (text.format(**words) for text in texts)
+    if facts.withheld and status != "refused":
+        tone, consequence = "neutral" if tone == "good" else tone, f"{consequence} {_withheld(facts)}"
     findings = [each.titled(line) for each in facts.by_target() for line in _findings(each)]
     names = _LINK_TILES if facts.is_of_links else _TILES
     tiles = {name: f"{record.counts[key]:,}" for key, name in names.items() if key in record.counts}
     tiles |= {"model": record.model} if record.model else {}
     reasons = record.reasons if status == "refused" else ()
     return Verdict(tone, headline, consequence, reasons, [*_promotion(facts), *findings, *_cautions(facts)], tiles)
+
+
+def _withheld(facts: Facts) -> str:
+    number, rows = len(facts.withheld), facts.record.counts["withheld_rows"]
+    which = "1 segment is" if number == 1 else f"{number:,} segments are"
+    return f"{which} withheld, with {rows:,} of the rows to score. The next section says why."
 
 
 def _promotion(facts: Facts) -> Iterator[str]:

@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 import pyarrow as pa
 
 from kinscore import diagnostics, validation
-from kinscore.data import Dataset
-from kinscore.data.part_work import per_target
-from kinscore.data.parts import stacked
+from kinscore.data import Dataset, Segments
+from kinscore.data.parts import by_segment, stacked, targets_of
 from kinscore.data.targets import Targets, each_target
 from kinscore.loading import load_dataset, open_output
 from kinscore.loading.links import LoadedLinks
@@ -19,6 +18,7 @@ from kinscore.stages.promotion import as_the_model_sees_it, choose_promoted, pro
 from kinscore.stages.run import Run, Summary
 from kinscore.validation.choice import model_for
 from kinscore.validation.scorers import check_current, targets_with_classes
+from kinscore.validation.segments import check_folds, fit_for
 
 _SIDE_SCHEMAS: dict[str, Callable[[Dataset], pa.Schema]] = {
     "local": diagnostics.local_schema,
@@ -57,18 +57,23 @@ def _checked(run: Run) -> tuple[Dataset | Targets, pa.Schema, dict[str, pa.Schem
     for each in each_target(data).values() if run.job.output.min_probability else ():
         each.task.check_takes("output.min_probability")
     side = {name: _side_schema(name, data) for name in _SIDE_SCHEMAS if getattr(run.job.output, name)}
-    return data, per_target(data, lambda each: validation.score_schema(each).empty_table()).schema, side
+    scores = {name: validation.score_schema(each).empty_table() for name, each in each_target(data).items()}
+    return data, stacked(scores, segment=False).schema, side
 
 
 def _to_fit(run: Run) -> Dataset | Targets:
     data = shards.load_sample(run) if run.job.shards else load_dataset(run.job, run.as_of, run.connections)
     check_current(data, run.settings)
-    for each in each_target(data).values():
+
+    def check_one(each: Dataset) -> None:
         each.features.check_width()
         validation.check_settings(each, run.settings)
         model_for(each, run.job.model.name, run.job.model.options, run.settings).check(each)
         check_gate(run.job, each.task.target, each, run.settings)
-    return data
+        if run.job.partition_by:
+            check_folds(each, run.settings)
+
+    return fit_for(data, check_one)
 
 
 def _to_score(run: Run) -> Dataset | Targets:
@@ -82,7 +87,8 @@ def _to_score(run: Run) -> Dataset | Targets:
 def _side_schema(name: str, data: Dataset | Targets) -> pa.Schema:
     datasets = each_target(data)
     among = targets_with_classes({key: each.task for key, each in datasets.items()}) if name == "classes" else datasets
-    return stacked({key: _SIDE_SCHEMAS[name](datasets[key]).empty_table() for key in among}, len(datasets)).schema
+    tables = {key: _SIDE_SCHEMAS[name](datasets[key]).empty_table() for key in among}
+    return stacked(tables, len(targets_of(datasets))).schema
 
 
 def summarise(data: Dataset | Targets | LoadedLinks) -> Summary:
@@ -90,12 +96,16 @@ def summarise(data: Dataset | Targets | LoadedLinks) -> Summary:
         counts = {name: int(count) for name, count in data.data.counts.items()}
         return {"counts": counts, "relations": ["edges", *data.data.others], "is_panel": False, "task": "links"}
     datasets = each_target(data)
+    tasks = {each.task.target: {"task": each.task.kind} for each in datasets.values()}
     return {
         "counts": {name: int(count) for name, count in data.counts.items()},
-        "relations": list(data.relations),
+        "relations": list(next(iter(datasets.values())).relations),
         "is_panel": any(each.timeline is not None for each in datasets.values()),
-    } | by_target({name: {"task": each.task.kind} for name, each in datasets.items()})
+        **({"withheld": data.withheld} if isinstance(data, Segments) else {}),
+    } | by_target(tasks)
 
 
 def by_target(summaries: Mapping[str, Summary]) -> Summary:
+    if segments := by_segment(summaries):
+        return {"segments": {name: by_target(own) for name, own in segments.items()}}
     return {"targets": dict(summaries)} if len(summaries) > 1 else next(iter(summaries.values()))

@@ -20,7 +20,7 @@ from kinscore.warehouse import Connections, is_url
 from kinscore.warehouse.layout import SIDE_TABLES
 
 # These grow with the data. Whatever else a run writes is small, and is kept.
-BULKY = ("dataset", "training", "units", "shards", "shard_scores", "scores", *SIDE_TABLES)
+BULKY = ("dataset", "training", "units", "shards", "shard_scores", "scores", "withheld", *SIDE_TABLES)
 # Long enough to resume on Monday a run that failed on Friday.
 ABANDONED_AFTER = timedelta(days=4)
 

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from kinscore.data import Dataset, LinkData
+from kinscore.data.parts import Part
 from kinscore.data.targets import counts_for
 from kinscore.errors import GateRefusedError
 from kinscore.job import Job, Requirement
@@ -14,6 +15,7 @@ from kinscore.loading import open_output
 from kinscore.monitoring import Profile, emptied_features
 from kinscore.stages.promotion import open_store
 from kinscore.stages.run import Run
+from kinscore.stages.withholding import standards, withhold
 from kinscore.validation import Limit, Settings
 from kinscore.validation.gate import input_refusals, refusals, volume_refusals
 
@@ -44,15 +46,17 @@ def gate_model(run: Run, datasets: Mapping[str, Dataset | LinkData], metrics: Ma
     """Return the verdict, its reasons, and whether it skips the write. One reason that fails outweighs the rest."""
     job, gate = run.job, run.job.gate
     if not gate:
-        return _OFF
-    found, earlier = {}, _earlier(run, datasets)
+        return _off(run)
+    found, before = {}, _before(run)
+    earlier = _earlier(run, datasets, *before)
     for name, data in datasets.items():
         standard = refusals(data, metrics[name], gate.trusted, *earlier[name])
         found[name] = [(reason, gate.otherwise) for reason in standard]
-        for requirement in _requirements(job, name):
+        for requirement in _requirements(job, Part.named(name).target):
             if reason := _limit(requirement, job).objection(metrics[name]):
                 found[name].append((reason, requirement.otherwise or gate.otherwise))
-    return _verdict(found, has_fallback=run.mode == "train" and open_store(job, run.connections).promoted() is not None)
+    has_fallback = run.mode == "train" and open_store(job, run.connections).promoted() is not None
+    return _verdict(run, found, before, has_fallback=has_fallback)
 
 
 def gate_inputs(
@@ -60,8 +64,9 @@ def gate_inputs(
 ) -> dict[str, Any]:
     """As ``gate_model``, for a run that only scores."""
     if not (gate := run.job.gate):
-        return _OFF
-    found, earlier = {}, _earlier(run, datasets)
+        return _off(run)
+    found, before = {}, _before(run)
+    earlier = _earlier(run, datasets, *before)
     for name, data in datasets.items():
         standard = input_refusals(data, gate.trusted) + volume_refusals(data, *earlier[name])
         found[name] = [(reason, gate.otherwise) for reason in (*standard, *emptied_features(profiles[name], data))]
@@ -70,7 +75,7 @@ def gate_inputs(
             found[name].append((f"{sentence} {remedy}", gate.otherwise))
         if not data.counts["rows_to_score"]:
             found[name] = []
-    return _verdict(found, has_fallback=False)
+    return _verdict(run, found, before, has_fallback=False)
 
 
 def drifts(table: pa.Table, limits: Drift) -> list[str]:
@@ -101,18 +106,33 @@ def refusal(verdict: dict[str, Any]) -> GateRefusedError:
     return (WriteSkippedError if verdict["skips"] else GateRefusedError)("\n".join(lines))
 
 
-def _verdict(found: Mapping[str, list[tuple[str, Action | None]]], *, has_fallback: bool) -> dict[str, Any]:
+def _off(run: Run) -> dict[str, Any]:
+    """A segment that has no fit is withheld even so."""
+    return _OFF | (withhold(run, {}, *_before(run))[0] if run.job.partition_by else {})
+
+
+def _verdict(
+    run: Run,
+    found: Mapping[str, list[tuple[str, Action | None]]],
+    before: tuple[dict[str, int], str],
+    *,
+    has_fallback: bool,
+) -> dict[str, Any]:
     """Where the job names no action, a refusal fails the run, unless a promoted model can go on scoring."""
     actions = {action for own in found.values() for _, action in own}
+    objections, of_segments = {name: [reason for reason, _ in own] for name, own in found.items()}, dict[str, Any]()
+    if run.job.partition_by and run.job.gate:
+        of_segments, reasons = withhold(run, objections, *before)
+        actions = (actions or {run.job.gate.otherwise}) if reasons else set()
+    else:
+        reasons = [Part.named(name).titled(each, len(found) > 1) for name, own in objections.items() for each in own]
     is_spared = has_fallback and None in actions and "fail" not in actions
-    reasons = [
-        f'Target "{name}": {reason}' if len(found) > 1 else reason for name, own in found.items() for reason, _ in own
-    ]
     skips = is_spared or actions == {"skip"}
-    return {"gate": "refused" if reasons else "passed", "reasons": reasons, "skips": skips, "is_spared": is_spared}
+    gate = "refused" if reasons else "passed"
+    return {"gate": gate, "reasons": reasons, "skips": skips, "is_spared": is_spared} | of_segments
 
 
-def _earlier(run: Run, datasets: Mapping[str, Dataset | LinkData]) -> dict[str, tuple[dict[str, int], str]]:
+def _before(run: Run) -> tuple[dict[str, int], str]:
     """Return the counts to compare with, and whose they are: the last published run's, or else a training run's."""
     before, whose = None, "the last published run's"
     if run.mode != "train":
@@ -125,9 +145,18 @@ def _earlier(run: Run, datasets: Mapping[str, Dataset | LinkData]) -> dict[str, 
         counts = version.counts if (version := store.find(move.model_id)) else {}
         before = {key: count for key, count in counts.items() if not key.endswith("rows_to_score")}
         whose = "the promoted model's"
-    found = {}
+    return before or {}, whose
+
+
+def _earlier(
+    run: Run, datasets: Mapping[str, Dataset | LinkData], before: dict[str, int], whose: str
+) -> dict[str, tuple[dict[str, int], str]]:
+    """Return each part's view of those counts."""
+    found, of_segments = {}, standards(before)
     for name, data in datasets.items():
-        own = counts_for(name, before) if before and len(datasets) > 1 else before
+        segment, target = Part.named(name)
+        own = before if segment is None else of_segments.get(segment, {})
+        own = counts_for(target, own) if own and len(run.job.target_names) > 1 else own
         # A run with nothing to score publishes nothing, so there is nothing to protect.
         found[name] = (own if own and (run.mode == "train" or data.counts["rows_to_score"]) else {}), whose
     return found

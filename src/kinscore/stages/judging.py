@@ -1,17 +1,17 @@
 """What the validate stage finds: of a new model where the run trains, and of the day's input where it only scores."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kinscore import monitoring, validation
-from kinscore.data import Dataset, LinkData
-from kinscore.data.parts import stacked
+from kinscore.data import Dataset, LinkData, Segments
+from kinscore.data.part_work import over_parts
+from kinscore.data.parts import Part, by_values, outside, stacked, unstacked
 from kinscore.data.targets import each_target
 from kinscore.diagnostics import diagnose
 from kinscore.job.gate import Drift
@@ -23,9 +23,10 @@ from kinscore.monitoring.live import LIVE_METRICS
 from kinscore.resampling import Bootstrap
 from kinscore.stages.checking import by_target
 from kinscore.stages.gate import drifts, gate_inputs, gate_model
-from kinscore.stages.promotion import contest, meet_on_labels, open_store
+from kinscore.stages.promotion import contest, meet_on_labels, open_store, with_earlier_fits
 from kinscore.stages.reporting import gather_predictions
 from kinscore.stages.run import Run, Summary
+from kinscore.stages.withholding import fitted_data
 from kinscore.warehouse.sink import Sink
 
 log = logging.getLogger(__name__)
@@ -35,20 +36,24 @@ NO_CONTEST: dict[str, Any] = {"holder": None, "is_lost": False, "accounts": []}
 
 def judge_model(run: Run) -> tuple[dict[str, Any], Summary]:
     """Return the assessment that the write stage records, and the summary."""
-    datasets, trainings, settings = each_target(run.get("dataset")), run.get("training"), run.settings
-    bootstraps = {
-        name: settings.bootstrap_of(trainings[name].scorer.fitted.view(each)) for name, each in datasets.items()
-    }
-    found = {
-        name: validation.assess(each, trainings[name], settings, bootstraps[name]) for name, each in datasets.items()
-    }
+    datasets, trainings, settings = each_target(fitted_data(run)), run.get("training"), run.settings
+    bootstraps = over_parts(
+        datasets, lambda name: settings.bootstrap_of(trainings[name].scorer.fitted.view(datasets[name]))
+    )
+    found = over_parts(
+        datasets, lambda name: validation.assess(datasets[name], trainings[name], settings, bootstraps[name])
+    )
     gather_predictions(run, found)
     metrics = {name: each.metrics for name, each in found.items()}
     verdict, result = gate_model(run, datasets, metrics), NO_CONTEST
     if not verdict["reasons"]:
-        standings = {name: Standing.of(each, metrics[name]) for name, each in datasets.items()}
-        run.put("reference", Reference(_profiles(run, datasets), standings))
+        passed = outside(datasets, withheld := verdict.get("withheld", {}))
+        standings = {name: Standing.of(each, metrics[name]) for name, each in passed.items()}
+        run.put("reference", reference := Reference(_profiles(run, passed), standings))
         result = contest(run, partial(meet_on_labels, run, bootstraps))
+        # A model that is rejected as a whole keeps its own fits, in case it is promoted by force.
+        if segments := [*withheld, *(() if result["is_lost"] else result.get("lost", ()))]:
+            run.put("reference", with_earlier_fits(run, reference, segments))
     if run.mode == "both":
         live = _live(run, datasets, bootstraps)
         metrics = {name: pa.concat_tables([metrics[name], live[name]], promote_options="default") for name in metrics}
@@ -73,8 +78,9 @@ def judge_drift(
 ) -> tuple[dict[str, Any], Summary]:
     samples = run.get("scores")["samples"]
     profiles = open_store(run.job, run.connections).reference(run.get("promoted").model_id).profiles
+    diagnostics = unstacked(run.get("diagnostics"), datasets)
     drift = {
-        name: monitoring.drift_table(profiles[name], each, _diagnostics(run, name), samples[name])
+        name: monitoring.drift_table(profiles[name], each, diagnostics[name], samples[name])
         for name, each in datasets.items()
     }
     run.put("drift", stacked(drift))
@@ -90,47 +96,54 @@ def judge_drift(
 
 def _profiles(run: Run, datasets: Mapping[str, Dataset]) -> dict[str, Profile]:
     """Where the run has a score stage, the write stage adds its scores to these."""
-    profiles = {name: _profile(run, name, each) for name, each in datasets.items()}
-    for name, training in run.get("training").items() if run.mode == "train" else ():
-        scoring = training.scorer.scoring(datasets[name], training.out_of_fold)
-        profiles[name] = profiles[name].with_scores(score_sample(scoring.watched))
-    return profiles
+    trainings, diagnostics = run.get("training"), unstacked(run.get("diagnostics"), datasets)
+    return over_parts(datasets, lambda name: _profile(run, datasets[name], trainings[name], diagnostics[name]))
 
 
-def _profile(run: Run, target: str, data: Dataset) -> Profile:
+def _profile(run: Run, data: Dataset, training: validation.Training, diagnostics: pa.Table) -> Profile:
     """Later runs load the chosen weights alone, while this run's diagnostics are of the first candidate."""
-    chosen = run.get("training")[target].scorer.fitted.view(data)
+    chosen = training.scorer.fitted.view(data)
     is_first = all(own[0] is data.candidates[name][0] for name, own in chosen.candidates.items())
-    return Profile.of(chosen, _diagnostics(run, target) if is_first else diagnose(chosen, run.job.seed, permutations=0))
-
-
-def _diagnostics(run: Run, target: str) -> pa.Table:
-    return _of_target(run.get("diagnostics"), target, len(run.job.target_names))
-
-
-def _of_target(table: pa.Table, target: str, targets: int) -> pa.Table:
-    return table.filter(pc.equal(table["target"], target)) if targets > 1 else table
+    profile = Profile.of(chosen, diagnostics if is_first else diagnose(chosen, run.job.seed, permutations=0))
+    if run.mode != "train":
+        return profile
+    return profile.with_scores(score_sample(training.scorer.scoring(data, training.out_of_fold).watched))
 
 
 def _live(run: Run, datasets: Mapping[str, Dataset], bootstraps: Mapping[str, Bootstrap]) -> dict[str, pa.Table]:
     """Measure earlier runs' scores, reading one run's at a time."""
-    output, settings, several = open_output(run.job, run.connections), run.settings, len(datasets) > 1
+    output, settings, first = open_output(run.job, run.connections), run.settings, next(iter(datasets.values()))
     found: dict[str, list[pa.Table]] = {name: [LIVE_METRICS.empty_table()] for name in datasets}
+    told, values = _told_apart(run, datasets)
     columns = dict.fromkeys(column for each in datasets.values() for column in monitoring.published_columns(each))
-    key = next(iter(datasets.values())).keys.schema
+    key = pa.unify_schemas([first.keys.schema, told])
 
     @cache
     def bootstrap(name: str) -> Bootstrap:
         data = datasets[name]
         return bootstraps.get(name) or settings.bootstrap_of(data, data.labelled)
 
+    def measure(as_of: datetime, scores: Mapping[tuple[object, ...], pa.Table], name: str) -> None:
+        if own := scores.get(values[name]):
+            found[name].append(monitoring.live_metrics(datasets[name], own, as_of, partial(bootstrap, name), settings))
+
     for as_of, least in earlier_runs(run, output).items():
-        scores = output.scores(run.job.name, [as_of], [*columns, *(["target"] if several else [])], key)
-        is_whole = scores and monitoring.rows_scored(next(iter(datasets.values())), scores) >= least
-        for name, data in datasets.items() if is_whole else ():
-            own = _of_target(scores, name, len(datasets))
-            found[name].append(monitoring.live_metrics(data, own, as_of, partial(bootstrap, name), settings))
+        scores = output.scores(run.job.name, [as_of], list(columns | dict.fromkeys(told.names)), key)
+        if scores and monitoring.rows_scored(first, scores) >= least:
+            over_parts(datasets, partial(measure, as_of, by_values(scores, told.names)))
     return {name: pa.concat_tables(tables) for name, tables in found.items()}
+
+
+def _told_apart(run: Run, names: Iterable[str]) -> tuple[pa.Schema, dict[str, tuple[object, ...]]]:
+    """Return the columns of the scores that say which part a row is of, and each part's values in them."""
+    data, fields = run.get("dataset"), list[pa.Field]()
+    segments: dict[str | None, tuple[object, ...]] = {None: ()}
+    if isinstance(data, Segments):
+        fields += data.values.schema
+        segments |= {name: tuple(row.values()) for name, row in zip(data.names, data.values.to_pylist(), strict=True)}
+    several = len(run.job.target_names) > 1
+    values = {part.name: (*segments[part.segment], *[part.target] * several) for part in map(Part.named, names)}
+    return pa.schema(fields + [pa.field("target", pa.string())] * several), values
 
 
 def earlier_runs(run: Run, output: Sink) -> dict[datetime, float]:

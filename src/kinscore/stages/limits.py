@@ -1,10 +1,14 @@
 """Hold a run's diagnostics, or its drift, to a limit."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from kinscore.data.parts import Part
+from kinscore.data.segments import split_counts
 from kinscore.errors import JobError
 from kinscore.job.check import DiagnosticCheck
 from kinscore.stages.run import LINKS, Run
+from kinscore.stages.withholding import WITHHELD, verdict_table
 from kinscore.warehouse.names import suggest
 
 _Row = dict[str, Any]
@@ -16,24 +20,51 @@ def check_diagnostic(run: Run, check: DiagnosticCheck) -> tuple[bool, list[str]]
     is_drift = check.statistic.startswith("drift")
     if is_drift and run.mode != "score":
         raise JobError(f'statistic: only a run of mode "score" measures drift, and this one\'s is "{run.mode}".')
+    if not run.job.partition_by and (check.segment or check.statistic == WITHHELD):
+        raise JobError("segment: the check is of segments, and the job has no partition_by. Remove it.")
+    if check.statistic == WITHHELD:
+        rows = _matching(verdict_table(run).to_pylist(), check.model_copy(update={"target": None}))
+        return _outcome([_judge(row, check, False) for row in rows])
     targets = run.job.target_names or [LINKS]
     rows = [{"target": targets[0]} | row for row in run.get("drift" if is_drift else "diagnostics").to_pylist()]
     # With too few labels, a run that only scores measures nothing of a target.
-    unmeasured = {check.target} if check.target in targets else set(targets)
-    unmeasured -= {row["target"] for row in rows}
+    wanted = [check.target] if check.target and check.target in targets else sorted(targets)
+    parts = [Part(segment, target) for segment in _segments(run, check) for target in wanted]
+    measured = {Part(row.get("segment"), row["target"]) for row in rows}
     found = [
-        (check.undefined == "pass", f'{check.statistic} is undefined: "{name}" has too few labels.')
-        for name in sorted(unmeasured)
+        (
+            check.undefined == "pass",
+            part.titled(f'{check.statistic} is undefined: "{part.target}" has too few labels.', False),
+        )
+        for part in parts
+        if part not in measured
     ]
-    if rows and check.target not in unmeasured:
+    if len(found) < len(parts):
         found += [_judge(row, check, len(targets) > 1) for row in _matching(rows, check)]
+    return _outcome(found)
+
+
+def _segments(run: Run, check: DiagnosticCheck) -> Sequence[str | None]:
+    """Return the segments to check. One that loading withheld is checked only if it is named."""
+    if not run.job.partition_by:
+        return [None]
+    loaded = run.get("summaries/load")
+    names = split_counts(loaded["counts"])[1]
+    if check.segment is None:
+        return [name for name in names if name not in loaded["withheld"]]
+    if check.segment not in names:
+        raise JobError(f'segment: the run has no segment "{check.segment}". {suggest(check.segment, names)}')
+    return [check.segment]
+
+
+def _outcome(found: list[tuple[bool, str]]) -> tuple[bool, list[str]]:
     failures = [sentence for passed, sentence in found if not passed]
     return not failures, (failures or [sentence for _, sentence in found])[:_MOST_FINDINGS]
 
 
 def _matching(rows: list[_Row], check: DiagnosticCheck) -> list[_Row]:
-    rows = [row | {"hop": row["hop"] or 1} for row in rows]
-    for key in "target", "statistic", "variable", "relation", "hop":
+    rows = [{"target": None} | row | {"hop": row["hop"] or 1} for row in rows]
+    for key in "segment", "target", "statistic", "variable", "relation", "hop":
         if (wanted := getattr(check, key)) is None:
             continue
         known = dict.fromkeys(str(row[key]) for row in rows if row[key] is not None)
@@ -45,6 +76,7 @@ def _matching(rows: list[_Row], check: DiagnosticCheck) -> list[_Row]:
 
 def _judge(row: _Row, check: DiagnosticCheck, has_several: bool) -> tuple[bool, str]:
     parts = {"of": row["variable"], "along": row["relation"], "for": has_several and row["target"]}
+    parts["in segment"] = row.get("segment")
     figure = check.statistic if check.column == "value" else f"The p-value of {check.statistic}"
     subject = " ".join([figure, *(f'{word} "{name}"' for word, name in parts.items() if name)])
     value = row[check.column]

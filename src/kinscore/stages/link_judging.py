@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from kinscore.loading import open_output
 from kinscore.model_store import Reference
-from kinscore.model_store.store import Model
 from kinscore.monitoring import Contest, Profile, Standing
 from kinscore.monitoring.challenge import by_record
 from kinscore.monitoring.live import LIVE_METRICS
@@ -16,7 +15,7 @@ from kinscore.report.link_aggregates import of_fit
 from kinscore.stages import links
 from kinscore.stages.gate import gate_model
 from kinscore.stages.judging import NO_CONTEST, earlier_runs, judge_drift, latest_live
-from kinscore.stages.promotion import contest
+from kinscore.stages.promotion import contest, open_store
 from kinscore.stages.run import LINKS, Run, Summary
 from kinscore.validation.assessment import find_metric
 from kinscore.validation.links import assess_links
@@ -47,9 +46,9 @@ def judge_links(run: Run) -> tuple[dict[str, Any], Summary]:
     return assessment, summary | {"live": latest_live(metrics), "level": settings.level}
 
 
-def _meet(run: Run, model: Model, theirs: Reference, worse_by: float) -> dict[str, Contest]:
+def _meet(run: Run, holder: str, theirs: Reference, worse_by: float) -> dict[str, Contest]:
     """The promoted model has seen most of today's links, and keeps no ids to tell which. So the records decide."""
-    links.able_to_score(model, run.get("dataset"))
+    links.able_to_score(open_store(run.job, run.connections).model(holder), run.get("dataset"))
     record = by_record(run.get("reference").standings[LINKS], theirs.standings[LINKS], worse_by)
     return {
         LINKS: record or Contest(False, "It has other folds than the promoted model had, so they are not compared.")

@@ -1,16 +1,21 @@
 """A run and the model store: which model it scores with, and what becomes of the one that it trains."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
 
 from kinscore.artifacts import ArtifactError
-from kinscore.data import Dataset
+from kinscore.data import Dataset, Segments
+from kinscore.data.part_work import over_parts, sifted, spared
+from kinscore.data.parts import Part, by_segment, within
+from kinscore.data.segments import listed
 from kinscore.data.targets import Targets, each_target
 from kinscore.errors import DataError, JobError
 from kinscore.job import Job
@@ -23,10 +28,9 @@ from kinscore.monitoring import Contest, challenge
 from kinscore.resampling import Bootstrap
 from kinscore.stages.folders import store_folder
 from kinscore.stages.run import Run
+from kinscore.stages.withholding import fitted_data, run_counts
 from kinscore.validation import Scorer
-from kinscore.validation.links import LinkScorer
 from kinscore.validation.ranking import FittedChoice
-from kinscore.validation.scorers import each_scorer
 from kinscore.validation.settings import BASELINES
 from kinscore.warehouse import Connections
 
@@ -75,45 +79,51 @@ def promoted_model(run: Run) -> Model:
 
 
 def promoted_scorers(run: Run) -> dict[str, Scorer]:
-    return _of_nodes(promoted_model(run))
-
-
-def _of_nodes(model: Model) -> dict[str, Scorer]:
-    # A model is used only where it has the job's meaning, and that of links has no target.
-    assert not isinstance(model, LinkScorer)
-    return each_scorer(model)
+    return open_store(run.job, run.connections).scorers(run.get("promoted").model_id)
 
 
 def promoted_weights(run: Run) -> Wanted:
     """Return the forms of the relations that the promoted model chose. They hold whatever the job lists today."""
+    return _weights(run.job, promoted_scorers(run).values())
+
+
+def _weights(job: Job, scorers: Collection[Scorer]) -> Wanted:
     wanted: dict[str, dict[str, Options]] = {}
-    for scorer in promoted_scorers(run).values():
+    for scorer in scorers:
         is_blind = scorer.name in BASELINES or isinstance(scorer.fitted, FittedTemporal)
         chosen = scorer.fitted.chosen if isinstance(scorer.fitted, FittedChoice) else {}
-        for name, (key, spec) in run.job.all_relations().items():
-            listed = spec.candidates()
+        for name, (key, spec) in job.all_relations().items():
+            forms = spec.candidates()
             if isinstance(scorer.fitted, FittedChoice) and name in chosen and chosen[name].keys() == set(spec.OPTIONS):
                 wanted.setdefault(name, {})[scorer.fitted.names[name]] = chosen[name]
-            elif name in chosen or (len(listed) > 1 and not is_blind):
+            elif name in chosen or (len(forms) > 1 and not is_blind):
                 raise JobError(
                     f"{key}: the promoted model was trained on another kind of relation, or with no candidates for it. "
                     'Change it back, or run the job with mode "train".'
                 )
-            elif len(listed) > 1:
-                wanted[name] = dict(islice(listed.items(), 1))
+            elif len(forms) > 1:
+                wanted[name] = dict(islice(forms.items(), 1))
     return wanted
 
 
 def as_the_model_sees_it(run: Run, data: Dataset | Targets) -> Dataset | Targets:
-    scorers = promoted_scorers(run)
-    datasets = {name: _recounted(_tried(scorers[name], each), each) for name, each in each_target(data).items()}
+    scorers, loaded = promoted_scorers(run), each_target(data)
+
+    def seen(name: str) -> Dataset:
+        if name not in scorers:
+            raise DataError("The promoted model has no fit for it, as it is new or was withheld then. Train again.")
+        return _recounted(_tried(scorers[name], loaded[name]), loaded[name])
+
+    datasets, reasons = sifted(over_parts(loaded, lambda name: spared(name, partial(seen, name))))
+    if isinstance(data, Segments):
+        return replace(data.without(reasons), datasets=datasets)
     return Targets(datasets) if isinstance(data, Targets) else datasets[data.task.target]
 
 
-def contest(run: Run, meet: Callable[[Model, Reference, float], Mapping[str, Contest]]) -> dict[str, Any]:
+def contest(run: Run, meet: Callable[[str, Reference, float], Mapping[str, Contest]]) -> dict[str, Any]:
     """Compare a run's model with the promoted one. Return the ``holder``, whether it ``is_lost``, and ``accounts``.
 
-    :param meet: given that model and ``gate.worse_by``, returns the results by target. It raises a ``DataError`` if
+    :param meet: given that model's id and ``gate.worse_by``, returns the results by part. It raises a ``DataError`` if
         the model cannot score the run's data.
     """
     store, gate = open_store(run.job, run.connections), run.job.gate
@@ -123,32 +133,65 @@ def contest(run: Run, meet: Callable[[Model, Reference, float], Mapping[str, Con
         return found
     assert holder is not None
     try:
-        version, model, theirs = store.version(holder), store.model(holder), store.reference(holder)
+        if changed := _changed_keys(store.version(holder), run.job):
+            account = f"The promoted model was trained with another {changed[0]}, so it is no rival."
+            return found | {"accounts": [account]}
+        results = meet(holder, store.reference(holder), gate.worse_by)
     except ArtifactError:
         return found | {"accounts": [f"The promoted model {holder} cannot be read, so it is no rival."]}
-    if changed := _changed_keys(version, run.job):
-        return found | {"accounts": [f"The promoted model was trained with another {changed[0]}, so it is no rival."]}
-    try:
-        results = meet(model, theirs, gate.worse_by)
     except DataError as error:
         return found | {"accounts": [f"The promoted model cannot score this data, so it is no rival. {error}"]}
-    accounts = [
-        f'Target "{name}": {each.account}' if len(results) > 1 else each.account for name, each in results.items()
-    ]
+    if run.job.partition_by:
+        return found | _contest_of_segments(results, len(by_segment(run.get("reference").standings)))
+    accounts = [Part.named(name).titled(each.account, len(results) > 1) for name, each in results.items()]
     return found | {"is_lost": any(each.is_lost for each in results.values()), "accounts": accounts}
 
 
+def _contest_of_segments(results: Mapping[str, Contest], passed: int) -> dict[str, Any]:
+    """A segment is ``lost`` with any of its targets, and the model only with every segment that passed the gate."""
+    lost = {str(Part.named(name).segment): each.account for name, each in results.items() if each.is_lost}
+    accounts = [f"In {len(lost):,} of {passed:,} segments the new fit is worse than the promoted one, which stays."]
+    return {"is_lost": len(lost) == passed, "lost": list(lost), "accounts": accounts + listed(lost) if lost else []}
+
+
 def meet_on_labels(
-    run: Run, bootstraps: Mapping[str, Bootstrap], model: Model, theirs: Reference, worse_by: float
+    run: Run, bootstraps: Mapping[str, Bootstrap], holder: str, theirs: Reference, worse_by: float
 ) -> dict[str, Contest]:
-    scorers, own = _of_nodes(model), run.get("reference").standings
-    datasets, trainings, found = each_target(run.get("dataset")), run.get("training"), {}
-    for name, data in datasets.items():
+    """A segment that the promoted model lacks, or cannot score, has no rival."""
+    scorers, own = open_store(run.job, run.connections).scorers(holder), run.get("reference").standings
+    trainings = run.get("training")
+    datasets = {name: each for name, each in each_target(fitted_data(run)).items() if name in own and name in scorers}
+
+    def meet(name: str) -> Contest:
+        data, rival = datasets[name], (scorers[name], theirs.standings[name])
         _tried(scorers[name], data)
-    for name, data in datasets.items():
-        rival = scorers[name], theirs.standings[name]
-        found[name] = challenge(data, trainings[name], own[name], *rival, bootstraps[name], run.settings, worse_by)
-    return found
+        return challenge(data, trainings[name], own[name], *rival, bootstraps[name], run.settings, worse_by)
+
+    return sifted(over_parts(datasets, lambda name: spared(name, partial(meet, name))))[0]
+
+
+def with_earlier_fits(run: Run, reference: Reference, segments: Collection[str]) -> Reference:
+    """Give some segments the promoted model's fits, which they would go on with if each were a job of its own."""
+    store, data = open_store(run.job, run.connections), run.get("dataset")
+    move, datasets = store.promoted(run.as_of), data.datasets | data.idle
+    columns = {each.scorer.task.target: each.scorer.task.fields for each in run.get("training").values()}
+
+    def still_serves(name: str, scorer: Scorer) -> Scorer:
+        _weights(run.job, [scorer])
+        _tried(scorer, datasets[name])
+        if scorer.task.fields != columns[scorer.task.target]:
+            raise DataError("Its scores have other columns.")
+        return scorer
+
+    with suppress(ArtifactError):
+        if move and not _changed_keys(store.version(move.model_id), run.job):
+            theirs, earlier = store.reference(move.model_id), store.scorers(move.model_id)
+            wanted = [name for name in within(earlier, set(segments)) if name in datasets]
+            carried = sifted({name: spared(name, partial(still_serves, name, earlier[name])) for name in wanted})[0]
+            profiles = reference.profiles | {name: theirs.profiles[name] for name in carried}
+            standings = reference.standings | {name: theirs.standings[name] for name in carried}
+            return Reference(profiles, standings, carried)
+    return reference
 
 
 def settle(run: Run, reference: Reference | None) -> tuple[Fate, list[str]]:
@@ -161,7 +204,7 @@ def settle(run: Run, reference: Reference | None) -> tuple[Fate, list[str]]:
     outcome: Any = "refused" if reference is None else "rejected" if result["is_lost"] else "passed"
     reasons = assessment["reasons"] or result["accounts"]
     about = run.run_id, run.as_of.isoformat(), now.isoformat(), outcome, reasons, _meaning(run.job)
-    version = Version(assessment["model_id"], assessment["model"], *about, run.get("summaries/load")["counts"])
+    version = Version(assessment["model_id"], assessment["model"], *about, run_counts(run))
     kept = store.add(version, None if reference is None else run.get("model"), reference)
     holder = move.model_id if (move := store.promoted()) else None
     if outcome != "passed":
@@ -193,7 +236,11 @@ def _why_not_promoted(run: Run, store: ModelStore) -> str | None:
 def _meaning(job: Job) -> dict[str, Any]:
     if job.is_links and job.edges:
         return {"task": job.task} | {f"edges.{key}": getattr(job.edges, key) for key in ("directed", "value", "round")}
-    return {"target": sorted(job.target_names)} | job.model_dump(mode="json", include=set(_MEANING))
+    # As a column is found in any letter case. A model that was stored without the key has no segments.
+    segments = [name.lower() for name in job.segment_columns] or None
+    return {"target": sorted(job.target_names), "partition_by": segments} | job.model_dump(
+        mode="json", include=set(_MEANING)
+    )
 
 
 def _changed_keys(version: Version, job: Job) -> list[str]:

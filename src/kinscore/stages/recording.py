@@ -14,6 +14,7 @@ from kinscore.modes import MODES
 from kinscore.stages.positions import Alignment
 from kinscore.stages.reporting import Report, gather_facts, report_file
 from kinscore.stages.run import Run, Summary
+from kinscore.stages.withholding import run_counts, verdict_table
 from kinscore.warehouse import RunRecord
 from kinscore.warehouse.layout import DETAILS, SIDE_TABLES
 from kinscore.warehouse.record import Status
@@ -41,8 +42,7 @@ def record_run(
         **{key: assessment[key] for key in ("model_id", "model", "gate")},
         reasons=(promotion if promotion and run.mode == "train" else assessment)["reasons"],
         resolved_job=parse_job(run.get("run")["job"], Path()).redacted(),
-        counts=summaries["load"]["counts"]
-        | {key: mb for key, mb in summaries["load"].items() if key == "estimated_mb"},
+        counts=run_counts(run) | {key: mb for key, mb in summaries["load"].items() if key == "estimated_mb"},
         timings={stage: summary["seconds"] for stage, summary in summaries.items() if stage != "write"} | timings,
         versions={name: version(name) for name in _LIBRARIES} | {"python": platform.python_version()},
         report=str(report_file(run)),
@@ -56,7 +56,8 @@ def record_run(
     alignment = None
     if "positions" in side:
         alignment = Alignment(run.job.name, run.as_of, side["positions"], **run.get("geometry"))
-    written = output.write(record, scores, *tables, side, alignment)
+    withheld = run.get("withheld") if run.job.partition_by and status == "published" else None
+    written = output.write(record, scores, *tables, side, alignment, withheld)
     if status == "published":
         report = report.renumbered(alignment.numbers) if alignment and alignment.numbers else report
         report.save(written)
@@ -64,6 +65,7 @@ def record_run(
 
 
 def all_diagnostics(run: Run) -> pa.Table:
-    """Return those of the diagnose stage, with the drift and the shards' disagreement if they have been measured."""
+    """Return those of the diagnose stage, with any drift, disagreement of shards and verdicts on segments."""
     later = ["drift"] * (run.mode == "score") + ["overlap"] * bool(run.job.shards)
-    return pa.concat_tables([run.get("diagnostics"), *(run.get(name) for name in later if exists(run.folder / name))])
+    tables = [run.get("diagnostics"), *(run.get(name) for name in later if exists(run.folder / name))]
+    return pa.concat_tables(tables + ([verdict_table(run)] if run.job.partition_by else []), promote_options="default")

@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinscore.artifacts import Location, exists
-from kinscore.data import Dataset
+from kinscore.data import Dataset, Segments
+from kinscore.data.parts import segments_of
+from kinscore.data.segments import largest
 from kinscore.data.targets import Targets, each_target
 from kinscore.report import aggregates
 from kinscore.report.facts import Facts, Row
@@ -38,14 +40,15 @@ def report_file(run: Run) -> Location:
 
 
 def gather_links(run: Run, data: Dataset | Targets) -> None:
-    datasets = each_target(data)
+    datasets = largest(each_target(data))
+    notes = data.notes if isinstance(data, Segments) else next(iter(datasets.values())).notes
     found = {name: aggregates.of_links(each) for name, each in datasets.items()}
-    run.put("aggregates/links", {"notes": next(iter(datasets.values())).notes, "targets": found})
+    run.put("aggregates/links", {"notes": notes, "targets": found})
 
 
 def gather_predictions(run: Run, assessments: Mapping[str, Assessment]) -> None:
     datasets, trainings, job, found = each_target(run.get("dataset")), run.get("training"), run.job, {}
-    for name, each in assessments.items():
+    for name, each in largest(assessments).items():
         assert each.held_out is not None
         model, levels = trainings[name].scorer.name, (job.validation.level, job.output.interval)
         found[name] = aggregates.of_predictions(datasets[name], each.held_out, model, *levels)
@@ -97,14 +100,15 @@ def gather_facts(
         drift_limits=(job.gate and job.gate.drift) or None,
         promotion=promotion,
         is_of_links=job.is_links,
+        withheld=run.get("assessment").get("withheld", {}),
         notes=links["notes"],
         aggregates={name: each | predictions.get(name, {}) for name, each in links["targets"].items()},
         **rows,
-        **_earlier(run, output),
+        **_earlier(run, output, segments_of(links["targets"])),
     )
 
 
-def _earlier(run: Run, output: Sink) -> dict[str, Any]:
+def _earlier(run: Run, output: Sink, segments: Sequence[str]) -> dict[str, Any]:
     """Return the job's latest runs up to this one, less any earlier attempt at it, and their metrics."""
     found = output.records("runs", run.job.name, until=run.as_of, since=run.as_of - _LOOK_BACK)
     rows = found.select(["run_id", "as_of", "model_id", "kind", "status", "counts"]).to_pylist()
@@ -112,7 +116,7 @@ def _earlier(run: Run, output: Sink) -> dict[str, Any]:
     runs = [row | {"counts": json.loads(row["counts"])} for row in rows[-_EARLIER_RUNS:]]
     if not runs:
         return {}
-    metrics = output.records("metrics", run.job.name, until=run.as_of, since=runs[0]["as_of"])
+    metrics = output.records("metrics", run.job.name, until=run.as_of, since=runs[0]["as_of"], segments=segments)
     metrics = metrics.filter(pc.is_in(metrics["metric"], pa.array(METRICS_READ))).to_pylist()
     keys = {(row["run_id"], row["as_of"], row["model_id"]) for row in runs}
     kept = [row for row in metrics if (row["run_id"], row["as_of"], row["model_id"]) in keys]

@@ -26,6 +26,7 @@ _MADE_BY = {
     "model": "fit",
     "training": "fit",
     "identity": "fit",
+    "unfitted": "fit",
     "assessment": "validate",
     "drift": "validate",
     "scores": "score",

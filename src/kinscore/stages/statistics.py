@@ -42,6 +42,8 @@ class RunStatistic:
 def _dataset(run: Run, target: str | None) -> Dataset:
     if run.job.is_links:
         raise JobError("BootstrapOperator: it resamples a target on the nodes, and this job predicts links.")
+    if run.job.partition_by:
+        raise JobError("BootstrapOperator: it resamples one graph, and this job has segments. Write a job for one.")
     datasets = each_target(run.get("dataset"))
     if target is None and len(datasets) == 1:
         return next(iter(datasets.values()))

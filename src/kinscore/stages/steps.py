@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,8 +13,8 @@ import pyarrow as pa
 from kinscore import diagnostics
 from kinscore.artifacts import ArtifactError, fingerprint
 from kinscore.data import Dataset
-from kinscore.data.part_work import per_target
-from kinscore.data.parts import stacked
+from kinscore.data.part_work import gather_parts, over_parts, per_target, sifted, spared
+from kinscore.data.parts import Part, stacked
 from kinscore.data.targets import each_target
 from kinscore.diagnostics.table import DIAGNOSTICS
 from kinscore.memory import release_memory
@@ -32,7 +32,9 @@ from kinscore.stages.reporting import gather_links
 from kinscore.stages.run import START_AGAIN, Run, Summary
 from kinscore.stages.shard_scores import reopen_scores, score_shards
 from kinscore.stages.units import SavedUnits, offers
-from kinscore.units import Units, drawing_on, gather
+from kinscore.stages.withholding import fitted_data
+from kinscore.stages.wording import abridged
+from kinscore.units import Unit, Units, drawing_on
 from kinscore.validation.scorers import Scorings, model_of
 from kinscore.validation.training import Training, training_unit
 
@@ -57,7 +59,7 @@ def _stage(work: Stage) -> Stage:
         summary = json.loads(json.dumps(summary), parse_constant=lambda _: None)
         run.put(f"summaries/{work.__name__}", summary)
         run.let_go()
-        return summary
+        return abridged(summary)
 
     STAGES[work.__name__] = stage
     return stage
@@ -82,16 +84,18 @@ def diagnose(run: Run) -> Summary:
     """A run that only scores may have too few labels to measure anything."""
     if run.job.is_links:
         return links.diagnose(run)
-    data, seed, thorough = shards.real_rows(run.get("dataset")), run.job.seed, run.job.diagnostics == "thorough"
-    tables = {
-        name: DIAGNOSTICS.empty_table() if each.objection else diagnostics.diagnose(each, seed, thorough=thorough)
-        for name, each in each_target(data).items()
-    }
+    datasets, seed = each_target(data := shards.real_rows(run.get("dataset"))), run.job.seed
+    tables = over_parts(datasets, lambda name: _diagnosed(run, datasets[name]), pure=True)
     run.put("diagnostics", stacked(tables))
     gather_links(run, data)
     if run.job.output.local and run.mode != "train":
         run.put("local", per_target(data, lambda each: _local(each, seed)))
-    return by_target({name: _headline(name, table) for name, table in tables.items()})
+    return by_target({name: _headline(Part.named(name).target, table) for name, table in tables.items()})
+
+
+def _diagnosed(run: Run, data: Dataset) -> pa.Table:
+    thorough = run.job.diagnostics == "thorough"
+    return DIAGNOSTICS.empty_table() if data.objection else diagnostics.diagnose(data, run.job.seed, thorough=thorough)
 
 
 def _local(data: Dataset, seed: int) -> pa.Table:
@@ -119,13 +123,19 @@ def fit(run: Run) -> Summary:
 
 
 @offers("fit")
-def _fit_units(run: Run) -> Units[Training]:
+def _fit_units(run: Run) -> Units[Training | str]:
     spec, datasets = run.job.model, {} if run.job.is_links else each_target(run.get("dataset"))
-    return {name: training_unit(each, spec.name, spec.options, run.settings) for name, each in datasets.items()}
+    units = {name: training_unit(each, spec.name, spec.options, run.settings) for name, each in datasets.items()}
+    return {name: Unit(partial(spared, name, unit), unit.parts, unit.cost) for name, unit in units.items()}
 
 
 def _fit_targets(run: Run) -> Summary:
-    trainings = gather(_fit_units(run))
+    data = run.get("dataset")
+    trainings, unfitted = sifted(gather_parts(each_target(data), _fit_units(run), pure=True))
+    if run.job.partition_by:
+        # This logs them, and raises if no segment is left.
+        data.without(unfitted)
+        run.put("unfitted", unfitted)
     run.put("training", trainings)
     run.put("model", model_of(trainings))
     return by_target({name: {"remarks": each.scorer.fitted.remarks()} for name, each in trainings.items()})
@@ -150,7 +160,7 @@ def validate(run: Run) -> Summary:
     if assessment["reasons"] and not assessment["skips"]:
         _record_refusal(run, {"validate": round(time.perf_counter() - started, 3)})
         raise refusal(assessment)
-    return identity | {"gate": assessment["gate"]} | summary
+    return identity | {key: assessment[key] for key in ("gate", "withheld") if key in assessment} | summary
 
 
 def _record_refusal(run: Run, timings: dict[str, float]) -> None:
@@ -175,9 +185,10 @@ def score(run: Run) -> Summary:
 
 
 def _score_targets(run: Run) -> tuple[pa.Table, dict[str, pa.Array]]:
-    datasets, output = each_target(run.get("dataset")), run.job.output
+    datasets, output = each_target(fitted_data(run)), run.job.output
     if run.mode == "score":
-        scorings = {name: each.scoring(datasets[name]) for name, each in promoted_scorers(run).items()}
+        scorers = promoted_scorers(run)
+        scorings = {name: scorers[name].scoring(each) for name, each in datasets.items()}
     else:
         trainings = run.get("training")
         scorings = {name: each.scorer.scoring(datasets[name], each.out_of_fold) for name, each in trainings.items()}
@@ -222,7 +233,10 @@ def _publish(run: Run, assessment: dict[str, Any]) -> Summary:
         raise ArtifactError(f"The scores come from another fit than the one that was validated. {START_AGAIN}")
     if run.mode == "both":
         reference = run.get("reference")
-        profiles = {name: each.with_scores(scores["samples"][name]) for name, each in reference.profiles.items()}
+        profiles = {
+            name: each if name in reference.carried else each.with_scores(scores["samples"][name])
+            for name, each in reference.profiles.items()
+        }
         fate, reasons = settle(run, replace(reference, profiles=profiles))
         summary["promotion"] = {"outcome": fate, "reasons": reasons}
     table = reopen_scores(run) if run.job.shards else scores["table"]

@@ -1,5 +1,8 @@
 """A stage's summary in a sentence, for terminals and task logs."""
 
+from itertools import islice
+
+from kinscore.data.segments import NAMED, listed, split_counts
 from kinscore.diagnostics.overlap import LARGEST, RELATIVE, TYPICAL
 from kinscore.report.sections.shards import on_shards
 from kinscore.stages.run import Summary
@@ -24,17 +27,37 @@ _FATES = {
 }
 
 
+def abridged(summary: Summary) -> Summary:
+    """Return a summary whose size does not grow with the segments. ``more_<key>`` counts those that it leaves out."""
+    short = dict(summary)
+    if "counts" in summary:
+        short["counts"] = split_counts(summary["counts"])[0]
+    for key in "segments", "withheld":
+        if len(summary.get(key, ())) > NAMED:
+            short |= {key: dict(islice(summary[key].items(), NAMED)), f"more_{key}": len(summary[key]) - NAMED}
+    return short
+
+
 def describe(stage: str, summary: Summary) -> str:
     """Return the stage's name and its outcome, with any further lines indented to match."""
-    if stage == "load" or "targets" not in summary:
-        lines = _WORDING[stage](summary)
-    else:
-        lines = [
-            f"{name}: {line}" for name, own in summary["targets"].items() for line in _WORDING[stage](summary | own)
-        ]
+    summary = abridged(summary)
+    lines = _WORDING[stage](summary) if stage == "load" else _of_parts(stage, summary)
+    if more := summary.get("more_segments"):
+        lines.append(f"The report and the result tables have the other {more:,} segments.")
+    lines += [f"Withheld: {line}" for line in listed(summary.get("withheld", {}))]
+    if more := summary.get("more_withheld"):
+        lines.append(f"Withheld: {more:,} more segments.")
     if stage == "validate":
         lines.append(_GATE[summary["gate"]])
     return f"{stage:<10}" + f"\n{'':<10}".join(lines)
+
+
+def _of_parts(stage: str, summary: Summary) -> list[str]:
+    for key in "segments", "targets":
+        if key in summary:
+            rest = {name: value for name, value in summary.items() if name != key}
+            return [f"{name}: {line}" for name, own in summary[key].items() for line in _of_parts(stage, rest | own)]
+    return _WORDING[stage](summary)
 
 
 def _load(summary: Summary) -> list[str]:
@@ -49,6 +72,7 @@ def _load(summary: Summary) -> list[str]:
         f"{counts['links']:,} links" + (f" ({', '.join(relations)})" if len(relations) > 1 else ""),
         f"{counts['labels']:,} {_LABELS.get(summary.get('task', ''), 'labels').format_map(counts)}",
         f"{counts['rows_to_score']:,} rows to score",
+        *([f"in {counts['segments']:,} segments"] if "segments" in counts else []),
     ]
     line = ", ".join(parts) + (f", over the targets {', '.join(summary['targets'])}" if "targets" in summary else "")
     return [line, *on_shards(counts)]

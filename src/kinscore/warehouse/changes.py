@@ -19,7 +19,7 @@ from kinscore.warehouse.layout import DETAILS, FORMAT_VERSION, SIDE_TABLES, is_o
 from kinscore.warehouse.names import RUN_COLUMNS, quote
 from kinscore.warehouse.record import RunRecord
 from kinscore.warehouse.session import scratch, sql_types, statement
-from kinscore.warehouse.store import Change, Condition, Removal, Tables
+from kinscore.warehouse.store import Change, Condition, Removal, Tables, Where
 
 # An attempt with such an outcome gives way only to another with the same.
 _LASTING = ("published", "promoted", "shadow")
@@ -32,16 +32,18 @@ class Policy:
     mode: Literal["run", "merge", "replace", "none"] = "run"
     key: Sequence[str] = ("id",)
     retention: str | None = None
+    has_segments: bool = False
 
 
 @dataclass(frozen=True)
 class Plan:
-    """One run against the tables as they are now."""
+    """One run against the tables as they are now. The rows with a key in ``spared`` are not replaced."""
 
     tables: Tables
     schemas: Mapping[str, pa.Schema]
     policy: Policy
     record: RunRecord
+    spared: pa.Table | None = None
 
     def is_superseded(self) -> bool:
         """Say whether replacing would take the place of newer scores."""
@@ -79,9 +81,9 @@ class Plan:
     def _publish(self, name: str, by_node: Mapping[str, Batched]) -> Change:
         rows, as_of = by_node[name], self.record.as_of
         if self.policy.mode == "run":
-            removals = [Removal([self._job, Condition("as_of", "=", as_of)])]
+            removals = [self._sparing(name, [self._job, Condition("as_of", "=", as_of)])]
         elif self.policy.mode == "replace":
-            removals = [Removal([self._job, Condition("as_of", "<=", as_of)])]
+            removals = [self._sparing(name, [self._job, Condition("as_of", "<=", as_of)])]
         else:
             # Classes and reasons explain a score, so they come and go with it.
             owner = "scores" if name in ("classes", "reasons") and "scores" in by_node else name
@@ -94,8 +96,15 @@ class Plan:
             )
             removals = [Removal(self._attempt), older]
             if newer := self._newer(owner, key):
-                rows = rows.keep(partial(_without, keys=newer))
+                rows = rows.keep(partial(without_keys, keys=newer))
         return Change(self._name(name), removals, rows.map(partial(self._stamped, name, {"scored_at": self._now})))
+
+    def _sparing(self, name: str, where: Where) -> Removal:
+        if self.spared and self.tables.describe(self._name(name)):
+            held = self.tables.read(self._name(name), self.spared.column_names, where)
+            if held and len(others := without_keys(held, self.spared)) < len(held):
+                return Removal(where, Batched.of(others))
+        return Removal(where)
 
     def _newer(self, name: str, columns: Sequence[str]) -> pa.Table | None:
         if self.tables.describe(self._name(name)) is None:
@@ -151,7 +160,7 @@ class Plan:
         return datetime.now(UTC)
 
 
-def _without(rows: pa.Table, keys: pa.Table) -> pa.Table:
+def without_keys(rows: pa.Table, keys: pa.Table) -> pa.Table:
     """Leave out the rows that have one of these keys, which a store may have returned in wider types."""
     own = rows.select(keys.column_names)
     types = sql_types(own.schema)

@@ -17,6 +17,9 @@ SIDE_TABLES = ("local", "classes", "reasons", "positions")
 # What ties a detail to its row of kinscore_runs. A train run and a score run may share all the rest.
 RECORD_KEY = (*RUN_COLUMNS, "kind")
 
+# The details gained this column later. A table that lacks it serves until a job with segments writes there.
+SEGMENT = "segment"
+
 MOMENT = pa.timestamp("us", "UTC")
 _TYPES = (
     dict.fromkeys(("as_of", "scored_at", "scored_as_of", "recorded_at"), MOMENT)
@@ -26,9 +29,10 @@ _TYPES = (
     | {"hop": pa.int32(), "format_version": pa.int32(), "reasons": pa.list_(pa.string())}
 )
 _COLUMNS = {
-    "diagnostics": "variable relation hop statistic value expected std_error p_value note target kind",
-    "coefficients": "term label relation estimate std_error lower upper method classical_std_error note target kind",
-    "metrics": "model metric label baseline value lower upper note target scored_as_of kind",
+    "diagnostics": "variable relation hop statistic value expected std_error p_value note target kind segment",
+    "coefficients": "term label relation estimate std_error lower upper method classical_std_error note target kind "
+    "segment",
+    "metrics": "model metric label baseline value lower upper note target scored_as_of kind segment",
     "runs": "kind status model gate reasons output_table resolved_job counts timings versions recorded_at "
     "format_version report",
 }
@@ -54,6 +58,16 @@ def table_name(scores: str, name: str) -> str:
 
 def is_ours(stored: Stored) -> bool:
     return not stored.is_view and all(map(stored.spelling, RUN_COLUMNS))
+
+
+def lacks_segment(tables: Tables, name: str) -> bool:
+    stored = tables.describe(table_name(tables.name, name)) if name in DETAILS else None
+    return stored is not None and not stored.spelling(SEGMENT)
+
+
+def as_stored(tables: Tables, name: str, schema: pa.Schema) -> pa.Schema:
+    """Return a schema less the column that its table is too old to have."""
+    return pa.schema([each for each in schema if each.name != SEGMENT]) if lacks_segment(tables, name) else schema
 
 
 def check_fit(tables: Tables, name: str, schema: pa.Schema) -> None:

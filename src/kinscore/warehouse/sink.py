@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -15,15 +16,18 @@ import pyarrow.compute as pc
 
 from kinscore.batched import Batched, Rows
 from kinscore.errors import JobError
-from kinscore.warehouse.changes import Plan, Policy
+from kinscore.warehouse.changes import Plan, Policy, without_keys
 from kinscore.warehouse.column_types import kind_of
 from kinscore.warehouse.layout import (
     DETAILS,
     FORMAT_VERSION,
     RECORD_KEY,
+    SEGMENT,
     SIDE_TABLES,
+    as_stored,
     check_fit,
     is_ours,
+    lacks_segment,
     layouts,
     table_name,
 )
@@ -71,7 +75,7 @@ class Sink:
         schemas, inputs = self._layouts(scores_schema, side_schemas), self._inputs()
         self.store.check(schemas)
         with suppress(MissingStoreError), self.store.open(write=False) as tables:
-            _refuse_misfits(tables, schemas, inputs)
+            _refuse_misfits(tables, self._needed(tables, schemas), inputs)
             for name in schemas:
                 tables.check_rights(table_name(tables.name, name))
 
@@ -88,6 +92,7 @@ class Sink:
         metrics: pa.Table | None,
         side: Mapping[str, Rows] | None = None,
         revise: "Callable[[Sink], Mapping[str, pa.Table]] | None" = None,
+        withheld: pa.Table | None = None,
     ) -> Written:
         """Record a run and, if it is published and has scores, write them as the policy says.
 
@@ -95,7 +100,12 @@ class Sink:
         records describe the scores that are there. An attempt that publishes nothing is recorded beside
         one that did. The ``side`` tables are written like the scores, also where there is nothing to score.
         ``revise`` gives their final rows, from what it reads of the output in the same transaction.
+        Rows with a key in ``withheld`` are not written, and what the tables have for them stays.
         """
+        if withheld:
+            published = partial(without_keys, keys=withheld)
+            scores = scores and Batched.of(scores).keep(published)
+            side = {name: Batched.of(rows).keep(published) for name, rows in (side or {}).items()}
         status = "empty" if record.status == "published" and not scores else record.status
         status = "shadow" if status == "published" and self.policy.mode == "none" else status
         by_node = dict(side or {}) if status in ("published", "empty") and self.policy.mode != "none" else {}
@@ -105,8 +115,11 @@ class Sink:
         details, inputs = dict(zip(DETAILS, (diagnostics, coefficients, metrics), strict=True)), self._inputs()
 
         def attempt(tables: Tables) -> Written:
-            _refuse_misfits(tables, schemas, inputs)
-            plan = Plan(tables, schemas, self.policy, record)
+            _refuse_misfits(tables, needed := self._needed(tables, schemas), inputs)
+            for name in DETAILS if self.policy.has_segments else ():
+                if lacks_segment(tables, name):
+                    tables.add_text_column(table_name(tables.name, name), SEGMENT)
+            plan = Plan(tables, schemas if self.policy.has_segments else needed, self.policy, record, withheld)
             is_late = bool(by_node) and plan.is_superseded()
             outcome = "superseded" if is_late and status == "published" else status
             rows = {} if is_late else by_node
@@ -140,17 +153,22 @@ class Sink:
         runs = self._published(job_name, [], [])
         return [each.astimezone(UTC) for each in runs["as_of"].unique().to_pylist()] if runs else []
 
-    def records(self, name: str, job_name: str, *, until: datetime, since: datetime | None = None) -> pa.Table:
+    def records(
+        self, name: str, job_name: str, *, until: datetime, since: datetime | None = None, segments: Sequence[str] = ()
+    ) -> pa.Table:
         """Return a record's rows for this table's committed runs, oldest first. Both bounds on ``as_of`` are included.
 
-        JSON comes as text.
+        JSON comes as text. With ``segments``, only their rows are read.
         """
         where = [Condition("job", "=", job_name), Condition("as_of", "<=", until)]
         where += [] if since is None else [Condition("as_of", ">=", since)]
         with suppress(MissingStoreError), self.store.open(write=False) as tables:
             if name == "runs":
                 return _runs(tables, None, where)
-            runs, rows = _runs(tables, RECORD_KEY, where), _read_record(tables, name, None, where)
+            if segments and lacks_segment(tables, name):
+                return _plain(name, None).empty_table()
+            among = [Condition(SEGMENT, "in", list(segments))] if segments else []
+            runs, rows = _runs(tables, RECORD_KEY, where), _read_record(tables, name, None, [*where, *among])
             committed = set(_tuples(runs, RECORD_KEY))
             kept = pa.array([key in committed for key in _tuples(rows, RECORD_KEY)], pa.bool_())
             return rows.filter(kept).sort_by("as_of")
@@ -200,6 +218,12 @@ class Sink:
     def _layouts(self, scores: pa.Schema, side: Mapping[str, pa.Schema] | None) -> dict[str, pa.Schema]:
         return layouts(None) if self.policy.mode == "none" else layouts(scores, side)
 
+    def _needed(self, tables: Tables, schemas: Mapping[str, pa.Schema]) -> Mapping[str, pa.Schema]:
+        """Return the columns that existing tables must have already."""
+        if self.policy.has_segments and not tables.can_add_columns:
+            return schemas
+        return {name: as_stored(tables, name, schema) for name, schema in schemas.items()}
+
     def _published(self, job_name: str, columns: Sequence[str], where: Where) -> pa.Table | None:
         where = [Condition("job", "=", job_name), Condition("status", "=", "published"), *where]
         with suppress(MissingStoreError), self.store.open(write=False) as tables:
@@ -240,7 +264,8 @@ def _read_record(tables: Tables, name: str, columns: Sequence[str] | None, where
     schema, table = _plain(name, columns), table_name(tables.name, name)
     if tables.describe(table) is None:
         return schema.empty_table()
-    check_fit(tables, name, layouts(None)[name])
+    check_fit(tables, name, as_stored(tables, name, layouts(None)[name]))
+    schema = as_stored(tables, name, schema)
     return tables.read(table, schema.names, where).cast(schema)
 
 

@@ -17,6 +17,7 @@ class SqlTables(Tables):
 
     dialect: Dialect
     namespace: Sequence[str]
+    _described: dict[str, Stored]
 
     @abstractmethod
     def spelling(self, table: str) -> str:
@@ -58,6 +59,11 @@ class SqlTables(Tables):
         removed = [self.change(change) for change in changes]
         self.commit()
         return removed
+
+    def add_text_column(self, table: str, name: str) -> None:
+        kind, column = self.types(pa.schema({name: pa.string()}))[name], self.dialect.quote(self.dialect.fold(name))
+        self.execute(statement("results/add_column", table=self.sql(table), column=column, type=kind))
+        self._described.pop(table, None)
 
     def begin(self, changes: Sequence[Change]) -> None:
         """Start the transaction, unless opening the store did."""

@@ -78,6 +78,7 @@ class Tables(ABC):
 
     # The bare name of the scores' table, as the store spells it if it exists.
     name: str
+    can_add_columns = True
 
     @abstractmethod
     def describe(self, table: str) -> Stored | None:
@@ -97,6 +98,10 @@ class Tables(ABC):
     @abstractmethod
     def place(self, table: str) -> Hashable:
         """Return what is equal for two tables exactly if they are one, whichever store opened them."""
+
+    def add_text_column(self, table: str, name: str) -> None:
+        """Give an existing table a column of NULLs, which ``describe`` then finds. See ``can_add_columns``."""
+        raise NotImplementedError
 
     def check_rights(self, table: str) -> None:  # noqa: B027 - not every store can tell
         """Raise if it is known beforehand that this user can neither write a table nor create it."""

@@ -15,6 +15,7 @@ from kinscore.report.sections import (
     lift,
     loading,
     provenance,
+    segments,
     shards,
     tree,
     trend,
@@ -48,4 +49,4 @@ def sections(facts: Facts) -> list[Section]:
     makers = OF_LINKS if facts.is_of_links else OF_EACH_TARGET
     own = [(each, make(each)) for each in facts.by_target() for make in makers]
     titled = [section._replace(title=each.titled(section.title)) for each, section in own if section]
-    return [*titled, *filter(None, (make(facts) for make in OF_THE_RUN))]
+    return list(filter(None, [segments.section(facts), *titled, *(make(facts) for make in OF_THE_RUN)]))

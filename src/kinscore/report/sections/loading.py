@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from kinscore.data.segments import split_counts
 from kinscore.loading.changes import CHANGES
 from kinscore.report.blocks import Figure, Section, Table
 from kinscore.report.charts import Estimate, bars
@@ -22,7 +23,7 @@ _MAX_NOTES = 10
 
 
 def section(facts: Facts) -> Section:
-    counts, changes = facts.record.counts, []
+    counts, changes = split_counts(facts.record.counts)[0], []
     for key, count in counts.items():
         source, _, what = key.rpartition(".")
         if count and what in _LEFT_OUT and not key.startswith("linked_rows."):

@@ -31,7 +31,7 @@ def section(facts: Facts) -> Section | None:
     trained.append((record.as_of, where(facts.metrics, scored_as_of=None)))
     figures = [*_lifts(facts, trained), *_accuracy(facts, trained)]
     # The rest is the same for every target.
-    if not facts.earlier_runs or facts.target != next(iter(facts.aggregates)):
+    if not facts.earlier_runs or facts.part != next(iter(facts.aggregates)):
         return Section("Over the job's runs", figures=figures) if figures else None
     volumes = _LINK_VOLUMES if facts.is_of_links else _VOLUMES
     return Section("Over the job's runs", figures=[*figures, _volumes(runs, volumes)])

@@ -8,8 +8,9 @@ from typing import Any
 from urllib.parse import quote as percent_encoded
 
 import pyarrow as pa
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, Field, write_deltalake
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
+from deltalake.schema import PrimitiveType
 
 from kinscore.batched import Batched
 from kinscore.errors import JobError
@@ -71,6 +72,11 @@ class DeltaTables(FolderTables, LoggedTables):
             raise ConflictError(self.label(table))
         if rows:
             self.overwrite(table, [], rows)
+
+    def add_text_column(self, table: str, name: str) -> None:
+        with self._committing(table) as held:
+            held.alter.add_columns(Field(name, PrimitiveType("string")))
+        del self._opened[table]
 
     def overwrite(self, table: str, scopes: Sequence[Where], rows: Batched) -> None:
         with self._committing(table) as held:

@@ -12,6 +12,7 @@ from pyiceberg import exceptions, expressions
 from pyiceberg.catalog import Catalog, load_catalog
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.table import Table
+from pyiceberg.types import StringType
 
 from kinscore.batched import Batched
 from kinscore.errors import JobError
@@ -153,6 +154,10 @@ class _Tables(LoggedTables):
         ):
             if rows:
                 transaction.append(rows.reader())
+
+    def add_text_column(self, table: str, name: str) -> None:
+        with self._committing(table), self._opened.pop(table).table.update_schema() as update:
+            update.add_column(name, StringType())
 
     def overwrite(self, table: str, scopes: Sequence[Where], rows: Batched) -> None:
         held = self._opened[table].table

@@ -36,6 +36,8 @@ _EMPTY = "empty.parquet"
 
 class ParquetTables(FolderTables):
     form = "Parquet"
+    # Every file would have to change in one step.
+    can_add_columns = False
 
     def __init__(self, root: Root, name: str, history: bool) -> None:
         super().__init__(root, name, history)
