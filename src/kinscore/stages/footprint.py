@@ -46,14 +46,15 @@ _LIBRARIES_TO_LOAD, _LIBRARIES = 300_000_000, 420_000_000
 # Diagnostics and validation, and so the least that any model takes. A run that only scores is counted so too.
 _LEAST = Rates(400, 20, 10, 12)
 _OF_NODES = {
-    "auto": Rates(520, 20, 20, 120),
+    "auto": Rates(480, 20, 20, 140),
     **dict.fromkeys(("lag", "error", "combined"), Rates(600, 20, 10, 0)),
     **dict.fromkeys(("durbin", "slx"), Rates(600, 20, 25, 0)),
     "ising": Rates(400, 20, 12, 25),
     "neighbour_vote": Rates(350, 20, 10, 80),
     "dependency_network": Rates(650, 20, 10, 100),
-    "markov_network": Rates(600, 40, 10, 60, message=40),
-    "clustering_tree": Rates(800, 20, 10, 12),
+    "markov_network": Rates(650, 20, 12, 12, message=55),
+    "bayesian_network": Rates(600, 40, 10, 20),
+    "clustering_tree": Rates(500, 20, 10, 12),
     "probability_tree": Rates(1500, 20, 10, 12, shuffle=600),
 }
 _OF_LABELS = 8
