@@ -1,5 +1,8 @@
 """The pieces of a sharded job, against the same job loaded whole."""
 
+import json
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import duckdb
@@ -195,6 +198,17 @@ def test_an_empty_edge_list_and_ids_that_parquet_cannot_hold(job, tmp_path):
     piece = found.take(1)
     assert piece.keys[:-1] == whole.keys.take(found.pieces[1].rows)
     assert piece.counts.items() >= whole.counts.items()
+
+
+def test_edges_from_another_database_wait_on_the_disk(job, tmp_path, monkeypatch):
+    monkeypatch.setattr("kinscore.batched._IN_MEMORY", 0)
+    with closing(sqlite3.connect(file := tmp_path / "edges.sqlite")) as connection, connection:
+        connection.execute("CREATE TABLE edges (src TEXT, dst TEXT)")
+        connection.executemany("INSERT INTO edges VALUES (:src, :dst)", pq.read_table(job["edges"]["path"]).to_pylist())
+    uri = {"conn_type": "adbc", "host": str(file), "extra": {"dialect": "sqlite"}}
+    monkeypatch.setenv("AIRFLOW_CONN_OTHER", json.dumps(uri))
+    remote = cut(job | {"edges": {"conn_id": "other", "table": "edges"}}, tmp_path)
+    np.testing.assert_equal(remote.pieces, cut(job, tmp_path).pieces)
 
 
 @pytest.mark.parametrize(

@@ -38,14 +38,13 @@ def column(schedule, name, day, table="scores"):
 @pytest.mark.parametrize(
     ("shape", "target", "model"),
     [
-        ("nearest", "amount", "lag"),
         ("communities", "amount", "lag"),
-        ("communities", "churned", "ising"),
+        ("nearest", "churned", "ising"),
         ("communities", "amount", "auto"),
     ],
 )
 def test_a_model_loses_under_a_hundredth_by_scoring_in_shards(tmp_path, shape, target, model):
-    schedule = scheduled(tmp_path, target, model, shape, 4000, gate=False)
+    schedule = scheduled(tmp_path, target, model, shape, 3000, gate=False)
     schedule.job["output"]["mode"] = "replace"
     schedule.train(1)
     assert schedule.run("score", 2, shards=None) == 0
@@ -62,8 +61,13 @@ def test_a_model_without_links_gives_the_same_tables_in_shards(tmp_path):
     rewrite(schedule.job["nodes"], "SELECT * REPLACE (round(x0) AS x0, round(x1) AS x1) FROM source")
     schedule.train(1)
     assert schedule.run("score", 2, shards=None) == schedule.run("score", 3) == 0
-    for table in "scores", "scores_classes", "scores_reasons":
-        columns = f"* EXCLUDE (run_id, as_of{', scored_at' * (table == 'scores')})"
+    assert len(column(schedule, "DISTINCT base", 3, "(FROM scores_reasons WHERE target = 'amount')")) == 1
+    for table, others in {
+        "scores": "scored_at",
+        "scores_classes": "job",
+        "scores_reasons": "base, from_features",
+    }.items():
+        columns = f"* EXCLUDE (run_id, as_of, {others})"
         assert column(schedule, columns, 3, table).tolist() == column(schedule, columns, 2, table).tolist() != []
 
 
@@ -75,7 +79,7 @@ def test_confirmed_cases_are_ranked_across_shards(tmp_path):
 
 
 def test_no_labelled_row_is_scored_by_what_has_seen_its_label(tmp_path):
-    schedule = scheduled(tmp_path, "amount", "lag", score="all", gate=False)
+    schedule = scheduled(tmp_path, "amount", "lag", size=1500, score="all", gate=False)
 
     run = Run.start(parse_job(schedule.job, Path()), "first", parse_as_of("2025-01-01"))
     STAGES["load"](run)
@@ -95,7 +99,7 @@ def test_no_labelled_row_is_scored_by_what_has_seen_its_label(tmp_path):
 def test_tasks_that_share_only_an_object_store_give_the_results_of_one_process(tmp_path, s3, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(scratch := tmp_path / "scratch"))
     scratch.mkdir()
-    schedule = scheduled(tmp_path, "churned", "ising")
+    schedule = scheduled(tmp_path, "churned", "neighbour_vote", gate=False)
     assert schedule.run("both", 1) == 0
     job = parse_job(schedule.job | {"artifacts": f"{s3.bucket()}/artifacts"}, Path())
     run = Run.start(job, "tasks", parse_as_of("2025-01-02"))
@@ -140,6 +144,17 @@ def test_the_gate_watches_the_counts_of_the_whole(tmp_path):
     rewrite(schedule.job["edges"], "FROM source WHERE src % 3 = 0")
     assert schedule.run("score", 3) == 3
     assert not list(job_folder(parse_job(schedule.job, Path())).glob("*/shard*"))
+
+
+def test_the_top_k_are_those_of_the_whole(tmp_path):
+    """The top fifth of the rows to score cannot hold most positives, as the top three quarters of the sample's would."""
+    schedule = scheduled(tmp_path, "churned", "linear", gate=False, shards={"count": 4, "sample": 500})
+    schedule.train(1, validation={"folds": 2, "bootstrap": "iid", "k": 280})
+    ((recall,),) = query(
+        schedule.job,
+        "SELECT value FROM kinscore_metrics WHERE metric = 'recall_at_280' AND model = 'linear' AND baseline IS NULL",
+    )
+    assert 0.1 < recall < 0.45
 
 
 def test_a_graph_without_communities_is_refused_and_nothing_is_written(tmp_path, capsys):

@@ -25,9 +25,18 @@ Opener = Callable[[str, Source, Uses], AbstractContextManager[Reader]]
 
 
 def open_source(
-    key: str, source: Source, uses: Uses | None, as_of: datetime, connections: Connections | None
+    key: str,
+    source: Source,
+    uses: Uses | None,
+    as_of: datetime,
+    connections: Connections | None,
+    *,
+    spills: bool = False,
 ) -> AbstractContextManager[Reader]:
-    """Open a source. ``uses`` has the columns that will be read, or is None for all of them."""
+    """Open a source. ``uses`` has the columns that will be read, or is None for all of them.
+
+    :param spills: what is fetched from another database waits on the disk, if it is large.
+    """
     if source.in_memory:
         return read_arrow(key, source.table, as_of)
     if source.path is not None:
@@ -37,7 +46,13 @@ def open_source(
         return read_iceberg(key, source, connection, as_of)
     if connection and connection.conn_type in CONNECTION_TYPES:
         return read_remote(
-            key, connection, source.table, source.sql, as_of, lambda name: not uses or bool(uses.of(name))
+            key,
+            connection,
+            source.table,
+            source.sql,
+            as_of,
+            lambda name: not uses or bool(uses.of(name)),
+            spills=spills,
         )
     if source.sql is not None:
         return read_query(_database(key, source, connection), source.sql, as_of)

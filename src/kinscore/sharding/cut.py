@@ -117,7 +117,7 @@ def cut_job(folder: Path, job: Job, as_of: datetime, connections: Connections | 
     """Read and check a job's data, as ``load_dataset`` does. What does not stay in memory goes to the folder."""
     assert job.shards
     open_, reserved = (
-        partial(open_source, as_of=as_of, connections=connections),
+        partial(open_source, as_of=as_of, connections=connections, spills=True),
         job.validation.columns() if to_fit else {},
     )
     with open_("nodes", job.nodes, node_uses(job, job.output.keep, reserved.values())) as reader:

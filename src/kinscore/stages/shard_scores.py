@@ -19,6 +19,7 @@ from kinscore.memory import release_memory
 from kinscore.monitoring.drift import score_sample
 from kinscore.stages.promotion import promoted_scorers
 from kinscore.stages.run import Run, Summary
+from kinscore.stages.shards import real_rows
 from kinscore.stages.units import offers
 from kinscore.units import Units, gather
 from kinscore.validation.batches import Batch
@@ -101,7 +102,7 @@ def _score_shard(run: Run, number: int) -> _Result:
         name: each.scores(output.interval, output.threshold, output.min_probability) for name, each in scorings.items()
     }
     side = {"classes": Scorings(scorings).classes()} if output.classes else {}
-    side |= {"reasons": Scorings(scorings).reasons(output.reasons)} if output.reasons else {}
+    side |= {"reasons": _reasons(run, scorings)} if output.reasons else {}
     keys = {
         name: (order[name].rows, _rank_key(scorings[name], table))
         for name, table in scores.items()
@@ -147,6 +148,16 @@ def _moved(batches: Sequence[Batch], places: np.ndarray, wanted: np.ndarray) -> 
             own = None if batch.own is None else batch.own[kept]
             moved.append(Batch(rows[kept], batch.predictions[kept], batch.evidence[kept], hidden[hidden >= 0], own))
     return moved
+
+
+def _reasons(run: Run, scorings: Mapping[str, Scoring]) -> pa.Table:
+    """Every shard starts from the same base, which is the sample's."""
+    tables = {}
+    for name, sample in each_target(real_rows(run.get("dataset"))).items():
+        scorer = scorings[name].scorer
+        average = scorer.fitted.predict_own(sample.under(scorer.task), np.arange(len(sample))).mean(axis=0)
+        tables[name] = scorings[name].reasons(run.job.output.reasons, average)
+    return stacked(tables)
 
 
 def _rank_key(scoring: Scoring, table: pa.Table) -> np.ndarray:

@@ -121,6 +121,9 @@ def metric_names(data: Dataset, k: int) -> list[str]:
 def _compare(data: Dataset, held_out: CrossFit, name: str, baselines: Sequence[str], k: int) -> dict[_Key, Metric]:
     truth, predictions, fitted_on = data.target[held_out.rows], held_out.predictions, data.weight > 0
     scored, unlabelled = int(data.scored.sum()), int(np.sum(data.scored & ~data.labelled))
+    if "sample.nodes" in data.counts and scored:
+        # The top k are taken from all the shards.
+        scored, unlabelled = data.counts["rows_to_score"], data.counts["rows_to_score"] * unlabelled // scored
     pool = Pool(scored or len(data.training_rows), float(data.labelled[fitted_on].mean()), unlabelled)
     measured = {model: data.task.metrics(truth, each, held_out.folds, k, pool) for model, each in predictions.items()}
     losses = {model: held_out.loss(data, predictions[model]) for model in (name, *baselines)}

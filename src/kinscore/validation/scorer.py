@@ -152,7 +152,8 @@ class Scoring:
         return pa.Table.from_arrays([*keys.columns, labels, chances], schema=schema)
 
     @own_threads()
-    def reasons(self, neighbours: int) -> pa.Table:
+    def reasons(self, neighbours: int, average: np.ndarray | None = None) -> pa.Table:
+        """:param average: as in ``reason_table``."""
         if (
             isinstance(neighbours, bool)
             or not isinstance(neighbours, int | np.integer)
@@ -162,7 +163,7 @@ class Scoring:
         schema = reason_schema(self.data, self.scorer.task)
         if not len(self._rows):
             return schema.empty_table()
-        return reason_table(self.scorer.fitted, self.data, self.scorer.calibration, self.batches, neighbours)
+        return reason_table(self.scorer.fitted, self.data, self.scorer.calibration, self.batches, neighbours, average)
 
 
 def _check_finite(*columns: np.ndarray | pa.Array) -> None:

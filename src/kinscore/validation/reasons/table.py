@@ -31,9 +31,19 @@ def reason_schema(data: Dataset, task: Task | None = None) -> pa.Schema:
     return data.side_schema("reasons", [pa.field(*field) for field in fields])
 
 
-def reason_table(fitted: Fitted, data: Dataset, calibration: Calibration, batches: list[Batch], count: int) -> pa.Table:
-    """Give each row of the batches a line for each of up to ``count`` neighbours, or one line that names none."""
-    split = _Split(fitted, data, scale_of(data.task, calibration))
+def reason_table(
+    fitted: Fitted,
+    data: Dataset,
+    calibration: Calibration,
+    batches: list[Batch],
+    count: int,
+    average: np.ndarray | None = None,
+) -> pa.Table:
+    """Give each row of the batches a line for each of up to ``count`` neighbours, or one line that names none.
+
+    :param average: of the predictions from own features, if not over this dataset's rows.
+    """
+    split = _Split(fitted, data, scale_of(data.task, calibration), average)
     rows = in_order(batches, [batch.rows for batch in batches])
     by_batch = [split.parts(batch) for batch in batches]
     columns, base, own, total = (in_order(batches, list(each)) for each in zip(*by_batch, strict=True))
@@ -70,6 +80,7 @@ class _Split:
     fitted: Fitted
     data: Dataset
     scale: Scale
+    average: np.ndarray | None
 
     @cached_property
     def _own(self) -> np.ndarray:
@@ -93,7 +104,8 @@ class _Split:
 
     def parts(self, batch: Batch) -> tuple[np.ndarray, ...]:
         """Return the column that is explained, and in it the base, the score from own features, and the score."""
-        average = np.repeat(self._own.mean(axis=0, keepdims=True), len(batch.rows), axis=0)
+        average = self._own.mean(axis=0) if self.average is None else self.average
+        average = np.repeat([average], len(batch.rows), axis=0)
         own, total = self._placed(batch)
         at = np.arange(len(total)), self.scale.explained(total)
         return at[1], self.scale.place(average, batch.evidence)[at], own[at], total[at]

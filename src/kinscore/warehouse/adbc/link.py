@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from kinscore.batched import gathered
 from kinscore.errors import DataError, JobError, TransientError
 from kinscore.stopping import cancelled_by
 from kinscore.warehouse.connection import Connection
@@ -43,6 +44,13 @@ class Link:
         with self._cursor() as cursor:
             cursor.adbc_statement.set_options(**self.statement_options)
             return cursor.execute(sql, list(values)).fetch_arrow_table()
+
+    def spill(self, sql: str) -> pa.Table:
+        """As ``query``, with a large result on the disk. A fault in mid-stream comes without its SQLSTATE."""
+        with self._cursor() as cursor:
+            cursor.adbc_statement.set_options(**self.statement_options)
+            reader = cursor.execute(sql).fetch_record_batch()
+            return gathered(reader.schema, map(pa.table, reader))
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         return list(zip(*(column.to_pylist() for column in self.query(sql, values)), strict=True))

@@ -19,7 +19,14 @@ from kinscore.warehouse.source import Reader, read_arrow
 
 @contextmanager
 def read_remote(
-    key: str, connection: Connection, table: str | None, sql: str | None, as_of: datetime, wants: Callable[[str], bool]
+    key: str,
+    connection: Connection,
+    table: str | None,
+    sql: str | None,
+    as_of: datetime,
+    wants: Callable[[str], bool],
+    *,
+    spills: bool = False,
 ) -> Iterator[Reader]:
     """Fetch the columns that the job ``wants``, and let the database go before loading starts."""
     backend = backend_of(key, connection)
@@ -34,7 +41,8 @@ def read_remote(
         if len({field.name.lower() for field in fields}) < len(fields):
             raise DataError(f"{key}: some columns have the same name, or differ only in letter case. Rename them.")
         columns = ", ".join(backend.selected(field) for field in fields)
-        rows = link.query(statement("results/read", columns=columns, table=f"{clause} AS source", condition="1 = 1"))
+        query = statement("results/read", columns=columns, table=f"{clause} AS source", condition="1 = 1")
+        rows = link.spill(query) if spills else link.query(query)
     rows = backend.received(key, rows.rename_columns([field.name for field in fields]), schema)
     if isinstance(backend, SQLite):
         rows = backend.as_declared(key, rows, declared)
