@@ -75,7 +75,7 @@ def test_the_designs_cover_what_they_claim():
         own = [min(size, subject.most_nodes) for size in sizes]
         ways = INTERFACES[:1] if subject.call else INTERFACES
         assert {Cell(name, "communities", size, way) for size in own for way in ways} <= cells
-        assert {Cell(name, shape, own[1]) for shape in SHAPES} <= cells
+        assert {Cell(name, shape, own[1]) for shape in SHAPES if shape not in subject.refuses} <= cells
     assert {cell.subject for cell in cells if cell.start == "cold"} == set(SUBJECTS)
     assert {cell.subject for cell in DESIGNS["quick"][0]([1000])} == set(SUBJECTS)
 

@@ -24,9 +24,13 @@ class Cell(NamedTuple):
 def _cells(sizes, is_run):
     cells = filter(is_run, map(Cell._make, product(SUBJECTS, SHAPES, sizes, INTERFACES, STARTS)))
     possible = (cell for cell in cells if cell.interface == "library" or not SUBJECTS[cell.subject].call)
-    return list(
-        dict.fromkeys(cell._replace(size=min(cell.size, SUBJECTS[cell.subject].most_nodes)) for cell in possible)
-    )
+    return list(dict.fromkeys(map(_within_limits, possible)))
+
+
+def _within_limits(cell):
+    subject = SUBJECTS[cell.subject]
+    shape = HOME if cell.shape in subject.refuses else cell.shape
+    return cell._replace(shape=shape, size=min(cell.size, subject.most_nodes))
 
 
 def cross(sizes):

@@ -15,6 +15,7 @@ class Subject:
     """:param keys: those of the job that differ from a graph-blind regression's, from Parquet to DuckDB.
     :param call: is timed on the loaded data, in place of the job.
     :param most_nodes: the model's stated limit. It runs at that size in place of any larger.
+    :param refuses: the shapes on which its estimate does not exist. It runs on communities in their place.
     """
 
     keys: dict = field(default_factory=dict)
@@ -23,6 +24,7 @@ class Subject:
     output: str = "duckdb"
     call: Callable | None = None
     most_nodes: int = 2**31
+    refuses: tuple[str, ...] = ()
 
     def job(self, shape, sources, output):
         job = {"name": "everything", "target": "amount", "features": SHAPES[shape].features, "model": "linear"}
@@ -83,7 +85,12 @@ _MODELS = [
             _LINKS | {"model": {"name": "latent_space", "estimator": "bayes"}}, most_nodes=500
         )
     },
-    _models("ergm", keys=_LINKS, estimator="mcmc"),
+    # Without a triangle, the term for shared partners is infinite.
+    {
+        "model/ergm/mcmc": Subject(
+            _LINKS | {"model": {"name": "ergm", "estimator": "mcmc"}}, refuses=("grid", "bipartite")
+        )
+    },
     _models("error", learner="boosting"),
     *(_models("ising", keys=_TWO, learner=each) for each in ("boosting", "network")),
     _models("ising dependency_network", keys=_TWO, inference="gibbs"),
