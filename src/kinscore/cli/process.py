@@ -1,4 +1,4 @@
-"""Savings that are safe only in a process of the command's own. They are half of a small job's time."""
+"""Savings that are safe only in a process of the command's own."""
 
 import atexit
 import gc
@@ -6,27 +6,28 @@ import importlib
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
 
 _is_own = False
+_absent: set[str] = set()
 
 
-class _Absent:
-    """An import finder that makes a package look as if it were not installed."""
+class _Finder(PathFinder):
+    """Python's own finder of modules, to which some packages look as if they were not installed."""
 
-    def __init__(self, package: str) -> None:
-        self._package = package
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == self._package:
-            raise ModuleNotFoundError(f"The kinscore command does not load {name}.", name=name)
+    @classmethod
+    def find_spec(cls, name: str, *places: Any, **named: Any) -> ModuleSpec | None:
+        return None if name in _absent else super().find_spec(name, *places, **named)
 
 
 def take_over() -> None:
     """Declare that this process runs one command and then ends."""
     global _is_own
     _is_own = True
+    sys.meta_path[:] = [_Finder if each is PathFinder else each for each in sys.meta_path]
     # Nothing here uses pandas, but Arrow, DuckDB and LightGBM all load it if they find it.
-    sys.meta_path.insert(0, _Absent("pandas"))
+    _absent.add("pandas")
     # Python would otherwise collect every loaded module's objects on its way out.
     atexit.register(gc.freeze)
 
@@ -55,9 +56,9 @@ def prepare_to_fit() -> None:
     from kinscore.linalg.forks import allow_forks
 
     allow_forks()
-    sys.meta_path.insert(0, absent := _Absent("sklearn"))
+    _absent.add("sklearn")
     try:
         with importing(), suppress(OSError):
             importlib.import_module("lightgbm")
     finally:
-        sys.meta_path.remove(absent)
+        _absent.remove("sklearn")

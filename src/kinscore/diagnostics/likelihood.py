@@ -1,9 +1,13 @@
 """Likelihood-ratio and Wald tests of the lag and error models against least squares."""
 
+from functools import partial
+
 from kinscore.data import Dataset
 from kinscore.diagnostics.pairs import Autocorrelation
 from kinscore.diagnostics.regression import chi_square
+from kinscore.linalg.forks import FORKED_NODES
 from kinscore.models.autoregression import Error, Lag, Likelihood
+from kinscore.units import gather
 
 _MODELS = {"lag": Lag(), "error": Error()}
 NOT_RUN = "not run: it is slow on a graph this large. Ask for thorough diagnostics"
@@ -22,10 +26,10 @@ def likelihood_tests(data: Dataset, seed: int, thorough: bool) -> dict[str, Auto
     if not thorough and len(data) + graph.links > _QUICK_WORK[is_complete]:
         return undefined(NOT_RUN)
     limit = {} if thorough else {"exact_nodes": _EXACT_NODES[is_complete and not graph.directed]}
+    units = {name: partial(model.likelihood, data, seed, **limit) for name, model in _MODELS.items()}
     found: dict[str, Autocorrelation] = {}
-    for name, model in _MODELS.items():
-        fit = model.likelihood(data, seed, **limit)
-        tests = _tests(fit, model.form.parameters[0])
+    for name, fit in gather(units, small=len(data) <= FORKED_NODES).items():
+        tests = _tests(fit, _MODELS[name].form.parameters[0])
         found |= {f"{test}_{name}": result for test, result in tests.items()}
     return {name: found[name] for name in LIKELIHOOD}
 

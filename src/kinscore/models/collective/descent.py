@@ -169,7 +169,7 @@ def _weigh(
                     total += np.exp(logits[child, own] + moved[label, own] - top)
                     moved[label, own] = 0.0
                 odds[label] -= np.log(total)
-    top, total = odds.max(), 0.0
+    top, total = max(odds), 0.0
     for label in range(classes):
         odds[label] = np.exp(odds[label] - top)
         total += odds[label]

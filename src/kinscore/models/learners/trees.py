@@ -87,7 +87,7 @@ def _settings(examples: Examples, seed: int) -> dict[str, Any]:
         # OpenMP's threads do not survive a fork, so the folds share the cores instead.
         "num_threads": 1,
         "deterministic": True,
-        "force_row_wise": True,
+        "force_col_wise" if len(examples) <= 1000 and not is_wide else "force_row_wise": True,
         "use_missing": False,
         "verbose": -1,
     }

@@ -100,7 +100,7 @@ def _sweep(
     By column it keeps s = Σ u_i y_i and t = Σ w_ij (y_i + y_j). By target it keeps, in order, Σ w_ij y_i·y_j, s·t,
     |s|², Σ u_i |y_i|² and Σ w_ij (|y_i|² + |y_j|²).
     """
-    s, t, sums = np.zeros(len(roles)), np.zeros(len(roles)), np.zeros((roles.max() + 1, 5))
+    s, t, sums = np.zeros(len(roles)), np.zeros(len(roles)), np.zeros((max(roles) + 1, 5))
     for node in range(len(bounds) - 1):
         first, last = bounds[node], bounds[node + 1] - 1
         # It need go no further than the last cut that is asked about.
