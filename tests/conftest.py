@@ -1,6 +1,7 @@
 import gc
 import logging
 import os
+import runpy
 import signal
 import sys
 from pathlib import Path
@@ -17,11 +18,18 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
-# Imports and fits make so many objects that the default collections take a tenth of the time.
-gc.set_threshold(50_000)
+_SITE = ROOT / "tests" / "support" / "site"
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_SITE), os.environ.get("PYTHONPATH")]))
+runpy.run_path(str(_SITE / "sitecustomize.py"))
 
 # A shell's background job ignores Ctrl-C, and the tests that send it would then wait for ever.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# What a fixture of each name sets, in the tests' process and in their Airflow's.
+SHORT_CUTS = {
+    "few_trees": ("kinscore.models.learners.trees._MAX_ROUNDS", 10),
+    "quick_diagnostics": ("kinscore.diagnostics.likelihood._QUICK_WORK", {True: 0, False: 0}),
+}
 
 # These start first, so that no worker is left alone with one at the end. The demo finds its kernels compiled by then.
 SLOWEST = ["airflow", "tests/validation/test_training.py", "tests/demo/test_installed.py"]
@@ -56,7 +64,7 @@ def _log_level():
 @pytest.fixture
 def few_trees(monkeypatch):
     """Stop boosting early, for tests that do not rest on its accuracy. It is a baseline in every fold."""
-    monkeypatch.setattr("kinscore.models.learners.trees._MAX_ROUNDS", 10)
+    monkeypatch.setattr(*SHORT_CUTS["few_trees"])
 
 
 @pytest.fixture(scope="session")
@@ -74,7 +82,7 @@ def shared():
 @pytest.fixture
 def quick_diagnostics(monkeypatch):
     """Skip the likelihood tests, as on a large graph. They are a quarter of a small run."""
-    monkeypatch.setattr("kinscore.diagnostics.likelihood._QUICK_WORK", {True: 0, False: 0})
+    monkeypatch.setattr(*SHORT_CUTS["quick_diagnostics"])
 
 
 @pytest.fixture
@@ -117,7 +125,8 @@ def _airflow(tmp_path_factory):
 
 
 @pytest.fixture
-def airflow(_airflow):
+def airflow(_airflow, request, monkeypatch):
     """A real Airflow on SQLite, with an empty folder of DAGs."""
     _airflow.clear_dags()
+    monkeypatch.setattr(_airflow, "patches", [SHORT_CUTS[name] for name in SHORT_CUTS if name in request.fixturenames])
     return _airflow

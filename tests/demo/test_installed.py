@@ -29,7 +29,7 @@ def install(requirement, folder):
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     python = folder / "bin" / "python"
-    flags = "--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", "--no-cache-dir"
+    flags = "--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", "--no-cache-dir", "--no-compile"
     call(python, "-m", "pip", "install", *flags, requirement)
     assert call(python, "-c", "import kinscore; print(kinscore.__file__)", cwd=folder).startswith(str(packages))
     # The kernels that are compiled already. Numba takes one only if its source is the same.
@@ -43,6 +43,10 @@ def install(requirement, folder):
 
 def lowest_lift(output):
     return float(re.search(r"Lift over the graph-blind model: .*95% interval (\S+)% to", output)[1])
+
+
+def report_of(output):
+    return Path(re.search(r"report is (.*)", output)[1])
 
 
 def from_a_wheel(folder):
@@ -63,19 +67,25 @@ def from_a_git_url(folder):
     return install(f"git+{repository.as_uri()}", folder / "env")
 
 
-def test_the_churn_demo_runs_from_a_wheel_and_again_from_a_git_url_and_leaves_a_real_airflow_alone(tmp_path):
+def installed_files(command):
+    (package,) = command.parents[1].glob("lib/*/site-packages/kinscore")
+    files = (file for file in package.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+    return {file.relative_to(package): file.read_bytes() for file in files}
+
+
+def test_the_churn_demo_runs_from_a_wheel_and_leaves_a_real_airflow_alone_and_a_git_url_installs_the_same(tmp_path):
     here, real = tmp_path / "my demo", tmp_path / "real"
     here.mkdir()
     env = os.environ | {"AIRFLOW_HOME": str(real), "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{real}.db"}
-    first = call(from_a_wheel(tmp_path / "wheel"), "demo", cwd=here, env=env)
-    second = call(from_a_git_url(tmp_path / "git"), "demo", cwd=here, env=env)
+    command, from_git = from_a_wheel(tmp_path / "wheel"), from_a_git_url(tmp_path / "git")
+    output = call(command, "demo", cwd=here, env=env)
 
     warehouse = here / "kinscore-demo" / "warehouse.duckdb"
     with duckdb.connect(warehouse, read_only=True) as connection:
-        (top,), (top_again,) = connection.sql("SELECT customer_id FROM ml.churn_scores WHERE rank = 1").fetchall()
-    reports = [re.search(r"report is (.*)", output)[1] for output in (first, second)]
-    assert all("scores were published" in Path(each).read_text() for each in reports)
-    assert (first.replace(*reports), top) == (second, top_again)
-    assert all(text in first for text in ("generated", "rows follow their neighbours", f" {top} ", warehouse.name))
-    assert lowest_lift(first) > 5
+        ((top,),) = connection.sql("SELECT customer_id FROM ml.churn_scores WHERE rank = 1").fetchall()
+    assert "scores were published" in report_of(output).read_text()
+    assert all(text in output for text in ("generated", "rows follow their neighbours", f" {top} ", warehouse.name))
+    assert lowest_lift(output) > 5
     assert not list(tmp_path.glob("real*"))
+    assert installed_files(from_git) == installed_files(command) != {}
+    assert call(from_git, "--help") == call(command, "--help")

@@ -4,7 +4,6 @@ Starting Airflow takes far longer than a small DAG run, so one process of its ow
 call that ``airflow dags test`` makes. The tests' process never imports Airflow.
 """
 
-import gc
 import json
 import multiprocessing
 import os
@@ -15,7 +14,7 @@ import textwrap
 import time
 import uuid
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import datetime
 from unittest.mock import patch
@@ -50,6 +49,8 @@ class Airflow:
     def __init__(self, folder):
         self.home, self.dags, self.log = folder / "home", folder / "dags", folder / "runs.log"
         self.env = environment(self.home, self.dags)
+        # The names and values that are patched while a DAG runs.
+        self.patches = []
 
     def __enter__(self):
         self.dags.mkdir()
@@ -106,7 +107,7 @@ class Airflow:
         """Run a DAG, whose file has its name unless that is given."""
         file = str(self.dags / f"{file or dag_id}.py")
         start = self.log.stat().st_size
-        run_id, state = self._process.submit(_test, file, dag_id, date, env or {}, options).result()
+        run_id, state = self._process.submit(_test, file, dag_id, date, env or {}, self.patches, options).result()
         where = "FROM task_instance WHERE dag_id = ? AND run_id = ? ORDER BY try_number"
         tasks = self.select(f"SELECT task_id, state, try_number {where}", dag_id, run_id)
         xcoms = self._process.submit(_xcoms, dag_id, run_id).result()
@@ -130,8 +131,6 @@ def _become_airflow(env, log):
     with log.open("ab") as stream:
         os.dup2(stream.fileno(), 1)
         os.dup2(stream.fileno(), 2)
-    # Airflow's modules are so many objects that the default collections take seconds.
-    gc.set_threshold(50_000)
 
 
 def _bag(file):
@@ -153,8 +152,10 @@ def _sleep(seconds, sleep=time.sleep):
     sleep(0.01 if is_idling else seconds)
 
 
-def _test(file, dag_id, date, env, options):
-    with patch.dict(os.environ, env), patch("time.sleep", _sleep):
+def _test(file, dag_id, date, env, patches, options):
+    with patch.dict(os.environ, env), ExitStack() as patched:
+        for name, value in [("time.sleep", _sleep), *patches]:
+            patched.enter_context(patch(name, value))
         bag = _bag(file)
         assert not bag.import_errors, bag.import_errors
         run = bag.dags[dag_id].test(logical_date=date and datetime.fromisoformat(f"{date}T00:00Z"), **options)

@@ -70,8 +70,12 @@ def test_small_fits_and_predictions_equal_the_dense_formulas(model, share, graph
     ("graph", "rho", "weighs_rows"),
     [({"shape": "communities"}, 0.8, False), ({"directed": True, "weighted": True}, -0.5, True)],
 )
-def test_the_methods_for_large_graphs_agree_with_the_dense_likelihood(model, share, graph, rho, weighs_rows):
-    relation, features, target = drawn(model, 1050, share, rho=rho, **graph)
+def test_the_methods_for_large_graphs_agree_with_the_dense_likelihood(
+    model, share, graph, rho, weighs_rows, monkeypatch
+):
+    # The oracle's work is cubic, so a graph of half the size is sent the way of a large one.
+    monkeypatch.setattr("kinscore.models.autoregression.problem.Problem.is_exact", lambda *_: False)
+    relation, features, target = drawn(model, 525, share, rho=rho, **graph)
     weight, known = np.ones(len(target)), ~np.isnan(target)
     if weighs_rows:
         weight[known] = np.random.default_rng(1).uniform(0.3, 3, known.sum())
