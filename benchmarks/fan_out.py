@@ -19,13 +19,15 @@ from tests.support.s3 import s3_server
 
 WAYS = ("single", "fanned", "killed")
 SEGMENTS = 12
+# With fewer, these kinds would be shared out as whole folds.
+SHARES = {"members": 4, "candidates": 4}
 HEAD = """
 from tests.support.stalling import stall
 
 places = {"artifacts": f"{bucket}/{dag.dag_id}", "output": {"conn_id": "pg", "table": f"{dag.dag_id}.scores"}}
 tasks = {"retry_delay": 0, "on_execute_callback": stall if way == "killed" else None}
 """
-JOB = HEAD + 'scoring_group(job | places, as_of="2025-01-01", fan_out=None if way == "single" else 2, **tasks)'
+JOB = HEAD + 'scoring_group(job | places, as_of="2025-01-01", fan_out=None if way == "single" else shares, **tasks)'
 REPLICATES = (
     HEAD
     + """
@@ -36,7 +38,7 @@ def moran(sample):
 
 statistic = BootstrapOperator(task_id="statistic", statistic=moran, method="subgraph", replicates=200, **tasks)
 load = LoadGraphOperator(task_id="load", job=job | places)
-load >> (statistic if way == "single" else plan_for(statistic, 2, **tasks))
+load >> (statistic if way == "single" else plan_for(statistic, shares, **tasks))
 """
 )
 
@@ -124,7 +126,7 @@ def run(sizes, kinds=None):
         chosen = {kind: each for kind, each in jobs(s3, bucket, min(sizes)).items() if kind in (kinds or [kind])}
         for (kind, (job, _)), way in product(chosen.items(), WAYS):
             body = REPLICATES if kind == "replicates" else JOB
-            cluster.write(body, "", f"{kind}_{way}", job=job, way=way, bucket=bucket)
+            cluster.write(body, "", f"{kind}_{way}", job=job, way=way, bucket=bucket, shares=SHARES.get(kind, 2))
         cluster.start([file.stem for file in cluster.dags.iterdir()])
         for kind, (_, stage) in chosen.items():
             yield from figures(cluster, kind, stage)

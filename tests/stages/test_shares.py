@@ -8,7 +8,7 @@ import pytest
 import kinscore
 from kinscore import units
 from kinscore.artifacts import ArtifactError
-from kinscore.errors import DataError
+from kinscore.errors import DataError, JobError
 from kinscore.stages import Run
 from kinscore.stages.shares import Work
 from kinscore.stages.statistics import RunStatistic
@@ -187,3 +187,12 @@ def test_shared_replicates_give_the_librarys_interval_and_an_edited_statistic_st
     for key in "value", "std_error", "lower", "upper":
         assert (found[key]["mean"], found[key]["none"]) == (getattr(expected, key)["mean"], None)
     assert not on_run(lambda sample: figures(sample) | {"mean": 0}).work.saved
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [(lambda job: job | {"shards": 2}, "needs the whole graph"), (with_two_targets, "Choose from: price, is_large")],
+)
+def test_a_statistic_is_refused_where_there_is_no_one_dataset(job, change, message):
+    with pytest.raises(JobError, match=message):
+        RunStatistic(Run.resume(str(load(change(job)))), "task", len, None, {})

@@ -44,6 +44,8 @@ def _dataset(run: Run, target: str | None) -> Dataset:
         raise JobError("BootstrapOperator: it resamples a target on the nodes, and this job predicts links.")
     if run.job.partition_by:
         raise JobError("BootstrapOperator: it resamples one graph, and this job has segments. Write a job for one.")
+    if run.job.shards:
+        raise JobError("BootstrapOperator: it needs the whole graph, where shards leave a sample. Remove shards.")
     datasets = each_target(run.get("dataset"))
     if target is None and len(datasets) == 1:
         return next(iter(datasets.values()))
