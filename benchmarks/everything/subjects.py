@@ -82,7 +82,7 @@ _MODELS = [
     _models("ar_lag", layout="series", estimator="iv"),
     {
         "model/latent_space/bayes": Subject(
-            _LINKS | {"model": {"name": "latent_space", "estimator": "bayes"}}, most_nodes=500
+            _LINKS | {"model": {"name": "latent_space", "estimator": "bayes", "draws": 100}}, most_nodes=500
         )
     },
     # Without a triangle, the term for shared partners is infinite.
@@ -94,7 +94,12 @@ _MODELS = [
     _models("error", learner="boosting"),
     *(_models("ising", keys=_TWO, learner=each) for each in ("boosting", "network")),
     _models("ising dependency_network", keys=_TWO, inference="gibbs"),
-    *(_models("clustering_tree", each, bagging={"method": each, "members": 5}) for each in ("subgraph", "iid")),
+    {
+        f"model/clustering_tree/bagging/{method}": Subject(
+            {"model": {"name": "clustering_tree", "alpha": 0.5, "bagging": {"method": method, "members": 5}}}
+        )
+        for method in ("subgraph", "iid")
+    },
 ]
 _OF_ANY_NUMBERS = ["moran", "geary", "relational_autocorrelation", "correlogram", "local_moran", "local_geary"]
 
