@@ -145,7 +145,7 @@ def test_a_changed_byte_is_named_as_damage(folder, name):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "newer kinscore.*Upgrade"), ({"object": {"jungle()": {}}}, 'unknown type "jungle"')],
+    [({"format": 3}, "newer kinscore.*Upgrade"), ({"object": {"jungle()": {}}}, 'unknown type "jungle"')],
 )
 def test_an_artifact_of_a_newer_version_is_refused(tmp_path, change, message):
     save(1, tmp_path)

@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from functools import partial
 
 import duckdb
 import numpy as np
@@ -9,9 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+import yaml
 
 from kinscore.cli import main
-from kinscore.errors import GateRefusedError
+from kinscore.diagnostics import diagnose
+from kinscore.errors import DataError, GateRefusedError
 from kinscore.job import parse_job
 from kinscore.job.parsing import parse_check
 from kinscore.modes import MODES
@@ -19,7 +22,9 @@ from kinscore.stages import STAGES, Run, describe, report_file
 from kinscore.stages.limits import check_diagnostic
 from kinscore.stages.promotion import open_store
 from kinscore.stages.shares import Work
+from kinscore.validation import training
 from tests.support.segments import countries, only
+from tests.test_guides import blocks
 
 ODD = "<b>'%s', \"x\""
 NODES, EDGES = countries({"DE": 420, ODD: 70, "LI": 3})
@@ -75,7 +80,8 @@ class Nightly:
 
 
 @pytest.fixture
-def night(tmp_path, few_trees, quick_diagnostics):
+def night(tmp_path, few_trees, quick_diagnostics, monkeypatch):
+    monkeypatch.setattr("kinscore.diagnostics.diagnose", partial(diagnose, permutations=0))
     return Nightly(tmp_path)
 
 
@@ -166,6 +172,29 @@ def test_a_day_that_only_scores_withholds_new_segments_and_notices_those_that_ar
 
     with pytest.raises(GateRefusedError, match="Segment DE: It is gone"):
         night(only(NODES, ODD), mode="score")
+
+
+def test_a_fit_that_fails_costs_only_its_own_segment(night, monkeypatch):
+    def needs_rows(data):
+        if len(data) < 100:
+            raise DataError("Too few rows.")
+
+    monkeypatch.setattr(training, "warn_of_gaps", needs_rows)
+    night()
+    assert night.withheld()[ODD_NAME] == "Too few rows."
+    assert night.rows("SELECT DISTINCT country FROM scores") == [("DE",)]
+
+
+def test_the_manuals_examples_run(night, monkeypatch):
+    nodes, edges = countries({"DE": 40, "FR": 30, "LI": 2})
+    pq.write_table(nodes.rename_columns({"x": "tenure", "y": "spend"}), night.folder / "customers.parquet")
+    pq.write_table(edges, night.folder / "calls.parquet")
+    monkeypatch.chdir(night.folder)
+    night.keys = yaml.safe_load(*blocks("segments.md", "yaml")) | {"model": "linear", "validation": {"folds": 2}}
+    night(output={"database": "out.duckdb", "table": "scores"}, gate=False)
+    assert [segment for segment, _ in night.rows(*blocks("segments.md", "sql"))] == ["LI"]
+    exec(blocks("segments.md", "python")[0].replace('"lag"', '"linear", folds=2'), names := {})
+    assert len(names["scores"]) == len(night.scores())
 
 
 def test_a_drop_in_one_segment_does_not_become_its_standard(night):

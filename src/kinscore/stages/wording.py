@@ -43,10 +43,10 @@ def describe(stage: str, summary: Summary) -> str:
     summary = abridged(summary)
     lines = _WORDING[stage](summary) if stage == "load" else _of_parts(stage, summary)
     if more := summary.get("more_segments"):
-        lines.append(f"The report and the result tables have the other {more:,} segments.")
+        lines.append(f"The report and the result tables have every segment: {more:,} more.")
     lines += [f"Withheld: {line}" for line in listed(summary.get("withheld", {}))]
     if more := summary.get("more_withheld"):
-        lines.append(f"Withheld: {more:,} more segments.")
+        lines.append(f"Withheld: {more:,} more.")
     if stage == "validate":
         lines.append(_GATE[summary["gate"]])
     return f"{stage:<10}" + f"\n{'':<10}".join(lines)

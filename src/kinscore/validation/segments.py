@@ -33,7 +33,7 @@ def check_folds(data: Dataset, settings: Settings) -> None:
 def _check(data: Dataset, check: Callable[[Dataset], object]) -> None:
     if (labels := len(data.training_rows)) < MIN_SEGMENT_LABELS:
         raise DataError(
-            f'"{data.task.target}" has {labels} labels to fit on, and a segment needs {MIN_SEGMENT_LABELS}. '
+            f'"{data.task.target}" has too few labels to fit on: {labels}, and a segment needs {MIN_SEGMENT_LABELS}. '
             "Wait for more, or merge it with another segment in the source query."
         )
     if data.objection:
