@@ -7,7 +7,7 @@ from math import erfc, perm, sqrt
 from typing import Any
 
 import numpy as np
-from scipy.fft import irfft, rfft
+import scipy
 
 from kinscore.diagnostics import shifts
 from kinscore.graph import Relation, Weights
@@ -156,7 +156,8 @@ class Pairs:
     def _margin_sums(self, deal: shifts.Deal) -> np.ndarray:
         """Over the steps of a deal, these are circular cross-correlations."""
         seated, deck = np.bincount(deal.seats, self.margins - self.margins.mean()), deal.deck[: self.size].astype(float)
-        squares, plain = irfft(rfft([deck**2, deck]) * rfft(seated).conj(), self.size)[:, : deal.steps]
+        spectra = scipy.fft.rfft([deck**2, deck]) * scipy.fft.rfft(seated).conj()
+        squares, plain = scipy.fft.irfft(spectra, self.size)[:, : deal.steps]
         return np.array([squares + 2 * self.total, plain])
 
 
