@@ -200,6 +200,13 @@ def test_an_empty_edge_list_and_ids_that_parquet_cannot_hold(job, tmp_path):
     assert piece.counts.items() >= whole.counts.items()
 
 
+def test_a_query_that_fails_in_mid_stream_is_a_fault_of_the_data(job, tmp_path):
+    duckdb.connect(file := tmp_path / "source.duckdb").close()
+    sql = "SELECT 'n1' AS src, 'n' || if(range < 400000, '2', 'x')::INT AS dst FROM range(400001)"
+    with pytest.raises(DataError, match=r"^edges: Conversion Error[^\n]*$"):
+        cut(job | {"edges": {"database": str(file), "sql": sql}}, tmp_path)
+
+
 def test_edges_from_another_database_wait_on_the_disk(job, tmp_path, monkeypatch):
     monkeypatch.setattr("kinscore.batched._IN_MEMORY", 0)
     with closing(sqlite3.connect(file := tmp_path / "edges.sqlite")) as connection, connection:

@@ -12,8 +12,10 @@ import yaml
 from kinscore.cli import main
 from kinscore.diagnostics.overlap import Predicted, disagreement
 from kinscore.job import parse_as_of, parse_job
+from kinscore.job.check import DiagnosticCheck
 from kinscore.stages import STAGES, Run
 from kinscore.stages.folders import job_folder
+from kinscore.stages.limits import check_diagnostic
 from kinscore.stages.shares import Work
 from tests.stages.test_schedules import Schedule
 from tests.support.known_truth import job_on, true_loss, write_graph
@@ -71,6 +73,12 @@ def test_a_model_without_links_gives_the_same_tables_in_shards(tmp_path):
         assert column(schedule, columns, 3, table).tolist() == column(schedule, columns, 2, table).tolist() != []
 
 
+def test_one_shard_is_the_whole_graph(tmp_path):
+    schedule = scheduled(tmp_path, "amount", "neighbour_vote", size=300, gate=False)
+    assert schedule.run("both", 1, shards=None) == schedule.run("both", 2, shards={"nodes": 300}) == 0
+    assert np.array_equal(*(column(schedule, "id, prediction, lower", day) for day in (1, 2)))
+
+
 def test_confirmed_cases_are_ranked_across_shards(tmp_path):
     schedule = scheduled(tmp_path, "churned", "linear", labels="positive_only")
     schedule.train(1)
@@ -114,6 +122,8 @@ def test_tasks_that_share_only_an_object_store_give_the_results_of_one_process(t
     for name in "score", "write", "write":
         STAGES[name](Run.resume(str(run.folder)))
     assert np.array_equal(column(schedule, "id, probability, rank", 2), column(schedule, "id, probability, rank", 1))
+    limits = [DiagnosticCheck(statistic="shard_difference_max", at_most=limit) for limit in (1, 1e-9)]
+    assert [check_diagnostic(Run.resume(str(run.folder)), each)[0] for each in limits] == [True, False]
     assert not (run.folder / "shards").exists()
     assert not list(scratch.iterdir())
 

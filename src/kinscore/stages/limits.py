@@ -26,7 +26,9 @@ def check_diagnostic(run: Run, check: DiagnosticCheck) -> tuple[bool, list[str]]
         rows = _matching(verdict_table(run).to_pylist(), check.model_copy(update={"target": None}))
         return _outcome([_judge(row, check, False) for row in rows])
     targets = run.job.target_names or [LINKS]
-    rows = [{"target": targets[0]} | row for row in run.get("drift" if is_drift else "diagnostics").to_pylist()]
+    is_overlap = check.statistic.startswith("shard") and run.job.shards and run.mode != "train"
+    table = run.get("drift" if is_drift else "overlap" if is_overlap else "diagnostics")
+    rows = [{"target": targets[0]} | row for row in table.to_pylist()]
     # With too few labels, a run that only scores measures nothing of a target.
     wanted = [check.target] if check.target and check.target in targets else sorted(targets)
     parts = [Part(segment, target) for segment in _segments(run, check) for target in wanted]

@@ -30,6 +30,7 @@ _MADE_BY = {
     "assessment": "validate",
     "drift": "validate",
     "scores": "score",
+    "overlap": "score",
     "classes": "score",
     "reasons": "score",
     "positions": "score",

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import duckdb
+import pyarrow as pa
 
 from kinscore.errors import DataError, JobError, TransientError
 from kinscore.warehouse.locations import redact
@@ -36,6 +37,17 @@ def translated(key: str) -> Iterator[None]:
         raise
     except duckdb.Error as error:
         raise _translate(key, error) from None
+
+
+@contextmanager
+def through_arrow() -> Iterator[None]:
+    """Raise DuckDB's own error again, of which a stream of Arrow batches passes on only the text."""
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        name = f"{str(error).partition(' Error:')[0].replace(' ', '')}Exception".lower()
+        kinds = (getattr(duckdb, each) for each in dir(duckdb) if each.lower() == name)
+        raise next(kinds, duckdb.IOException)(str(error)) from None
 
 
 def _translate(key: str, error: duckdb.Error) -> Exception:

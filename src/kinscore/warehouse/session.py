@@ -13,7 +13,7 @@ import duckdb
 import pyarrow as pa
 
 from kinscore.stopping import cancelled_by
-from kinscore.warehouse.faults import translated
+from kinscore.warehouse.faults import through_arrow, translated
 from kinscore.warehouse.spilling import hold_to_memory, spilling
 
 NO_DOWNLOADS: dict[str, Any] = {"autoinstall_known_extensions": False, "allow_community_extensions": False}
@@ -41,7 +41,8 @@ class Session:
 
     def batches(self, sql: str, values: Mapping[str, Any] | None = None) -> Iterator[pa.Table]:
         """Yield a query's rows as DuckDB makes them. No rows come as one empty table."""
-        with self.connection.sql(sql, params=self._used(sql, values)).to_arrow_reader(STREAM_ROWS) as reader:
+        query = self.connection.sql(sql, params=self._used(sql, values))
+        with through_arrow(), query.to_arrow_reader(STREAM_ROWS) as reader:
             tables = (pa.table(batch) for batch in reader)
             yield _with_booleans(next(tables, pa.Table.from_batches([], reader.schema)))
             yield from map(_with_booleans, tables)
