@@ -55,7 +55,7 @@ def test_a_small_worker_may_load_for_a_large_one_but_not_fit(job, worker, caplog
     worker(1000)
     carry_on(folder)
     ((counts,),) = query(job, "SELECT counts FROM kinscore_runs")
-    assert 400 < json.loads(counts)["estimated_mb"] < 500
+    assert 400 <= json.loads(counts)["estimated_mb"] < 500
 
 
 def test_the_job_may_state_the_memory_or_turn_the_refusal_off(job, worker):

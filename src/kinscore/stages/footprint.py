@@ -42,7 +42,7 @@ class Shape(NamedTuple):
     training_rows: int = 0
 
 
-_LIBRARIES_TO_LOAD, _LIBRARIES = 300_000_000, 420_000_000
+_LIBRARIES_TO_LOAD, _LIBRARIES = 300_000_000, 400_000_000
 # Diagnostics and validation, and so the least that any model takes. A run that only scores is counted so too.
 _LEAST = Rates(400, 20, 10, 12)
 _OF_NODES = {
@@ -57,7 +57,7 @@ _OF_NODES = {
     "clustering_tree": Rates(500, 20, 10, 12),
     "probability_tree": Rates(1500, 20, 10, 12, shuffle=600),
 }
-_OF_LABELS = 8
+_AUTO_OF_LABELS = Rates(2000, 20, 20, 12)
 _TESTED_CLASSES = 8
 _OF_LINKS = {
     "auto": Rates(800, 400, 10, 0),
@@ -118,10 +118,10 @@ def _outputs(data: Dataset) -> float:
 def _rates(job: Job, mode: str, data: Dataset | LinkData | None = None) -> Rates:
     if job.is_links:
         return _OF_LINKS["block_model" if mode == "score" else job.model.name]
-    rates = _LEAST if mode == "score" else _OF_NODES.get(job.model.name, _LEAST)
-    return (
-        rates._replace(output=_OF_LABELS) if isinstance(data, Dataset) and isinstance(data.task, MultiLabel) else rates
-    )
+    if mode == "score":
+        return _LEAST
+    is_of_labels = isinstance(data, Dataset) and isinstance(data.task, MultiLabel)
+    return _AUTO_OF_LABELS if is_of_labels and job.model.name == "auto" else _OF_NODES.get(job.model.name, _LEAST)
 
 
 def _work(rates: Rates, shape: Shape) -> int:
