@@ -119,7 +119,7 @@ def test_a_segment_with_two_of_three_classes_has_the_same_columns_as_the_rest():
     third = (Y > 1) & np.asarray(pc.equal(NODES["country"], "DE").fill_null(False))
     plans = pa.array(np.where(third, "gold", np.where(Y > 0, "plus", "free")), mask=np.isnan(Y))
     data = load(with_columns(y=plans), partition_by="country")
-    scores = kinscore.fit(data, "ising", folds=2).score(data)
+    scores = kinscore.fit(data, "linear", folds=2).score(data)
     assert "probability" not in scores.column_names
     assert set(only(scores, "FR")["prediction"].to_pylist()) == {"free", "plus"}
 

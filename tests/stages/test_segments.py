@@ -80,7 +80,9 @@ class Nightly:
 
 
 @pytest.fixture
-def night(tmp_path, few_trees, quick_diagnostics, monkeypatch):
+def night(tmp_path, quick_diagnostics, monkeypatch):
+    # Boosting is only a baseline here, and the gate does not read it.
+    monkeypatch.setattr("kinscore.models.learners.trees._MAX_ROUNDS", 1)
     monkeypatch.setattr("kinscore.diagnostics.diagnose", partial(diagnose, permutations=0))
     return Nightly(tmp_path)
 
