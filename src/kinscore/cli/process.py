@@ -4,10 +4,10 @@ import atexit
 import gc
 import importlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec, PathFinder
-from typing import Any
+from types import ModuleType
 
 _is_own = False
 _absent: set[str] = set()
@@ -17,8 +17,10 @@ class _Finder(PathFinder):
     """Python's own finder of modules, to which some packages look as if they were not installed."""
 
     @classmethod
-    def find_spec(cls, name: str, *places: Any, **named: Any) -> ModuleSpec | None:
-        return None if name in _absent else super().find_spec(name, *places, **named)
+    def find_spec(
+        cls, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        return None if fullname in _absent else super().find_spec(fullname, path, target)
 
 
 def take_over() -> None:
