@@ -100,8 +100,12 @@ def seconds(cluster, dag_id, tasks):
 
 
 def results(cluster, dag_id):
-    statistic = "SELECT value::text FROM xcom WHERE dag_id = ? AND task_id = 'statistic' AND key = 'return_value'"
-    found = cluster.results(dag_id) or cluster.select(statistic, dag_id)
+    if dag_id.startswith("replicates"):
+        (run_id,) = cluster.wait_for_success(dag_id)
+        entry = f"dags/{dag_id}/dagRuns/{run_id}/taskInstances/statistic/xcomEntries/return_value"
+        found = cluster.call("GET", entry)["value"]
+    else:
+        found = cluster.results(dag_id)
     assert found, f"{dag_id} left no results"
     return found
 
