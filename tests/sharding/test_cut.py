@@ -231,6 +231,7 @@ def test_edges_from_another_database_wait_on_the_disk(job, tmp_path, monkeypatch
             "task: links",
         ),
         ({"nodes": {"path": "n.parquet", "time": "known"}, "horizon": "1 day"}, "a panel"),
+        ({"model": "bayesian_network"}, "close a cycle"),
         ({"task": "multilabel"}, "list of labels"),
         ({"output": {"database": "o.duckdb", "table": "t", "local": True}}, "output.local"),
         ({"model": {"name": "lag", "normalisation": "none"}}, "normalisation"),

@@ -69,6 +69,8 @@ def _obstacles(job: "Job") -> Iterator[tuple[str, str]]:
         yield NOT_FOR_LABEL_SETS, "Make a target of each label"
     if job.output.local:
         yield "output.local, which compares each row with the whole graph", "Remove that"
+    if job.model.name == "bayesian_network":
+        yield "model: bayesian_network, since the links that a halo cuts may close a cycle", "Use markov_network"
     if "none" in listed(job.model.options.get("normalisation")):
         yield "normalisation: none, whose scale is that of the whole graph", "Normalise by row"
     for name, table in job.tables.items():
