@@ -16,6 +16,8 @@ from kinscore.sharding.strips import Strips
 _STEPS, _DISCOUNT, _LEAST = 6, 0.8, 0.01
 # They may fill a halo up to this multiple of its core, and up to this share of the other rows.
 _OF_CORE, _OF_REST = 1.5, 0.4
+# The walks end once the halos grow by no more than this factor.
+_SETTLED = 1.01
 MAX_COPIES = 10
 
 Sets = Sequence[np.ndarray]
@@ -55,7 +57,9 @@ def with_influential(graph: Strips, nodes: int, cores: Sets, pieces: Sets) -> li
             got = strip @ sent
             got = got - got.multiply(inside[start : start + strip.shape[0]])
             parts.append(got.multiply(got >= _LEAST))
-        outside = _strongest(vstack(parts, format="csr").tocsc(), rooms)
+        before, outside = outside.nnz, _strongest(vstack(parts, format="csr").tocsc(), rooms)
+        if outside.nnz <= _SETTLED * before:
+            break
     return as_sets((outside > 0)[:nodes] + as_matrix(pieces, nodes))
 
 

@@ -59,7 +59,7 @@ def save_shards(run: Run) -> None:
         for number, (rows, core, _) in enumerate(shards):
             marks = {"is_core": np.isin(rows, core), "is_shared": np.isin(rows, guests)}
             save({"data": cut.take(number), "rows": rows} | marks, run.folder / "shards" / str(number))
-            release_memory(len(rows))
+            release_memory(len(cut.listed))
             step()
     run.put("shards/sample", sample.rows)
 
