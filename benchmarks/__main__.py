@@ -8,7 +8,7 @@ from importlib import import_module
 
 NAMES = [
     *("scoreboard", "auto_elsewhere", "auto_speed", "multilabel"),
-    *("whole_job", "panels", "coordinates", "aggregates", "diagnostics_speed", "subgraph_speed"),
+    *("whole_job", "ten_million", "panels", "coordinates", "aggregates", "diagnostics_speed", "subgraph_speed"),
     *("recovery", "coverage", "subgraph", "null_rates", "screening", "held_out", "real_data", "related_data"),
     *("kills", "postgres_write"),
     "dagan",

@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import cache
+from contextvars import copy_context
+from functools import cache, partial
 from itertools import pairwise
 from operator import call
 from typing import Any, Generic, TypeVar
@@ -142,7 +143,7 @@ def spare_cores() -> AbstractContextManager[int]:
 
 def together(*steps: Callable[[], Any]) -> list[Any]:
     """Run independent steps side by side, so that one fills the cores that another leaves idle."""
-    return parallel_map(call, steps)
+    return parallel_map(call, [partial(copy_context().run, step) for step in steps])
 
 
 def _unless_abandoned(function: Callable[..., R], *arguments: object) -> R:

@@ -137,6 +137,11 @@ class Model(ABC):
     tries: ClassVar[Mapping[str, tuple[Any, ...]]] = {}
     refuses_cycles: ClassVar[bool] = False
 
+    @property
+    def is_lean(self) -> bool:
+        """Whether a fit takes one core and little memory, so that two can run side by side on any graph."""
+        return False
+
     def check(self, data: Dataset) -> None:  # noqa: B027
         """Refuse, without a fit, a dataset that this model cannot be fitted to."""
 

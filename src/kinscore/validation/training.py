@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from kinscore.data import Dataset
-from kinscore.linalg.threads import own_threads
+from kinscore.linalg.threads import own_threads, together
 from kinscore.models import Fitted, Model, build_model
 from kinscore.screening import select_features
 from kinscore.stored import stored
-from kinscore.units import Unit, Units, gather
+from kinscore.units import PARALLEL_NODES, Unit, Units, gather
 from kinscore.validation.batches import Batch, out_of_fold, refit_units
 from kinscore.validation.choice import model_for
 from kinscore.validation.composite import cost_of, parts_of
@@ -148,7 +148,11 @@ class Trainer:
         yield {**self._final, **folds({self.name: self._model}, current=self._current), **self._refits, **baselines}
 
     @property
+    @own_threads()
     def training(self) -> Training:
+        if len(self.data) <= PARALLEL_NODES or self._model.is_lean:
+            _ = self.data.features.encoded, self._plan
+            together(lambda: self.cross_fit, lambda: self.fitted)
         return Training(self.scorer, self.cross_fit, self.out_of_fold)
 
 

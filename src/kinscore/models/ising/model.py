@@ -25,6 +25,10 @@ class Ising(Model):
     inference: str = "mean_field"
     uses_links: ClassVar[bool] = True
 
+    @property
+    def is_lean(self) -> bool:
+        return self.learner == "linear"
+
     def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> FittedIsing:
         fitted = self._unfitted(data, seed)
         imputation = fitted.imputation(data.observed)
