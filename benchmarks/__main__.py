@@ -8,7 +8,8 @@ from importlib import import_module
 
 NAMES = [
     *("scoreboard", "auto_elsewhere", "auto_speed", "multilabel"),
-    *("whole_job", "ten_million", "panels", "coordinates", "aggregates", "diagnostics_speed", "subgraph_speed"),
+    *("whole_job", "ten_million", "everything", "start_up", "limits", "fan_out", "segments", "shards"),
+    *("panels", "coordinates", "aggregates", "diagnostics_speed", "subgraph_speed"),
     *("recovery", "coverage", "subgraph", "null_rates", "screening", "held_out", "real_data", "related_data"),
     *("kills", "postgres_write"),
     "dagan",
@@ -17,7 +18,7 @@ NAMES = [
     *("temporal_claims", "temporal_coverage", "temporal_speed"),
     "hac",
     *("ergm_peer", "ergm_coverage"),
-    *("link_accuracy", "link_job", "link_scale", "link_validation"),
+    *("link_accuracy", "link_scale", "link_validation"),
     *("tree_speed", "tree_alpha"),
     *("autoregression_speed", "gmm_speed", "autoregression_claims"),
     "report",

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kinscore.data import Dataset
+from kinscore.linalg.forks import FORKED_NODES
 from kinscore.linalg.threads import own_threads, together
 from kinscore.models import Fitted, Model, build_model
 from kinscore.screening import select_features
@@ -150,7 +151,8 @@ class Trainer:
     @property
     @own_threads()
     def training(self) -> Training:
-        if len(self.data) <= PARALLEL_NODES or self._model.is_lean:
+        # The folds of a small graph may run in forks, which no other thread must be at work for.
+        if len(self.data) > FORKED_NODES and (len(self.data) <= PARALLEL_NODES or self._model.is_lean):
             _ = self.data.features.encoded, self._plan
             together(lambda: self.cross_fit, lambda: self.fitted)
         return Training(self.scorer, self.cross_fit, self.out_of_fold)

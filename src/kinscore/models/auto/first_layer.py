@@ -1,8 +1,9 @@
 """The learners that predict from features alone, a node's own and its neighbours'."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
@@ -79,7 +80,7 @@ def fit_first_layer(
         name for name, each in views.designs.items() if each.width > 1 and (name == OWN_TREES or coding.outputs == 1)
     ]
     # The last set of trees takes longest, and with many labels it is grown on one core.
-    steps = {name: partial(fit_trees, name) for name in reversed(grown)}
+    steps: dict[str, Callable[[], Any]] = {name: partial(fit_trees, name) for name in reversed(grown)}
     steps |= {name: partial(fit_ridge, name) for name in views.matrices}
     done = dict(zip(steps, together(*steps.values()), strict=True))
     fits, trees = {name: done[name] for name in views.matrices}, {name: done[name][0] for name in grown}
