@@ -86,6 +86,18 @@ def test_gibbs_draws_follow_the_enumerated_distribution():
     assert counts / counts.sum() == pytest.approx(softmax(energies), abs=0.015)
 
 
+def test_the_quick_sweep_for_two_classes_draws_what_the_general_one_does():
+    random = np.random.default_rng(0)
+    relation = synthetic.graph("communities", 500, random, directed=True, weighted=True)
+    field = Field([relation.normalised, relation.normalised.transposed], random.integers(-1, 2, 500, np.int8), 2)
+    own, effects = random.standard_normal((len(field.unknown), 2)), np.array([1.5, -0.7])
+    quick, general = field.labels.copy(), field.labels.copy()
+    for seed in range(3):
+        field.sweep(quick, own, effects, np.random.default_rng(seed))
+        field.sweep(general, own, effects, np.random.default_rng(seed), np.zeros(own.shape))
+        assert quick.tolist() == general.tolist()
+
+
 def test_separable_labels_give_finite_estimates():
     cliques = [(a + start, b + start) for start in (0, 5) for a in range(5) for b in range(a)]
     data = synthetic.dataset(synthetic.from_links(10, cliques), [0, 0, 0, 0, np.nan, 1, 1, 1, 1, np.nan], classes=2)

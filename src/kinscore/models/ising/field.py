@@ -89,9 +89,16 @@ class Field:
 
         :param chances: gains the probabilities that each label was drawn from.
         """
+        stack, uniforms = self._stack, random.random(len(own))
+        if self.classes == 2 and effects.ndim == 1 and chances is None and not len(stack.entities):
+            # The same draws, with every logarithm taken at once and not node by node.
+            with np.errstate(divide="ignore"):
+                leads = np.log((uniforms / (1 - uniforms)).astype(np.float32)) + (own[:, 1] - own[:, 0])
+            _sweep_two(stack, labels, self.unknown, leads, effects.copy())
+            return
         kinds = (effects.copy(), np.empty((0, 0, 0))) if effects.ndim == 1 else (np.empty(0), effects.copy())
         chances = np.empty((0, 0)) if chances is None else chances
-        _sweep(self._stack, self._totals(labels), labels, self.unknown, own, *kinds, random.random(len(own)), chances)
+        _sweep(stack, self._totals(labels), labels, self.unknown, own, *kinds, uniforms, chances)
 
     def gibbs(self, own: np.ndarray, effects: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Return each unknown node's marginal, as the mean of its conditionals, which is steadier than of its draws.
@@ -167,12 +174,12 @@ def _gather(
     """Add a node's votes under one J to ``sums``, whose first place takes those of unknown labels."""
     first, end = np.uint64(stack.starts[row]), np.uint64(stack.starts[row + 1])
     if len(sums) == 3:
-        # Two sums stay in registers, so that no link waits for the one before it.
+        # Two sums stay in registers, so that no link waits for the one before it. A comparison would be a branch.
         low = high = 0.0
         for link in range(first, end):
             label = labels[np.uint32(stack.neighbours[link])]
-            low += stack.weights[link] * np.float32(label == 0)
-            high += stack.weights[link] * np.float32(label == 1)
+            low += stack.weights[link] * np.float32(1 - label * label)
+            high += stack.weights[link] * np.float32((label + 1) >> 1)
         sums[1] += effect * low
         sums[2] += effect * high
     else:
@@ -193,6 +200,20 @@ def _votes(stack: _Stack, totals: np.ndarray, labels: np.ndarray, rows: np.ndarr
             _gather(stack, totals, labels, rows[at], effect * len(labels) + rows[at], 1.0, sums)
             for label in range(votes.shape[1]):
                 votes[effect, label, at], sums[label + 1] = sums[label + 1], 0.0
+
+
+@kernel
+def _sweep_two(stack: _Stack, labels: np.ndarray, rows: np.ndarray, leads: np.ndarray, effects: np.ndarray) -> None:
+    """:param leads: the second class's log-odds without the neighbours, plus logistic noise."""
+    for at in range(len(rows)):
+        lead = leads[at]
+        for effect in range(len(effects)):
+            row, pull = effect * len(labels) + rows[at], np.float32(0)
+            for link in range(np.uint64(stack.starts[row]), np.uint64(stack.starts[row + 1])):
+                label = labels[np.uint32(stack.neighbours[link])]
+                pull += stack.weights[link] * np.float32(((label + 1) >> 1) - (1 - label * label))
+            lead += effects[effect] * pull
+        labels[rows[at]] = lead > 0
 
 
 @kernel(fastmath=True)
