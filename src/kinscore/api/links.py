@@ -1,7 +1,6 @@
 """The library's fits and saved models of the links themselves."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from numbers import Integral
 from os import PathLike
 from typing import Any
@@ -11,6 +10,7 @@ import pyarrow as pa
 
 from kinscore import artifacts
 from kinscore.api.estimates import HasEstimates
+from kinscore.caching import cached_property
 from kinscore.data import LinkData
 from kinscore.diagnostics.links.goodness import Goodness, goodness_of_fit
 from kinscore.errors import JobError

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from os import PathLike
 from typing import Any, Generic, TypeVar
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 
 from kinscore import artifacts
 from kinscore.api.estimates import HasEstimates
+from kinscore.caching import cached_property
 from kinscore.data import Dataset
 from kinscore.data.part_work import over_parts
 from kinscore.data.parts import segments_of, stacked

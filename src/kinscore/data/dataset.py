@@ -1,12 +1,12 @@
 """The nodes, their links and what is known about them, resolved once and never changed."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from kinscore.caching import cached_property
 from kinscore.data.candidates import Candidate, Chosen
 from kinscore.data.companions import Companion
 from kinscore.data.features import Features

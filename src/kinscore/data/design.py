@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
+from kinscore.caching import cached_property
 from kinscore.linalg.product import empty_block
 from kinscore.linalg.threads import over_rows
 

@@ -1,12 +1,12 @@
 """How a model turns feature columns into a design matrix, and its coefficients back into the user's units."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, hstack
 
+from kinscore.caching import cached_property
 from kinscore.data.columns import as_matrix, commonest_levels, find_feature, indicators, is_known, kind_of
 from kinscore.data.design import Design
 from kinscore.errors import DataError

@@ -1,11 +1,11 @@
 """The nodes' own columns, before any model encodes them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
+from kinscore.caching import cached_property
 from kinscore.data.columns import kind_of
 from kinscore.data.design import Design
 from kinscore.data.encoding import MAX_LEVELS, MAX_WIDTH, Encoding

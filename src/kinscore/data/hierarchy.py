@@ -1,11 +1,11 @@
 """Which labels imply which: a tree, or any graph without cycles."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from kinscore.caching import cached_property
 from kinscore.stored import stored
 
 # A label's importance, as a share of the mean of its parents'.

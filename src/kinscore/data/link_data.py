@@ -1,12 +1,12 @@
 """A graph whose links are what is predicted."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from kinscore.caching import cached_property
 from kinscore.data.features import Features
 from kinscore.graph import EdgeList, Relation
 from kinscore.linalg.kernels import kernel

@@ -1,10 +1,10 @@
 """Where a panel's rows lie in time."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data.clock import Clock
 from kinscore.graph import EdgeList, Relation
 from kinscore.stored import stored

@@ -6,11 +6,11 @@ against the same null: that the values were dealt to the nodes at random. Severa
 node.
 """
 
-from functools import cached_property
 from math import sqrt
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.diagnostics.inputs import checked, standardised, why_undefined
 from kinscore.diagnostics.pairs import Autocorrelation, Pairs, among
 from kinscore.graph import Relation

@@ -5,11 +5,11 @@ that it keeps its own value while the others are dealt at random.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
 
+from kinscore.caching import cached_property
 from kinscore.diagnostics import shifts
 from kinscore.diagnostics.inputs import checked, standardised, why_undefined
 from kinscore.diagnostics.pairs import among, two_sided

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import erfc, perm, sqrt
 from typing import Any
 
 import numpy as np
 import scipy
 
+from kinscore.caching import cached_property
 from kinscore.diagnostics import shifts
 from kinscore.graph import Relation, Weights
 from kinscore.linalg.blocks import column_dots, signs

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from math import erfc, sqrt
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
+from kinscore.caching import cached_property
 from kinscore.data import Dataset, Timeline
 from kinscore.data.design import Design
 from kinscore.diagnostics.autocorrelation import Observed

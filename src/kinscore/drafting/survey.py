@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kinscore.caching import cached_property
 from kinscore.errors import DataError
 from kinscore.job import Source
 from kinscore.loading.places import open_source

@@ -1,11 +1,11 @@
 """A relation held as an explicit list of links."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from kinscore.caching import cached_property
 from kinscore.graph.relation import Relation
 from kinscore.linalg.product import compact, sparse_product
 from kinscore.stored import stored

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
+from kinscore.caching import cached_property
 from kinscore.graph.strongest import strongest
 
 _POWER_STEPS = 50

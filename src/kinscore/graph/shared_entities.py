@@ -1,11 +1,11 @@
 """A relation between the nodes that have something in common, held as memberships and never as pairs."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, hstack, vstack
 
+from kinscore.caching import cached_property
 from kinscore.errors import DataError
 from kinscore.graph.overlaps import count_distinct, pair_products
 from kinscore.graph.relation import Relation

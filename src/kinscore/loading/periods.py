@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from kinscore.caching import cached_property
 from kinscore.data import Timeline
 from kinscore.errors import DataError
 from kinscore.graph import EdgeList

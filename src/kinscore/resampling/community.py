@@ -5,10 +5,9 @@ V = Σ_g (Σ_{i∈g} z_i)² / (1 − p_g) with p_g a community's share, so none 
 between communities, which ``crossing`` sizes from processes simulated on the same graph.
 """
 
-from functools import cached_property
-
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.graph import Relation
 from kinscore.graph.communities import find_communities
 from kinscore.linalg.conjugate_gradients import solve_positive

@@ -1,10 +1,9 @@
 """The moments of values on some nodes of a graph with communities, for data and for simulated processes alike."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.sparse import csc_array
 
+from kinscore.caching import cached_property
 from kinscore.graph import Relation, Weights
 from kinscore.graph.relation import positions
 from kinscore.linalg.blocks import column_dots

@@ -10,11 +10,11 @@ and there are 1/p − 1 degrees of freedom. On separate cliques of one size that
 """
 
 import logging
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.caching import cached_property
 from kinscore.data import Dataset
 from kinscore.errors import DataError
 from kinscore.resampling.arguments import check_whole

@@ -1,11 +1,11 @@
 """What is resampled as one, and the random stream that draws each pseudosample."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.caching import cached_property
 from kinscore.data import Dataset
 from kinscore.data.targets import one_target
 from kinscore.errors import DataError

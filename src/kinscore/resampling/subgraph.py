@@ -1,10 +1,9 @@
 """Relational subgraph resampling (Eldardiry and Neville, 2008)."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.caching import cached_property
 from kinscore.data import Dataset
 from kinscore.errors import JobError
 from kinscore.linalg.threads import own_threads

@@ -1,10 +1,9 @@
 """The subgraph bootstrap's first phase: breadth-first subgraphs from random seeds, and the size that suits a graph."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.sparse import block_array, csr_array
 
+from kinscore.caching import cached_property
 from kinscore.graph import Relation
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import compact, read_only

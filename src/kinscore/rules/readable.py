@@ -1,12 +1,12 @@
 """A model that is one tree, in each of the forms that it is read in."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from kinscore.caching import cached_property
 from kinscore.data import Dataset
 from kinscore.data.targets import one_target
 from kinscore.errors import JobError

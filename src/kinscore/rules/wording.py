@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from functools import cached_property
 from math import floor, isfinite
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data import Task
 from kinscore.data.timeline import past_feature
 from kinscore.models.trees import Column, Tree

@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from kinscore.caching import cached_property
 from kinscore.sharding.spool import Spool
 
 # No result depends on this.

@@ -23,11 +23,11 @@ so a single task runs the very same code. The rules:
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
 from importlib.metadata import version
 from typing import Any, TypeAlias, TypeVar
 
 from kinscore.artifacts import ArtifactError, Location, restore, save
+from kinscore.caching import cached_property
 from kinscore.stages.run import Run
 from kinscore.units import Units, key_of
 

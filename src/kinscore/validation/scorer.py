@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from kinscore.batched import gathered, strips
+from kinscore.caching import cached_property
 from kinscore.data import Classification, Dataset, Task
 from kinscore.data.targets import one_target
 from kinscore.data.task import Calibration, Lines

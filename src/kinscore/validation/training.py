@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data import Dataset
 from kinscore.linalg.forks import FORKED_NODES
 from kinscore.linalg.threads import own_threads, together

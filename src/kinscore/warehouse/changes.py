@@ -7,13 +7,14 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
 from kinscore.batched import Batched
+from kinscore.caching import cached_property
 from kinscore.errors import DataError
 from kinscore.warehouse.layout import DETAILS, FORMAT_VERSION, SIDE_TABLES, is_ours, table_name
 from kinscore.warehouse.names import RUN_COLUMNS, quote

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
+from kinscore.caching import cached_property
 from kinscore.errors import DataError, JobError
 from kinscore.warehouse import user_sql
 from kinscore.warehouse.catalog import Catalog

@@ -1,10 +1,10 @@
 """The ways in which the blend looks along the links."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data import Dataset, Timeline
 from kinscore.graph import Relation, Weights
 from kinscore.models.contract import other_relations

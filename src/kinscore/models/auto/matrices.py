@@ -1,12 +1,13 @@
 """The matrices that the ridge regressions multiply by, held in whatever form is smallest."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.caching import cached_property
 from kinscore.graph import Weights
 from kinscore.linalg.product import compact, sparse_product
 

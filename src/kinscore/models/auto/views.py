@@ -1,11 +1,11 @@
 """The features as the blend sees them: a node's own, its neighbours', and smoothed. None reads a label."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.caching import cached_property
 from kinscore.data.design import Design
 from kinscore.models.auto.links import Links
 from kinscore.models.auto.matrices import Filter, Filtered, Table, Waves

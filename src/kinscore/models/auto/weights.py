@@ -1,13 +1,13 @@
 """The linear blend: one weight for each source, shared by the classes, so that few labels are enough to learn it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 from scipy.special import softmax
 
+from kinscore.caching import cached_property
 from kinscore.models.learners import Examples
 
 

@@ -5,11 +5,11 @@ residuals, E ε² = σ², E (Wε)² = σ² tr WᵀW / n and E εWε = 0, and the
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from kinscore.caching import cached_property
 from kinscore.errors import DataError
 from kinscore.linalg.blocks import signs
 from kinscore.models.autoregression.complete import CrossProducts

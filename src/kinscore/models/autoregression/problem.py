@@ -1,10 +1,10 @@
 """The arrays of one fit, and the filter B at one dependence."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data.design import Design
 from kinscore.graph import Relation
 from kinscore.graph.relation import Weights

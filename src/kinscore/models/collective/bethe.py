@@ -5,12 +5,12 @@ between the expected counts of the two networks.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
+from kinscore.caching import cached_property
 from kinscore.data.design import Design
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.collective.propagation import Beliefs, propagate

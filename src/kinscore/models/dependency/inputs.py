@@ -6,10 +6,10 @@ column for a number or for two classes, else a column for each class. A *block* 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data import Classification, Dataset, PositiveOnly, Task
 from kinscore.data.companions import Companion, targets_under
 from kinscore.data.design import Design

@@ -1,12 +1,13 @@
 """Inference over the unknown labels with the known ones held: Gibbs sampling and mean field."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import block_diag, csr_array, vstack
 
+from kinscore.caching import cached_property
 from kinscore.graph import Weights
 from kinscore.linalg.kernels import kernel
 from kinscore.models.ising.likelihood import softmax

@@ -6,11 +6,11 @@ mean. The estimate here is the root of E[score of the labelled nodes | known lab
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data.design import Design
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.ising.field import Field

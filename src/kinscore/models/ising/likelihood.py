@@ -4,12 +4,13 @@ Arrays over classes are held class by row, K × m, so that sums over the classes
 """
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
 
+from kinscore.caching import cached_property
 from kinscore.data.design import Design
 from kinscore.data.imbalance import telling_labels
 from kinscore.linalg.conjugate_gradients import solve_positive

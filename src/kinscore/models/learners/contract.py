@@ -5,11 +5,12 @@ A *margin* has a column of logits for each class, or one column that is the pred
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
+from kinscore.caching import cached_property
 from kinscore.data import Classification, Dataset
 from kinscore.data.design import Design
 from kinscore.data.imbalance import telling_labels, thinning

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data.design import Design
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only

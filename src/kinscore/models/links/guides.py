@@ -1,11 +1,11 @@
 """Draws of the pairs that a covariate marks, where they are too rare for uniform draws to find."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack
 
+from kinscore.caching import cached_property
 from kinscore.graph import Relation
 
 

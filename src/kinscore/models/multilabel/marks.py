@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
+from kinscore.caching import cached_property
 from kinscore.data import Dataset
 from kinscore.data.design import Design
 from kinscore.data.multilabel import MultiLabel

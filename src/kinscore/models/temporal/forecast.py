@@ -1,10 +1,10 @@
 """Forecasts and their variances, each from the latest outcome of its own entity that was known by its period."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data import Timeline
 from kinscore.models.temporal.algebra import geometric, least_squares, recur
 from kinscore.models.temporal.series import Series

@@ -1,11 +1,11 @@
 """Join the copies of nodes that were linked, inside a subgraph where it holds both and otherwise across two."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data.link_data import place_of
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only

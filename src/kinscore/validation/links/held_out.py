@@ -2,11 +2,12 @@
 
 import logging
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data import LinkData
 from kinscore.errors import DataError
 from kinscore.models.links import LinkFit, LinkModel

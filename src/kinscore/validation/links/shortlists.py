@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data import LinkData
 from kinscore.models.links import LinkFit
 from kinscore.models.links.neighbours import two_hops

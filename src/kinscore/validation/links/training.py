@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data import LinkData
 from kinscore.data.columns import kind_of
 from kinscore.errors import JobError

@@ -1,12 +1,12 @@
 """The table of reasons: base + from_features + from_links = total, beside each neighbour that is named."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from kinscore.batched import gathered, strips
+from kinscore.caching import cached_property
 from kinscore.data import Dataset, Task
 from kinscore.data.task import Calibration
 from kinscore.graph.strongest import places

@@ -3,8 +3,8 @@
 import json
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
+from kinscore.caching import cached_property
 from kinscore.errors import DataError
 from kinscore.warehouse.csv.cells import Cell, Cells
 from kinscore.warehouse.csv.options import CsvFormat, Use, option

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from kinscore.caching import cached_property
 from kinscore.warehouse.csv.cells import Cell
 from kinscore.warehouse.csv.column import TextColumn
 from kinscore.warehouse.csv.options import option

@@ -1,11 +1,11 @@
 """What is known of each node from the graph alone: its standing, and where it lies."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from kinscore.caching import cached_property
 from kinscore.data import LinkData
 from kinscore.graph import Weights
 from kinscore.linalg.blocks import signs

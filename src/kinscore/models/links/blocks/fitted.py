@@ -1,11 +1,11 @@
 """A block model of one graph."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import logit
 
+from kinscore.caching import cached_property
 from kinscore.data import LinkData
 from kinscore.models.contract import Term
 from kinscore.models.links.blocks.rates import BlockRates

@@ -1,12 +1,12 @@
 """The chance of a link between two nodes whose blocks are uncertain."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, gammaln, logit
 
+from kinscore.caching import cached_property
 from kinscore.data import LinkData
 from kinscore.linalg.threads import over_rows, own_threads
 from kinscore.models.links.blocks.reports import ReportErrors

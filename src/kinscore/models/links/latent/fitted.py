@@ -1,11 +1,12 @@
 """A graph's latent space, and the second space that its links' values have."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.data import LinkData
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.contract import Term

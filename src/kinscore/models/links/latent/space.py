@@ -1,10 +1,10 @@
 """One fitted space, and what it predicts for a pair once the doubt about both nodes is averaged over."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.linalg.logistic import logistic
 from kinscore.models.links.latent.geometry import EFFECTS, SOFTENING, Geometry
 from kinscore.stored import stored

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.trees.clustering.similarity import Similarity
 from kinscore.models.trees.clustering.variance import Variance

@@ -1,10 +1,11 @@
 """The nodes at one depth of a growing tree. They are all split at once, so Python's cost is by level, not by node."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
+
+from kinscore.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)

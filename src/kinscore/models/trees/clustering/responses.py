@@ -1,11 +1,11 @@
 """What a clustering tree explains: a block of columns for each target, in one sparse matrix."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 
+from kinscore.caching import cached_property
 from kinscore.data import Classification, Dataset, Regression, Task
 from kinscore.models.trees.clustering.level import Level
 

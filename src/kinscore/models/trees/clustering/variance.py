@@ -1,12 +1,12 @@
 """How much each cut reduces the sum of squares, and whether chance could explain it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import betaincc, betainccinv
 
+from kinscore.caching import cached_property
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.threads import over_rows
 from kinscore.models.trees.clustering.level import Level, unsigned

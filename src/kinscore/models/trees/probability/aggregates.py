@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from kinscore.caching import cached_property
 from kinscore.data import Dataset
 from kinscore.data.columns import category_codes, commonest_levels, kind_of
 from kinscore.graph import Relation, SharedEntities

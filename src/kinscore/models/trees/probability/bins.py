@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array
 
+from kinscore.caching import cached_property
 from kinscore.models.trees.columns import Column, halfway
 
 _BINS, _BINS_OF_MANY, _MANY_ROWS = 32, 64, 5000

@@ -6,11 +6,11 @@ relation, at several ranges. The mixture is the one that loses as much as the la
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 from scipy.optimize import nnls
 
+from kinscore.caching import cached_property
 from kinscore.data import Dataset
 from kinscore.graph import EdgeList, Relation, SharedEntities
 from kinscore.seeds import generator

@@ -7,11 +7,11 @@ score of each randomisation then allows for the search over columns and threshol
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from kinscore.caching import cached_property
 from kinscore.models.trees.columns import Column
 from kinscore.models.trees.probability.bins import Binned, Family, Question
 
