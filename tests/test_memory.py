@@ -69,3 +69,10 @@ def test_a_connections_own_settings_stay(tmp_path):
         assert session.run(settings) == [("300.0 MiB", str(tmp_path / "own.tmp"))]
     with Database("nodes", file).open(read_only=True) as session:
         assert Path(session.run(settings)[0][1]).parent == Path(tempfile.gettempdir())
+
+
+def test_a_connection_that_is_kept_from_other_files_opens(tmp_path):
+    extra = {"settings": {"enable_external_access": False}}
+    connection = Connection("w", "duckdb", str(tmp_path / "w.duckdb"), extra=extra)
+    with Database("output", connection=connection).open(read_only=False) as session:
+        assert session.run("SELECT current_setting('enable_external_access')") == [(False,)]

@@ -5,6 +5,7 @@ import uuid
 from dataclasses import dataclass
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -91,17 +92,25 @@ def test_what_would_need_pickle_is_refused_and_nothing_is_written(tmp_path, valu
 
 
 def test_saving_again_leaves_mapped_arrays_whole(tmp_path):
-    save((np.arange(100_000), pa.array(range(100_000))), tmp_path)
+    save((np.arange(200_000), pa.array(np.arange(200_000))), tmp_path)
     numbers, column = restore(tmp_path)
     assert isinstance(numbers.base, np.memmap)
     save(np.zeros(1), tmp_path)
-    assert numbers[-1] == column[-1].as_py() == 99_999
+    assert numbers[-1] == column[-1].as_py() == 199_999
     assert restore(tmp_path).tolist() == [0]
     assert [path.name for path in tmp_path.glob("*/*")] == ["0.npy"]
 
 
-def test_changing_a_restored_array_leaves_its_file_alone(tmp_path):
-    save(np.zeros(3), tmp_path)
+def test_small_artifacts_hold_no_file_descriptor(folder):
+    save([np.arange(3), np.ones(1000)], folder)
+    before = psutil.Process().num_fds()
+    held = [restore(folder) for _ in range(20)]
+    assert psutil.Process().num_fds() - before < len(held)
+
+
+@pytest.mark.parametrize("size", [3, 200_000])
+def test_changing_a_restored_array_leaves_its_file_alone(tmp_path, size):
+    save(np.zeros(size), tmp_path)
     restore(tmp_path)[:] = 1
     assert not restore(tmp_path).any()
 
@@ -186,7 +195,7 @@ def test_the_fingerprint_is_the_same_whether_equal_arrays_are_one_or_two():
 
 def test_neither_a_fingerprint_nor_a_read_from_an_object_store_copies_an_array(s3):
     numbers, url = np.arange(5_000_000), f"{s3.bucket()}/numbers"
-    save({"array": numbers[:100_000], "table": pa.table({"id": numbers[:100_000]})}, url)
+    save({"array": numbers[:200_000], "table": pa.table({"id": numbers[:200_000]})}, url)
     before = pa.total_allocated_bytes()
     found = restore(url)
     assert isinstance(found["array"].base, np.memmap)

@@ -16,7 +16,7 @@ import zlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +29,8 @@ from kinscore.errors import KinscoreError
 # Format 2 added packs. An artifact without one is still written in format 1.
 FORMAT = 2
 _MOST_FILES = 200
+# Smaller files are read. A map holds a file descriptor, and one task may open thousands of units.
+_MAPPED_BYTES = 1 << 20
 _PACK = "parts.pack"
 _MANIFEST = "manifest.json"
 _ARRAYS = re.compile(r"arrays-[0-9a-f]{32}")
@@ -69,7 +71,7 @@ def save(obj: object, folder: "str | os.PathLike[str] | Location") -> None:
 
 
 def restore(folder: "str | os.PathLike[str] | Location") -> Any:
-    """Read what ``save`` wrote. Arrays are memory-mapped, and changing one does not change its file."""
+    """Read what ``save`` wrote. Large arrays are memory-mapped, and changing one does not change its file."""
     root = locate(folder)
     try:
         manifest = json.loads(_content(root / _MANIFEST))
@@ -151,6 +153,8 @@ class _Summed(io.RawIOBase):
 
 
 def _read_file(path: Location, expected: dict[str, Any]) -> Part:
+    if expected["bytes"] < _MAPPED_BYTES:
+        return _in_memory(path.name, _content(path), expected)
     if isinstance(path, Path):
         return _mapped(path, expected)
     # The copy's name goes at once, and its space when the last array that maps it does.
@@ -159,21 +163,34 @@ def _read_file(path: Location, expected: dict[str, Any]) -> Part:
         return _mapped(copy, expected)
 
 
+def _in_memory(name: str, content: bytes, expected: dict[str, Any]) -> Part:
+    _verify_file(name, io.BytesIO(content), expected)
+    if name.endswith(".arrow"):
+        return pa.ipc.open_stream(content).read_all()
+    if name == _PACK:
+        return np.frombuffer(content, np.uint8).copy()
+    return np.asarray(np.load(io.BytesIO(content), allow_pickle=False))
+
+
 def _mapped(path: Path, expected: dict[str, Any]) -> Part:
-    size, crc32 = 0, 0
     # Read in blocks and not through the map, which would make every page count as this process's memory.
     with path.open("rb") as stream:
-        for block in iter(partial(stream.read, 2**20), b""):
-            size, crc32 = size + len(block), zlib.crc32(block, crc32)
-    if size != expected["bytes"]:
-        raise ValueError(f"{path.name} has {size:,} bytes and should have {expected['bytes']:,}")
-    _verify(path.name, expected, crc32)
+        _verify_file(path.name, stream, expected)
     if path.suffix == ".arrow":
         return pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
     if path.name == _PACK:
         return np.asarray(np.memmap(path, mode="c"))
     # Copy-on-write, since SciPy refuses some read-only arrays and numba compiles again for them.
     return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
+
+
+def _verify_file(name: str, stream: IO[bytes], expected: dict[str, Any]) -> None:
+    size, crc32 = 0, 0
+    for block in iter(partial(stream.read, 2**20), b""):
+        size, crc32 = size + len(block), zlib.crc32(block, crc32)
+    if size != expected["bytes"]:
+        raise ValueError(f"{name} has {size:,} bytes and should have {expected['bytes']:,}")
+    _verify(name, expected, crc32)
 
 
 def _content(path: Location) -> bytes:

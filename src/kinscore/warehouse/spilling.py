@@ -19,7 +19,7 @@ def hold_to_memory(connection: duckdb.DuckDBPyConnection, given: Collection[str]
     if {"memory_limit", "max_memory"} & set(given):
         return
     limit = max(int(_SHARE * free_memory()), 2 * _BYTES_PER_THREAD)
-    if "threads" not in given:
+    if not {"threads", "worker_threads"} & set(given):
         connection.execute(f"SET threads = {min(int(_setting(connection, 'threads')), limit // _BYTES_PER_THREAD)}")
     connection.execute(f"SET memory_limit = '{limit}B'")
 
@@ -33,7 +33,9 @@ def spilling(connection: duckdb.DuckDBPyConnection, given: Collection[str] = ())
     with tempfile.TemporaryDirectory(prefix="kinscore-") as folder, connection:
         hold_to_memory(connection, given)
         # Any other name was chosen by the user, or by a session that has the same database open.
-        if _setting(connection, "temp_directory").endswith(".tmp") and "temp_directory" not in given:
+        is_default = _setting(connection, "temp_directory").endswith(".tmp") and "temp_directory" not in given
+        # A connection that is kept from other files may not be given another folder.
+        if is_default and _setting(connection, "enable_external_access") == "True":
             connection.execute("SET temp_directory = $folder", {"folder": folder})
         yield
 
