@@ -1,14 +1,16 @@
 """What a process may use, and DuckDB within it."""
 
+import mmap
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import duckdb
+import psutil
 import pytest
 
-from kinscore.memory import allowance
+from kinscore.memory import allowance, free_memory
 from kinscore.warehouse import Connection
 from kinscore.warehouse.database import Database
 
@@ -31,6 +33,14 @@ def test_the_limit_of_a_container_is_found(case, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert allowance(tmp_path) == (5000, "this container's limit is")
+
+
+def test_addresses_that_are_only_reserved_count_towards_a_run_but_not_towards_duckdb(monkeypatch):
+    with mmap.mmap(-1, 10**9, mmap.MAP_PRIVATE, 0):
+        cap = psutil.Process().memory_info().vms + 10**8
+        monkeypatch.setattr("resource.getrlimit", lambda _: (cap, cap))
+        assert allowance().size > psutil.Process().memory_info().rss + 10**9
+        assert free_memory() < 2 * 10**8
 
 
 # The table holds 700 MB, and once DuckDB has had its threads the process may take 600 MB more.

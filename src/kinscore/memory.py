@@ -28,15 +28,24 @@ def allowance(root: Path = Path("/")) -> Allowance:
     """Return the tightest limit. What other processes hold is left out, as it will have changed within minutes."""
     limits = [Allowance(psutil.virtual_memory().total + psutil.swap_memory().total, "this machine has")]
     limits += [Allowance(size, "this container's limit is") for size in _cgroup_limits(root)]
-    if (space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-        # Libraries and threads' stacks take addresses that they never fill.
-        held = psutil.Process().memory_info()
-        limits.append(Allowance(space - held.vms + held.rss, "the limit on address space (ulimit -v) leaves"))
+    if space := _address_space():
+        # Libraries take addresses that they never fill. Those that allocators have reserved can still hold data.
+        unfilled = sum(each.size - each.rss for each in psutil.Process().memory_maps() if ".so" in each.path)
+        limits.append(Allowance(space - unfilled, "the limit on address space (ulimit -v) leaves"))
     return min(limits)
 
 
 def free_memory() -> int:
-    return allowance().size - int(psutil.Process().memory_info().rss)
+    """Return what one more library can take. It cannot use the addresses that others have reserved."""
+    held, space = psutil.Process().memory_info(), _address_space()
+    free: int = allowance().size - held.rss
+    return min(free, space - int(held.vms)) if space else free
+
+
+def _address_space() -> int | None:
+    """Only Linux enforces this limit."""
+    space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return space if psutil.LINUX and space != resource.RLIM_INFINITY else None
 
 
 def _cgroup_limits(root: Path) -> Iterator[int]:

@@ -47,10 +47,10 @@ def test_too_many_edges_are_refused_unread(command, job, tmp_path, capsys, monke
 
 
 def test_a_small_worker_may_load_for_a_large_one_but_not_fit(job, worker, caplog):
-    worker(300)
+    worker(140)
     folder = load(job)
-    assert "this worker has 300 MB" in caplog.text
-    with pytest.raises(TooLargeError, match=r"error on this data needs about 4\d\d MB, and this worker has 300 MB"):
+    assert "this worker has 140 MB" in caplog.text
+    with pytest.raises(TooLargeError, match=r"error on this data needs about 4\d\d MB, and this worker has 140 MB"):
         carry_on(folder, "fit")
     worker(1000)
     carry_on(folder)
@@ -59,14 +59,20 @@ def test_a_small_worker_may_load_for_a_large_one_but_not_fit(job, worker, caplog
 
 
 def test_the_job_may_state_the_memory_or_turn_the_refusal_off(job, worker):
-    worker(300)
+    worker(140)
     with pytest.raises(TooLargeError, match="this worker has"):
         check(start(job, in_process=True))
     for memory in "1Gi", False, "False":
         check(start(job | {"memory": memory}, in_process=True))
     worker(1000)
-    with pytest.raises(TooLargeError, match="the job's memory is 300 MB"):
-        load(job | {"memory": "300 MB"})
+    with pytest.raises(TooLargeError, match="the job's memory is 140 MB"):
+        load(job | {"memory": "140 MB"})
+
+
+def test_a_small_job_is_not_refused_in_a_container_of_256_mib(job, worker, caplog):
+    worker(268)
+    check(start(job, in_process=True))
+    assert "this worker has 268 MB" in caplog.text
 
 
 def test_pairs_that_share_a_value_and_unused_levels_cost_nothing(job):

@@ -97,7 +97,7 @@ def _refuse_run(run: Run, needed: int) -> None:
 
 
 def _refuse_over(run: Run, needed: int, subject: str, ways_out: str = _WAYS_OUT) -> None:
-    if run.job.memory is not False and needed > DOUBT * (limit := _limit(run)).size:
+    if run.job.memory is not False and needed - footprint.CODE > DOUBT * (limit := _limit(run)).size:
         raise TooLargeError(
             f"memory: {subject} {in_words(needed)}, and {limit.source} {in_words(limit.size)}. Ways out: {ways_out}; "
             'or use a larger worker, whose size the job may state, as in "memory: 64 GB". '

@@ -43,6 +43,8 @@ class Shape(NamedTuple):
 
 
 _LIBRARIES_TO_LOAD, _LIBRARIES = 300_000_000, 400_000_000
+# The part of those that is code, which a container that is short of memory drops and reads again.
+CODE = 200_000_000
 # Diagnostics and validation, and so the least that any model takes. A run that only scores is counted so too.
 _LEAST = Rates(400, 20, 10, 12)
 _OF_NODES = {
