@@ -124,6 +124,8 @@ def test_a_retry_computes_only_what_is_missing_and_a_damaged_unit_is_made_again(
     with caplog.at_level(logging.WARNING, "kinscore"):
         assert carry_on(folder, "fit")["fit"]["model_id"] == expected
     assert "A unit is computed again" in caplog.text
+    (final.parent / ticket["plan"] / "manifest.json").write_text("{")
+    assert work(folder).compute(ticket) == 0
 
 
 def test_units_of_another_load_an_earlier_plan_or_another_version_are_not_used(job, monkeypatch):

@@ -103,8 +103,9 @@ def _score_shard(run: Run, number: int) -> _Result:
     }
     side = {"classes": Scorings(scorings).classes()} if output.classes else {}
     side |= {"reasons": _reasons(run, scorings)} if output.reasons else {}
+    # Every shard's are open at once, and Arrow's maps, unlike NumPy's, hold no file descriptor.
     keys = {
-        name: (order[name].rows, _rank_key(scorings[name], table))
+        name: (pa.array(order[name].rows), pa.array(_rank_key(scorings[name], table)))
         for name, table in scores.items()
         if "rank" in table.column_names
     }

@@ -69,11 +69,11 @@ class Work:
     @own_threads()
     def compute(self, ticket: Mapping[str, Any]) -> int:
         """Compute and save those units of a share that an earlier try has not. Return how many were saved."""
-        if ticket["plan"] not in self.saved:
+        if ticket["plan"] not in self.saved or (shares := self.saved.get(ticket["plan"])) is None:
             log.warning("The plan is gone or outdated, so its work is left to the task that combines.")
             return 0
         self.check()
-        share = self.saved[ticket["plan"]][ticket["number"]]
+        share = shares[ticket["number"]]
         found = self._found(self.units, (), [path for path in share if key_of(path) not in self.saved])
         if not self.parallel:
             # One fold's data is held at a time.
