@@ -4,7 +4,8 @@ import dataclasses
 import importlib
 import math
 import pkgutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,32 +33,35 @@ def encode(obj: object, refer: Callable[[Part], str] | None = None) -> tuple[Any
             parts.append(part)
         return seen[id(original)][0]
 
-    def walk(value: Any) -> Any:
-        match value:
-            case np.bool_() | np.number():
-                return walk(value.item())
-            case float() if not math.isfinite(value):
-                return {"float": repr(value)}
-            case None | bool() | int() | float() | str():
-                return value
-            case tuple() | list():
-                return {"tuple" if isinstance(value, tuple) else "list": [walk(item) for item in value]}
-            case dict() if all(isinstance(key, str) for key in value):
-                return {"dict": {key: walk(item) for key, item in value.items()}}
-            case np.ndarray() if not value.dtype.hasobject:
-                return {"part": number(value, value)}
-            case csr_array():
-                return {"matrix": [walk(item) for item in ((value.data, value.indices, value.indptr), value.shape)]}
-            case pa.Table():
-                return {"part": number(value, value)}
-            case pa.Array():
-                return {"column": number(value, pa.table({"values": value}))}
-            case _ if type(value) in names:
-                fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-                return {names[type(value)] + "()": {name: walk(item) for name, item in fields.items()}}
-        raise TypeError(f"cannot store a {type(value).__qualname__}: it is not plain data, an array or a @stored class")
+    return _walk(obj, number, names), parts
 
-    return walk(obj), parts
+
+def _walk(value: Any, number: Callable[[object, Part], int | str], names: Mapping[type, str]) -> Any:
+    """A closure that called itself would keep every array alive until the next collection of garbage."""
+    walk = partial(_walk, number=number, names=names)
+    match value:
+        case np.bool_() | np.number():
+            return walk(value.item())
+        case float() if not math.isfinite(value):
+            return {"float": repr(value)}
+        case None | bool() | int() | float() | str():
+            return value
+        case tuple() | list():
+            return {"tuple" if isinstance(value, tuple) else "list": [walk(item) for item in value]}
+        case dict() if all(isinstance(key, str) for key in value):
+            return {"dict": {key: walk(item) for key, item in value.items()}}
+        case np.ndarray() if not value.dtype.hasobject:
+            return {"part": number(value, value)}
+        case csr_array():
+            return {"matrix": [walk(item) for item in ((value.data, value.indices, value.indptr), value.shape)]}
+        case pa.Table():
+            return {"part": number(value, value)}
+        case pa.Array():
+            return {"column": number(value, pa.table({"values": value}))}
+        case _ if type(value) in names:
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+            return {names[type(value)] + "()": {name: walk(item) for name, item in fields.items()}}
+    raise TypeError(f"cannot store a {type(value).__qualname__}: it is not plain data, an array or a @stored class")
 
 
 def decode(tree: Any, parts: Sequence[Part]) -> Any:
