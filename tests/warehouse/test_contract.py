@@ -65,6 +65,7 @@ def test_every_id_type_comes_back_exactly_and_near_ids_are_told_apart(place):
 
     write(sink, "a", 2, typed([first]))
     assert sink.scores("j", [day(2)], names, typed([first]).schema) == typed([first])
+    assert sink.scores("j", [day(2)], names, typed([first]).schema, pa.concat_tables) == typed([first])
     write(sink, "b", 1, typed([first, *others]))
     assert found() == sorted([(*first, "a"), *((*key, "b") for key in others)])
     write(sink, "c", 2, typed([first]))

@@ -63,9 +63,17 @@ def rows_scored(data: Dataset, scores: pa.Table) -> int:
 
 
 def live_metrics(
-    data: Dataset, scores: pa.Table, as_of: datetime, bootstrap: Callable[[], Bootstrap], settings: Settings
+    data: Dataset,
+    scores: pa.Table,
+    as_of: datetime,
+    bootstrap: Callable[[], Bootstrap],
+    settings: Settings,
+    share: float = 1.0,
 ) -> pa.Table:
-    """Measure one run's scores on the rows that had no label then and have one now."""
+    """Measure one run's scores on the rows that had no label then and have one now.
+
+    :param share: how much of that run's scores these are. The top k are taken from all.
+    """
     scores = scores.select(published_columns(data)).filter(pc.invert(scores["is_labelled"]))
     positions, rows_by_line = _now_labelled(data, scores)
     rows, places = np.unique(rows_by_line, return_inverse=True)
@@ -79,7 +87,7 @@ def live_metrics(
         if isinstance(data.task, MultiLabel):
             found = label_lines(data.task, data.target[rows], scores.take(positions), places)
         else:
-            found = _measured(data, scores, positions, rows, settings.k)
+            found = _measured(data, scores, positions, rows, settings.k, share)
     except (DataError, pa.ArrowInvalid) as error:
         return to_table([shared | {"note": f"These scores do not fit today's target. {error}"}], LIVE_METRICS)
     bounds = metric_bounds(list(found.values()), bootstrap().on(rows), settings.level)
@@ -93,13 +101,16 @@ def live_metrics(
     return to_table(measured, LIVE_METRICS)
 
 
-def _measured(data: Dataset, scores: pa.Table, positions: np.ndarray, rows: np.ndarray, k: int) -> dict[str, Metric]:
+def _measured(
+    data: Dataset, scores: pa.Table, positions: np.ndarray, rows: np.ndarray, k: int, share: float
+) -> dict[str, Metric]:
     task, truth = data.task, data.target[rows]
     column, holds = _telling_column(scores)
     current = as_current(task, "a published score", column, holds)
     others = np.setdiff1d(np.arange(len(scores)), positions, assume_unique=True)
     predictions = task.hold_out(current.predictions.__getitem__, positions, others)
-    found = task.metrics(truth, predictions, np.zeros(len(rows)), k, Pool(len(scores), data.labelled.mean(), 0))
+    pool = Pool(round(len(scores) / share), data.labelled.mean(), round(len(others) / share))
+    found = task.metrics(truth, predictions, np.zeros(len(rows)), k, pool)
     found = {name: each for name, each in found.items() if name not in current.lacks and not np.isnan(each.value)}
     if "accuracy" in found:
         # The job's threshold decided what was published.

@@ -20,6 +20,7 @@ from kinscore.model_store import Reference
 from kinscore.monitoring import Profile, Standing
 from kinscore.monitoring.drift import score_sample
 from kinscore.monitoring.live import LIVE_METRICS
+from kinscore.monitoring.live_sample import Sieve
 from kinscore.resampling import Bootstrap
 from kinscore.stages.checking import by_target
 from kinscore.stages.gate import drifts, gate_inputs, gate_model
@@ -123,14 +124,17 @@ def _live(run: Run, datasets: Mapping[str, Dataset], bootstraps: Mapping[str, Bo
         data = datasets[name]
         return bootstraps.get(name) or settings.bootstrap_of(data, data.labelled)
 
-    def measure(as_of: datetime, scores: Mapping[tuple[object, ...], pa.Table], name: str) -> None:
+    def measure(as_of: datetime, scores: Mapping[tuple[object, ...], pa.Table], share: float, name: str) -> None:
         if own := scores.get(values[name]):
-            found[name].append(monitoring.live_metrics(datasets[name], own, as_of, partial(bootstrap, name), settings))
+            resampler = partial(bootstrap, name)
+            found[name].append(monitoring.live_metrics(datasets[name], own, as_of, resampler, settings, share))
 
     for as_of, least in earlier_runs(run, output).items():
-        scores = output.scores(run.job.name, [as_of], list(columns | dict.fromkeys(told.names)), key)
-        if scores and monitoring.rows_scored(first, scores) >= least:
-            over_parts(datasets, partial(measure, as_of, by_values(scores, told.names)))
+        sieve = Sieve(first.keys) if run.job.shards else None
+        scores = output.scores(run.job.name, [as_of], list(columns | dict.fromkeys(told.names)), key, sieve)
+        if scores and (sieve.seen if sieve else monitoring.rows_scored(first, scores)) >= least:
+            share = len(scores) / sieve.seen if sieve else 1.0
+            over_parts(datasets, partial(measure, as_of, by_values(scores, told.names), share))
     return {name: pa.concat_tables(tables) for name, tables in found.items()}
 
 

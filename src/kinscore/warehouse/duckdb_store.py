@@ -16,7 +16,7 @@ from kinscore.warehouse.dialect import Dialect
 from kinscore.warehouse.names import split_table_name
 from kinscore.warehouse.session import Session, statement
 from kinscore.warehouse.sql_tables import SqlTables
-from kinscore.warehouse.store import Store, Stored, Tables
+from kinscore.warehouse.store import Store, Stored, Tables, Where
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,10 @@ class _Tables(SqlTables):
 
     def query(self, sql: str, values: Sequence[Any]) -> pa.Table:
         return self._session.arrow(sql, _named(values))
+
+    def read_in_parts(self, table: str, columns: Sequence[str], where: Where) -> Iterator[pa.Table]:
+        sql, values = self.selection(table, columns, where)
+        return (part.rename_columns(list(columns)) for part in self._session.batches(sql, _named(values)))
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
         return sum(count for (count,) in self._session.run(sql, _named(values)))

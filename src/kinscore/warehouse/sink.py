@@ -4,7 +4,7 @@ import json
 import logging
 import random
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -50,6 +50,7 @@ log = logging.getLogger(__name__)
 
 _CONFLICTS = 9
 _Result = TypeVar("_Result")
+_Sieve = Callable[[Iterable[pa.Table]], pa.Table | None]
 
 
 class Written(NamedTuple):
@@ -175,24 +176,39 @@ class Sink:
         return _plain(name, None).empty_table()
 
     def scores(
-        self, job_name: str, as_ofs: Sequence[datetime], columns: Sequence[str], key: pa.Schema | None = None
+        self,
+        job_name: str,
+        as_ofs: Sequence[datetime],
+        columns: Sequence[str],
+        key: pa.Schema | None = None,
+        sieve: _Sieve | None = None,
     ) -> pa.Table | None:
         """Return some columns of the job's scores for these times."""
-        return self.read("scores", job_name, columns, [Condition("as_of", "in", list(as_ofs))], key)
+        return self.read("scores", job_name, columns, [Condition("as_of", "in", list(as_ofs))], key, sieve)
 
     def read(
-        self, name: str, job_name: str, columns: Sequence[str], where: Where, types: pa.Schema | None = None
+        self,
+        name: str,
+        job_name: str,
+        columns: Sequence[str],
+        where: Where,
+        types: pa.Schema | None = None,
+        sieve: _Sieve | None = None,
     ) -> pa.Table | None:
         """Return some of the job's rows of the scores or a side table, or None if there is no table yet.
 
         The columns in ``types`` come in those, where the store keeps them in others, such as a UUID as text.
+
+        :param sieve: is given the rows in parts, and returns those that are wanted.
         """
         with suppress(MissingStoreError), self.store.open(write=False) as tables:
             if stored := tables.describe(table := table_name(tables.name, name)):
                 if missing := [column for column in columns if not stored.spelling(column)]:
                     raise JobError(f'output: the table "{stored.label}" has no column {", ".join(missing)}.')
-                rows = tables.read(table, columns, [Condition("job", "=", job_name), *where])
-                return _retyped(rows, types or pa.schema([]))
+                where, types = [Condition("job", "=", job_name), *where], types or pa.schema([])
+                if sieve:
+                    return sieve(_retyped(part, types) for part in tables.read_in_parts(table, columns, where))
+                return _retyped(tables.read(table, columns, where), types)
         return None
 
     def erase(self, job_name: str, id_column: str, id: Any) -> dict[str, int]:

@@ -45,11 +45,13 @@ class SqlTables(Tables):
         return self.dialect.types(schema)
 
     def read(self, table: str, columns: Sequence[str], where: Where) -> pa.Table:
+        return self.query(*self.selection(table, columns, where)).rename_columns(list(columns))
+
+    def selection(self, table: str, columns: Sequence[str], where: Where) -> tuple[str, list[Any]]:
         values: list[Any] = []
         selected = ", ".join(self.column(table, column) for column in columns)
         condition = self._condition(table, where, values)
-        sql = statement("results/read", columns=selected, table=self.sql(table), condition=condition)
-        return self.query(sql, values).rename_columns(list(columns))
+        return statement("results/read", columns=selected, table=self.sql(table), condition=condition), values
 
     def apply(self, changes: Sequence[Change]) -> list[int]:
         for change in changes:

@@ -1,7 +1,7 @@
 """What a place must do to hold results: describe a table, read rows, and apply changes. The sink decides the rest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -87,6 +87,10 @@ class Tables(ABC):
     @abstractmethod
     def read(self, table: str, columns: Sequence[str], where: Where) -> pa.Table:
         """Return these columns, under these names, of an existing table's rows in any order."""
+
+    def read_in_parts(self, table: str, columns: Sequence[str], where: Where) -> Iterator[pa.Table]:
+        """Yield what ``read`` returns, in small parts if the store can stream them."""
+        yield self.read(table, columns, where)
 
     @abstractmethod
     def apply(self, changes: Sequence[Change]) -> list[int]:

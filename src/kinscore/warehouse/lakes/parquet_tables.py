@@ -56,8 +56,8 @@ class ParquetTables(FolderTables):
         for name in self._candidates(table, scopes):
             # Retention may have taken it since it was listed.
             with suppress(FileNotFoundError):
-                rows = self._read(table, name, needed)
-                yield rows.select(columns).filter(reduce(np.logical_or, (meets(rows, where) for where in scopes)))
+                for rows in self._batches(table, name, needed):
+                    yield rows.select(columns).filter(reduce(np.logical_or, (meets(rows, where) for where in scopes)))
 
     def unit(self, change: Change) -> Unit | None:
         if unit := super().unit(change):
@@ -115,15 +115,20 @@ class ParquetTables(FolderTables):
         with self._opened(table, name) as file:
             return file.read(names).select(names).cast(pa.schema([schema.field(each) for each in names]))
 
+    def _batches(self, table: str, name: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+        schema = pa.schema(map(self.existing(table).field, columns))
+        with self._opened(table, name) as file:
+            for batch in file.iter_batches(BATCH_ROWS, columns=columns):
+                yield pa.table(batch).select(columns).cast(schema)
+
     def _marked(self, table: str, name: str, marks: np.ndarray) -> Batched:
         schema = self.existing(table)
 
         def parts() -> Iterator[pa.Table]:
-            with self._opened(table, name) as file:
-                start = 0
-                for batch in file.iter_batches(BATCH_ROWS):
-                    yield pa.table(batch).select(schema.names).cast(schema).filter(marks[start : start + len(batch)])
-                    start += len(batch)
+            start = 0
+            for batch in self._batches(table, name, schema.names):
+                yield batch.filter(marks[start : start + len(batch)])
+                start += len(batch)
 
         return Batched(schema, int(marks.sum()), parts)
 

@@ -89,6 +89,13 @@ class LakeTables(Tables):
         own = [spelt(column, schema.names) for column in columns]
         return self.collect(table, list(dict.fromkeys(own)), [_in(schema, where)]).select(own).rename_columns(columns)
 
+    def read_in_parts(self, table: str, columns: Sequence[str], where: Where) -> Iterator[pa.Table]:
+        schema = self.existing(table)
+        own = [spelt(column, schema.names) for column in columns]
+        if scopes := possible([_in(schema, where)]):
+            for part in self.scan(table, own, scopes):
+                yield part.cast(pa.schema(map(schema.field, own))).rename_columns(columns)
+
     def apply(self, changes: Sequence[Change]) -> list[int]:
         # Whatever cannot be read, converted or placed is found before the first commit.
         ready = [(change, self.unit(change)) for change in map(self._conformed, changes)]
