@@ -22,7 +22,7 @@ from tests.support.warehouse import rewrite
 SIZE, AS_OF = 1200, datetime(2025, 1, 1, tzinfo=UTC)
 NODES = """
     SELECT 'n' || row AS id, east, north, sin(row) AS x, 'c' || row % 7 AS colour, row % 2 = 0 AS flag,
-        CASE WHEN row % 9 > 0 THEN [row % 5, 1.5] END AS vector, if(row % 50 = 0, 'NaN'::DOUBLE, row) AS gappy,
+        if(east + north < 0.3, [row % 5, 1.5], NULL) AS vector, if(row % 50 = 0, 'NaN'::DOUBLE, row) AS gappy,
         CASE WHEN row % 3 = 0 THEN cos(row) END AS y, CASE WHEN row % 4 = 0 THEN row % 8 = 0 END AS z,
         floor(east * 14) * 14 + floor(north * 14) AS cell, row AS huge,
         TIMESTAMP '2024-12-01' + to_days(row % 35) AS known
@@ -113,6 +113,8 @@ def test_each_core_has_the_rows_and_links_that_it_has_in_the_whole(job, tmp_path
             assert np.array_equal(own.weight, same.weight * is_core)
             assert np.array_equal(own.scored, same.scored & (is_core | np.isin(rows, guests)))
             assert not (data.labelled[-1] or data.scored[-1] or data.weight[-1])
+        if variant == "relations":
+            assert piece.graph.weights == pytest.approx(loaded.graph.weights)
         for name, relation in loaded.relations.items():
             matrix, own = relation.to_scipy().toarray(), piece.relations[name].to_scipy().toarray()
             np.testing.assert_allclose(own[:-1, :-1], matrix[np.ix_(rows, rows)], rtol=1e-6)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from sklearn.metrics import log_loss
 
 from kinscore.cli import main
 from kinscore.diagnostics.overlap import Predicted, disagreement
@@ -78,6 +79,32 @@ def test_confirmed_cases_are_ranked_across_shards(tmp_path):
     schedule.train(1)
     assert schedule.run("score", 2, shards=None) == schedule.run("score", 3) == 0
     assert np.array_equal(column(schedule, "id, rank", 3), column(schedule, "id, rank", 2))
+
+
+def test_shards_may_have_nothing_to_score(tmp_path):
+    schedule = scheduled(tmp_path, "churned", "linear", size=600, gate=False, score={"where": "id = 7"})
+    rewrite(schedule.job["nodes"], "SELECT * REPLACE (if(id = 7, NULL, churned) AS churned) FROM source")
+    assert schedule.run("both", 1) == 0
+    assert column(schedule, "id, rank", 1).tolist() == [[7, 1]]
+
+
+def test_live_metrics_are_those_of_the_samples_rows_with_the_top_k_of_the_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("kinscore.warehouse.session.STREAM_ROWS", 200)
+    schedule = scheduled(tmp_path, "churned", "linear", size=1200, gate=False, shards={"count": 4, "sample": 200})
+    assert schedule.run("both", 1) == 0
+    truth = tmp_path / "truth.parquet"
+    rewrite(schedule.job["nodes"], f"SELECT id, x0, x1, t.churned FROM source JOIN '{truth}' t USING (id)")
+    schedule.job["validation"]["k"] = 170
+    assert schedule.run("both", 2) == 0
+    live = dict(query(schedule.job, "SELECT metric, value FROM kinscore_metrics WHERE model = 'live'"))
+    sample = check(Run.start(parse_job(schedule.job, Path()), "again", parse_as_of("2025-01-02")))
+    ids, chances = column(schedule, "id, probability", 1).T
+    is_in = np.isin(ids, sample.ids)
+    happened = pq.read_table(truth)["churned"].to_numpy()[ids[is_in].astype(int)]
+    assert is_in.mean() < 0.7
+    assert live["log_loss"] == pytest.approx(log_loss(happened, chances[is_in]))
+    top = np.argsort(-chances[is_in])[: round(170 * is_in.mean())]
+    assert live["recall_at_170"] == pytest.approx(happened[top].sum() / happened.sum(), abs=0.01)
 
 
 @pytest.mark.parametrize(("model", "is_sampled"), [("linear", True), ("neighbour_vote", False)])

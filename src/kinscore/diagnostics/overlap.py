@@ -18,7 +18,8 @@ class Predicted(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Predicted"]) -> "Predicted":
-        return cls(*map(np.concatenate, zip(*([each for each in parts if len(each.rows)] or parts), strict=True)))
+        """Predictions of no rows may lack the classes' axis."""
+        return cls(*map(np.concatenate, zip(*([each for each in parts if len(each.rows)] or parts[:1]), strict=True)))
 
     def only(self, which: np.ndarray | slice) -> "Predicted":
         return Predicted(self.rows[which], self.predictions[which])

@@ -12,6 +12,10 @@ from kinscore.graph.relation import Relation
 from kinscore.graph.strongest import strongest
 
 
+def typical_degree(degrees: np.ndarray) -> float:
+    return float(np.median(degrees[degrees > 0])) if degrees.any() else 1.0
+
+
 @dataclass(frozen=True, eq=False)
 class WeightedSum(Relation):
     """Σ weight · part. The parts stay as they are, so a factored one stays factored."""
@@ -25,7 +29,7 @@ class WeightedSum(Relation):
 
         Unscaled, a relation with large entities or weights in a small unit would drown the others.
         """
-        typical = [np.median(part.degrees[part.degrees > 0]) if part.degrees.any() else 1 for part in parts]
+        typical = [typical_degree(part.degrees) for part in parts]
         return cls(tuple(parts), tuple(float(each) for each in np.divide(strengths, typical)))
 
     @property

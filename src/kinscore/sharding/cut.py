@@ -71,6 +71,7 @@ class Cut:
         }
         if is_whole:
             relations = {name: each.take(np.arange(len(rows))) for name, each in relations.items()}
+        strengths = {name: each.strength_of(relations[name]) for name, (each, _) in self.relations.items()}
         taken = rows if is_whole else np.append(rows, rows[-1])
         is_real = np.arange(len(taken)) < len(rows)
         is_core, is_guest = (np.isin(taken, each) & is_real for each in (piece.core, piece.guests))
@@ -85,6 +86,7 @@ class Cut:
             datasets[name] = replace(
                 data,
                 features=features,
+                strengths=strengths,
                 weight=data.weight * is_core,
                 scored=data.scored & (is_core | is_guest),
                 origin=np.arange(len(taken)),

@@ -1,7 +1,7 @@
 """Reading the nodes of a sharded job: the narrow columns into memory, and the wide ones onto the disk."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +25,12 @@ class WideColumns:
     """The ids, features, kept and reserved columns of the source's rows, in the order of the ids.
 
     :param columns: by role, as in ``NodeRows``.
+    :param vectors: the types of the features that ``deal`` has found to be vectors.
     """
 
     spool: Spool
     columns: dict[str, Column]
+    vectors: dict[str, pa.DataType] = field(default_factory=dict)
 
     def named(self, kind: str, rows: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
         return {column.name: rows[role] for role, column in self.columns.items() if role.startswith(kind)}
@@ -36,7 +38,10 @@ class WideColumns:
     def features(self, rows: Mapping[str, pa.Array]) -> dict[str, tuple[pa.Array, int]]:
         """Return each feature by role, as ``clean_feature`` does."""
         ids, roles = Ids(self.columns["id"], rows["id"]), [role for role in self.columns if role.startswith("feature")]
-        return {role: clean_feature(self.columns[role], rows[role], ids) for role in roles}
+        found = {role: clean_feature(self.columns[role], rows[role], ids) for role in roles}
+        # Rows that all lack a vector cannot tell its length.
+        lacking = (role for role in self.vectors if not pa.types.is_fixed_size_list(found[role][0].type))
+        return found | {role: (pa.nulls(len(ids), self.vectors[role]), 0) for role in lacking}
 
     def deal(self, folder: Path, pieces: Sequence[np.ndarray], listed: np.ndarray) -> tuple[list[Spool], int]:
         """Gather the columns of each set of ascending rows, check all the features, and count their NaNs.
@@ -48,7 +53,8 @@ class WideColumns:
             here, start = listed[start : start + len(table)], start + len(table)
             for role, (values, found) in self.features(arrays_of(table)).items():
                 nans += found
-                if pa.types.is_fixed_size_list(values.type):
+                if pa.types.is_fixed_size_list(values.type) and values.null_count < len(values):
+                    self.vectors[role] = values.type
                     # The lists of two batches must be of one length too.
                     example = table.filter(values.is_valid()).take([0])
                     self.features(arrays_of(pa.concat_tables([examples.setdefault(role, example), example])))

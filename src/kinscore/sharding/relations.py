@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from kinscore.graph import EdgeList, Relation, SharedEntities
+from kinscore.graph.weighted_sum import typical_degree
 from kinscore.sharding.spool import Spool
 from kinscore.sharding.strips import Entries, Strips
 
@@ -33,6 +35,14 @@ class Spilled(ABC):
     @property
     def entities(self) -> int:
         return 0
+
+    @cached_property
+    def _typical(self) -> float:
+        return typical_degree(self.degrees)
+
+    def strength_of(self, part: Relation) -> float:
+        """Return the strength at which ``WeightedSum.balanced`` weighs a part's links as it would in the whole."""
+        return self.strength * typical_degree(part.degrees) / self._typical
 
     @abstractmethod
     def undirected(self, first_entity: int) -> Iterator[Entries]:
