@@ -13,7 +13,7 @@ from kinscore.errors import DataError, JobError
 from kinscore.models.links import Layout
 from kinscore.models.links.positions import aligned, positions_schema, positions_table
 from kinscore.stages.positions import Alignment
-from kinscore.warehouse.changes import Policy
+from kinscore.warehouse.policy import Policy
 from kinscore.warehouse.store import Condition
 from tests.links.graphs import link_data
 from tests.support.stores import STORES, day, duckdb_file, rows, write

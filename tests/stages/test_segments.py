@@ -207,6 +207,17 @@ def test_a_drop_in_one_segment_does_not_become_its_standard(night):
         assert "under half of" in night.withheld()["DE"]
 
 
+def test_a_segment_that_is_gone_keeps_its_scores_while_it_is_withheld(night):
+    keys = {"model": "linear", "gate": False, "output": night.keys["output"] | {"mode": "replace", "local": True}}
+    night(**keys)
+    before = night.scores(NOT_DE)
+    for expected in before, []:
+        night(NODES.filter(~IS_ODD), mode="score", live_metrics=False, **keys)
+        assert night.scores(NOT_DE, day=1) == expected
+        assert (ODD_NAME in night.withheld()) == bool(expected)
+        assert bool(night.rows("SELECT id FROM scores_local WHERE run_id = 'day1'")) == bool(expected)
+
+
 def test_the_command_line_checks_the_segments_and_reads_one_tree(night, capsys):
     night(model="clustering_tree", mode="train", gate=False)
     (file := night.folder / "job.yaml").write_text(json.dumps(night.keys))

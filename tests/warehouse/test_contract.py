@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from kinscore.errors import JobError
-from kinscore.warehouse.changes import Policy
+from kinscore.warehouse.policy import Policy
 from kinscore.warehouse.session import scratch
 from tests.support.stores import STORES, day, rows, runs, scores_of, write
 

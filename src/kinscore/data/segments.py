@@ -98,10 +98,10 @@ class Segments(Targets):
         idle = self.idle | within(self.datasets, reasons)
         return replace(self, datasets=rest, withheld=self.withheld | dict(reasons), idle=idle)
 
-    def keys_of(self, segments: Collection[str]) -> pa.Table | None:
-        """Return the keys of some segments' rows, or None if they have none."""
-        parts = by_segment(within(self.datasets | self.idle, segments))
-        return pa.concat_tables(next(iter(own.values())).keys for own in parts.values()) if parts else None
+    def keys_of(self, segments: Collection[str]) -> pa.Table:
+        """Return the keys of some segments' rows."""
+        keys = {name: next(iter(own.values())).keys for name, own in by_segment(self.datasets | self.idle).items()}
+        return pa.concat_tables(own if name in segments else own[:0] for name, own in keys.items())
 
 
 def _as_loaded(datasets: dict[str, Dataset]) -> Dataset | Targets:

@@ -9,13 +9,13 @@ from kinscore.job import Job, Output, Source
 from kinscore.loading.lakes import iceberg_store, lake_output, read_iceberg
 from kinscore.warehouse import Connections
 from kinscore.warehouse.adbc import CONNECTION_TYPES, AdbcStore, read_remote
-from kinscore.warehouse.changes import Policy
 from kinscore.warehouse.connection import Connection, resolve
 from kinscore.warehouse.csv.options import CsvFormat
 from kinscore.warehouse.csv.reader import Uses
 from kinscore.warehouse.database import Database
 from kinscore.warehouse.duckdb_store import DuckDBStore
 from kinscore.warehouse.files import read_files
+from kinscore.warehouse.policy import Policy
 from kinscore.warehouse.sink import Sink
 from kinscore.warehouse.source import Reader, read_arrow, read_query, read_table
 from kinscore.warehouse.store import Store
@@ -63,7 +63,7 @@ def open_output(job: Job, connections: Connections | None = None) -> Sink:
     """Return the job's sink. It holds its store only during each of its calls."""
     tables = {key: source for key, source in job.sources().items() if isinstance(source.table, str)}
     sources = {key: _store(key, source, connections) for key, source in tables.items()}
-    policy = Policy(job.output.mode, job.key_columns, job.output.retention, bool(job.partition_by))
+    policy = Policy(job.output.mode, job.key_columns, job.output.retention, job.segment_columns)
     connection = _connection("output", job.output, connections)
     return Sink(lake_output(job, connection) or _store("output", job.output, connections), sources, policy)
 

@@ -17,6 +17,7 @@ from kinscore.stages.run import Run, Summary
 from kinscore.stages.withholding import run_counts, verdict_table
 from kinscore.warehouse import RunRecord
 from kinscore.warehouse.layout import DETAILS, SIDE_TABLES
+from kinscore.warehouse.policy import Withheld
 from kinscore.warehouse.record import Status
 from kinscore.warehouse.sink import Written
 
@@ -57,7 +58,7 @@ def record_run(
     if "positions" in side:
         alignment = Alignment(run.job.name, run.as_of, side["positions"], **run.get("geometry"))
     withheld = run.get("withheld") if run.job.partition_by and status == "published" else None
-    written = output.write(record, scores, *tables, side, alignment, withheld)
+    written = output.write(record, scores, *tables, side, alignment, Withheld(**withheld) if withheld else None)
     if status == "published":
         report = report.renumbered(alignment.numbers) if alignment and alignment.numbers else report
         report.save(written)

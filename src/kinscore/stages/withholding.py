@@ -64,10 +64,13 @@ def withhold(
     counts = {"withheld_rows": sum(now[name]["rows_to_score"] for name in withheld)}
     for name in withheld:
         counts |= keyed_counts(name, {_STANDARD + key: count for key, count in held_to.get(name, {}).items()})
-    run.put("withheld", data.keys_of(withheld))
     # With none in common, it is partition_by that has changed.
     gone = {name: own for name, own in earlier[1].items() if name not in now} if now.keys() & earlier[1].keys() else {}
     withheld |= {name: f"It is gone, and {whose} data had {own['nodes']:,} rows of it." for name, own in gone.items()}
+    # The scores of a segment that is gone stay for as long as it is withheld, which is for one run.
+    published = data.values.filter([name not in withheld for name in data.names])
+    spared = {"keys": data.keys_of(withheld), "published": published, "present": None if gone else data.values}
+    run.put("withheld", spared | {"names": list(withheld)} if withheld else None)
     if withheld:
         log.warning("These segments are withheld:\n%s", "\n".join(listed(withheld)))
     reasons = []

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +16,9 @@ import pyarrow as pa
 from kinscore.batched import Batched
 from kinscore.caching import cached_property
 from kinscore.errors import DataError
-from kinscore.warehouse.layout import DETAILS, FORMAT_VERSION, SIDE_TABLES, is_ours, table_name
+from kinscore.warehouse.layout import DETAILS, FORMAT_VERSION, SEGMENT, SIDE_TABLES, is_ours, table_name
 from kinscore.warehouse.names import RUN_COLUMNS, quote
+from kinscore.warehouse.policy import Policy, Withheld
 from kinscore.warehouse.record import RunRecord
 from kinscore.warehouse.session import scratch, sql_types, statement
 from kinscore.warehouse.store import Change, Condition, Removal, Tables, Where
@@ -27,24 +28,14 @@ _LASTING = ("published", "promoted", "shadow")
 
 
 @dataclass(frozen=True)
-class Policy:
-    """How scores meet those that are there. ``key`` tells a run's scores apart, and ``retention`` is a duration."""
-
-    mode: Literal["run", "merge", "replace", "none"] = "run"
-    key: Sequence[str] = ("id",)
-    retention: str | None = None
-    has_segments: bool = False
-
-
-@dataclass(frozen=True)
 class Plan:
-    """One run against the tables as they are now. The rows with a key in ``spared`` are not replaced."""
+    """One run against the tables as they are now."""
 
     tables: Tables
     schemas: Mapping[str, pa.Schema]
     policy: Policy
     record: RunRecord
-    spared: pa.Table | None = None
+    withheld: Withheld | None = None
 
     def is_superseded(self) -> bool:
         """Say whether replacing would take the place of newer scores."""
@@ -80,12 +71,8 @@ class Plan:
         return [*changes, Change(self._name("runs"), gone, self._run(status))]
 
     def _publish(self, name: str, by_node: Mapping[str, Batched]) -> Change:
-        rows, as_of = by_node[name], self.record.as_of
-        if self.policy.mode == "run":
-            removals = [self._sparing(name, [self._job, Condition("as_of", "=", as_of)])]
-        elif self.policy.mode == "replace":
-            removals = [self._sparing(name, [self._job, Condition("as_of", "<=", as_of)])]
-        else:
+        rows, as_of, removals = by_node[name], self.record.as_of, [self._sparing(name, by_node)]
+        if self.policy.mode == "merge":
             # Classes and reasons explain a score, so they come and go with it.
             owner = "scores" if name in ("classes", "reasons") and "scores" in by_node else name
             spelt = {column.lower(): column for column in rows.schema.names}
@@ -95,17 +82,33 @@ class Plan:
             older = Removal(
                 [self._job, Condition("as_of", "<=", as_of)], by_node[owner].map(lambda each: each.select(key))
             )
-            removals = [Removal(self._attempt), older]
+            removals.append(older)
             if newer := self._newer(owner, key):
                 rows = rows.keep(partial(without_keys, keys=newer))
         return Change(self._name(name), removals, rows.map(partial(self._stamped, name, {"scored_at": self._now})))
 
-    def _sparing(self, name: str, where: Where) -> Removal:
-        if self.spared and self.tables.describe(self._name(name)):
-            held = self.tables.read(self._name(name), self.spared.column_names, where)
-            if held and len(others := without_keys(held, self.spared)) < len(held):
-                return Removal(where, Batched.of(others))
-        return Removal(where)
+    def _sparing(self, name: str, by_node: Mapping[str, Batched]) -> Removal:
+        """Keep today's rows of the withheld segments, and those that they had before."""
+        if (withheld := self.withheld) and self.tables.describe(self._name(name)):
+            key, earlier = withheld.keys.column_names, self._earlier(name, withheld)
+            # An id that has moved to a segment that is published gets new rows.
+            for batch in (batch for rows in by_node.values() for batch in rows) if earlier else ():
+                earlier = without_keys(earlier, batch.select(key))
+            held = self.tables.read(self._name(name), key, self._replaced)
+            if held and len(others := without_keys(without_keys(held, withheld.keys), earlier)) < len(held):
+                return Removal(self._replaced, Batched.of(others))
+        return Removal(self._replaced)
+
+    def _earlier(self, name: str, withheld: Withheld) -> pa.Table:
+        """Return the keys of a table's rows that were written for the segments that are now withheld."""
+        table, key = self._name(name), withheld.keys.column_names
+        if name != "scores":
+            return self.tables.read(table, key, [*self._replaced, Condition(SEGMENT, "in", list(withheld.names))])
+        columns = list(dict.fromkeys([*key, *withheld.published.column_names]))
+        rows = without_keys(self.tables.read(table, columns, self._replaced), withheld.published)
+        if withheld.present:
+            rows = without_keys(rows, without_keys(rows, withheld.present).select(key))
+        return rows.select(key)
 
     def _newer(self, name: str, columns: Sequence[str]) -> pa.Table | None:
         if self.tables.describe(self._name(name)) is None:
@@ -153,6 +156,13 @@ class Plan:
         return Condition("job", "=", self.record.job)
 
     @property
+    def _replaced(self) -> Where:
+        """The rows that give way to this run's, whether or not it has their keys."""
+        if self.policy.mode == "merge":
+            return self._attempt
+        return [self._job, Condition("as_of", "=" if self.policy.mode == "run" else "<=", self.record.as_of)]
+
+    @property
     def _attempt(self) -> list[Condition]:
         return [self._job, Condition("as_of", "=", self.record.as_of), Condition("run_id", "=", self.record.run_id)]
 
@@ -169,5 +179,6 @@ def without_keys(rows: pa.Table, keys: pa.Table) -> pa.Table:
         session.register("kinscore_rows", own.append_column("kinscore_place", [np.arange(len(rows))]))
         session.register("kinscore_newer", keys)
         casts = ", ".join(f"TRY_CAST({quote(name)} AS {kind}) AS {quote(name)}" for name, kind in types.items())
-        places = session.arrow(statement("results/keys_without", casts=casts, key=", ".join(map(quote, types))))
+        same = " AND ".join(f"kinscore_rows.{name} IS NOT DISTINCT FROM newer.{name}" for name in map(quote, types))
+        places = session.arrow(statement("results/keys_without", casts=casts, same=same))
     return rows.take(places[0])

@@ -14,6 +14,7 @@ from kinscore.warehouse.catalog import Catalog
 from kinscore.warehouse.database import Database, check_writable
 from kinscore.warehouse.dialect import Dialect
 from kinscore.warehouse.names import split_table_name
+from kinscore.warehouse.policy import Policy
 from kinscore.warehouse.session import Session, statement
 from kinscore.warehouse.sql_tables import SqlTables
 from kinscore.warehouse.store import Store, Stored, Tables, Where
@@ -38,8 +39,8 @@ class DuckDBStore(Store):
         if self.database.path is not None:
             check_writable("output.database", Path(self.database.path))
 
-    def definitions(self, schemas: Mapping[str, pa.Schema], merged: bool) -> list[str]:
-        return Dialect().definitions(split_table_name(self.table), schemas, merged)
+    def definitions(self, schemas: Mapping[str, pa.Schema], policy: Policy) -> list[str]:
+        return Dialect().definitions(split_table_name(self.table), schemas, policy)
 
 
 class _Tables(SqlTables):

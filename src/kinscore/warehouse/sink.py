@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from kinscore.batched import Batched, Rows
 from kinscore.errors import JobError
-from kinscore.warehouse.changes import Plan, Policy, without_keys
+from kinscore.warehouse.changes import Plan, without_keys
 from kinscore.warehouse.column_types import kind_of
 from kinscore.warehouse.layout import (
     DETAILS,
@@ -32,6 +32,7 @@ from kinscore.warehouse.layout import (
     table_name,
 )
 from kinscore.warehouse.names import PAIR, split_table_name
+from kinscore.warehouse.policy import Policy, Withheld
 from kinscore.warehouse.record import RunRecord
 from kinscore.warehouse.session import scratch, sql_types
 from kinscore.warehouse.store import (
@@ -82,7 +83,7 @@ class Sink:
 
     def definitions(self, scores_schema: pa.Schema, side_schemas: Mapping[str, pa.Schema] | None = None) -> list[str]:
         """Return the statements that create the tables and the views, where the store takes SQL."""
-        return self.store.definitions(self._layouts(scores_schema, side_schemas), self.policy.mode == "merge")
+        return self.store.definitions(self._layouts(scores_schema, side_schemas), self.policy)
 
     def write(
         self,
@@ -93,7 +94,7 @@ class Sink:
         metrics: pa.Table | None,
         side: Mapping[str, Rows] | None = None,
         revise: "Callable[[Sink], Mapping[str, pa.Table]] | None" = None,
-        withheld: pa.Table | None = None,
+        withheld: Withheld | None = None,
     ) -> Written:
         """Record a run and, if it is published and has scores, write them as the policy says.
 
@@ -101,10 +102,10 @@ class Sink:
         records describe the scores that are there. An attempt that publishes nothing is recorded beside
         one that did. The ``side`` tables are written like the scores, also where there is nothing to score.
         ``revise`` gives their final rows, from what it reads of the output in the same transaction.
-        Rows with a key in ``withheld`` are not written, and what the tables have for them stays.
+        The rows of ``withheld`` segments are not written, and what the tables have for those segments stays.
         """
-        if withheld:
-            published = partial(without_keys, keys=withheld)
+        if withheld and withheld.keys:
+            published = partial(without_keys, keys=withheld.keys)
             scores = scores and Batched.of(scores).keep(published)
             side = {name: Batched.of(rows).keep(published) for name, rows in (side or {}).items()}
         status = "empty" if record.status == "published" and not scores else record.status
@@ -117,10 +118,10 @@ class Sink:
 
         def attempt(tables: Tables) -> Written:
             _refuse_misfits(tables, needed := self._needed(tables, schemas), inputs)
-            for name in DETAILS if self.policy.has_segments else ():
+            for name in DETAILS if self.policy.segments else ():
                 if lacks_segment(tables, name):
                     tables.add_text_column(table_name(tables.name, name), SEGMENT)
-            plan = Plan(tables, schemas if self.policy.has_segments else needed, self.policy, record, withheld)
+            plan = Plan(tables, schemas if self.policy.segments else needed, self.policy, record, withheld)
             is_late = bool(by_node) and plan.is_superseded()
             outcome = "superseded" if is_late and status == "published" else status
             rows = {} if is_late else by_node
@@ -236,7 +237,7 @@ class Sink:
 
     def _needed(self, tables: Tables, schemas: Mapping[str, pa.Schema]) -> Mapping[str, pa.Schema]:
         """Return the columns that existing tables must have already."""
-        if self.policy.has_segments and not tables.can_add_columns:
+        if self.policy.segments and not tables.can_add_columns:
             return schemas
         return {name: as_stored(tables, name, schema) for name, schema in schemas.items()}
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from kinscore.batched import Batched
 from kinscore.errors import JobError, TransientError
 from kinscore.warehouse import column_types
+from kinscore.warehouse.policy import Policy
 from kinscore.warehouse.session import sql_types
 
 
@@ -134,7 +135,7 @@ class Store(ABC):
     def check(self, schemas: Mapping[str, pa.Schema]) -> None:  # noqa: B027 - not every store can tell
         """Raise if it is known beforehand that these tables (keyed as by ``layouts``) cannot be written here."""
 
-    def definitions(self, schemas: Mapping[str, pa.Schema], merged: bool) -> list[str]:
+    def definitions(self, schemas: Mapping[str, pa.Schema], policy: Policy) -> list[str]:
         """Return the statements that create the tables (keyed as by ``layouts``) and views, if the store takes SQL."""
         return []
 

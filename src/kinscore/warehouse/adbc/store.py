@@ -20,6 +20,7 @@ from kinscore.warehouse.adbc.postgres import Postgres, without_opaque_numbers
 from kinscore.warehouse.connection import Connection
 from kinscore.warehouse.layout import table_name
 from kinscore.warehouse.names import split_table_name, table_parts
+from kinscore.warehouse.policy import Policy
 from kinscore.warehouse.session import statement
 from kinscore.warehouse.sql_tables import SqlTables
 from kinscore.warehouse.store import Change, ConflictError, Store, Stored, Where
@@ -45,9 +46,9 @@ class AdbcStore(Store):
             kind = _PostgresTables if isinstance(backend, Postgres) else AdbcTables
             yield kind(backend, link, parts, write)
 
-    def definitions(self, schemas: Mapping[str, pa.Schema], merged: bool) -> list[str]:
+    def definitions(self, schemas: Mapping[str, pa.Schema], policy: Policy) -> list[str]:
         backend, parts = backend_of(self.key, self.connection), split_table_name(self.table)
-        return backend.definitions([backend.fold(part) for part in parts], schemas, merged)
+        return backend.definitions([backend.fold(part) for part in parts], schemas, policy)
 
 
 class AdbcTables(SqlTables):
