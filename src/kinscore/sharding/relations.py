@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from kinscore.caching import cached_property
 from kinscore.graph import EdgeList, Relation, SharedEntities
 from kinscore.graph.weighted_sum import typical_degree
 from kinscore.sharding.spool import Spool
