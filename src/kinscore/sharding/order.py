@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinscore.linalg.kernels import kernel
+from kinscore.graph.communities import move_nodes
 from kinscore.sharding.strips import Entries, Strips
 
-_PASSES = 3
 # A level that leaves more than this share of its communities apart is the last under its limit.
 _STALLED = 0.9
 
@@ -34,7 +33,10 @@ def order_nodes(graph: Strips, nodes: int, small: float, large: float) -> Ordere
     communities = np.arange(nodes, dtype=np.int32)
     # Modularity alone would stop at communities far smaller than a shard, and leave their order to chance.
     for phase, (limit, resolution) in enumerate([(small, 1.0), (large, 1.0), (large, 0.0)]):
-        while graph.count and (moved := _move(graph, mass, limit, resolution)).max() + 1 < len(moved):
+        while graph.count:
+            moved = move_nodes(graph, graph.degrees, mass, limit, resolution)
+            if moved.max() + 1 == len(moved):
+                break
             levels.append(moved)
             communities = communities if phase else moved[communities]
             graph, mass = _coarsened(graph, moved), np.bincount(moved, mass).astype(np.int32)
@@ -46,21 +48,6 @@ def order_nodes(graph: Strips, nodes: int, small: float, large: float) -> Ordere
         place[order] = np.arange(len(order))
         order = np.argsort(place[moved], kind="stable")
     return Ordered(order[order < nodes].astype(np.int32), communities)
-
-
-def _move(graph: Strips, mass: np.ndarray, limit: float, resolution: float) -> np.ndarray:
-    """Number each node's community."""
-    community, volume = np.arange(len(graph), dtype=np.int32), graph.degrees
-    totals = np.zeros((len(graph), 3))
-    totals[:, 1], totals[:, 2] = volume, mass
-    scale = resolution / volume.sum(dtype=np.float64)
-    for _ in range(_PASSES):
-        for start, strip in graph:
-            arrays = strip.indptr.astype(np.int32), strip.indices.astype(np.int32), strip.data
-            _move_strip(start, *arrays, volume, mass, float(limit), scale, community, totals)
-    is_used = np.zeros(len(graph), bool)
-    is_used[community] = True
-    return np.asarray((np.cumsum(is_used, dtype=np.int32) - 1)[community])
 
 
 def _coarsened(graph: Strips, moved: np.ndarray) -> Strips:
@@ -77,41 +64,3 @@ def _coarsened(graph: Strips, moved: np.ndarray) -> Strips:
         yield Entries.of(linked, linked, within[linked])
 
     return Strips.of(graph.folder.parent, moved.max() + 1, batches())
-
-
-@kernel
-def _move_strip(
-    first: int,
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    weights: np.ndarray,
-    volume: np.ndarray,
-    mass: np.ndarray,
-    limit: float,
-    scale: float,
-    community: np.ndarray,
-    totals: np.ndarray,
-) -> None:
-    """``totals`` has each community's links to the current node, its volume and its mass."""
-    seen = np.empty(len(neighbours), np.int32)
-    for row in range(len(starts) - 1):
-        node, count = first + row, 0
-        own = community[node]
-        for link in range(starts[row], starts[row + 1]):
-            if neighbours[link] != node:
-                seen[count] = community[neighbours[link]]
-                totals[seen[count], 0] += weights[link]
-                count += 1
-        totals[own, 1] -= volume[node]
-        totals[own, 2] -= mass[node]
-        share = volume[node] * scale
-        best, best_gain = own, totals[own, 0] - share * totals[own, 1]
-        for at in range(count):
-            other = seen[at]
-            gain = totals[other, 0] - share * totals[other, 1]
-            if gain > best_gain + 1e-9 * volume[node] and totals[other, 2] + mass[node] <= limit:
-                best, best_gain = other, gain
-            totals[other, 0] = 0
-        community[node] = best
-        totals[best, 1] += volume[node]
-        totals[best, 2] += mass[node]
