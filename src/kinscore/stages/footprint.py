@@ -69,7 +69,8 @@ _OF_LINKS = {
 }
 # A node's id, target, weight and origin; one value of a feature; a link in both its rows; an edge's row being read.
 _HELD_NODE, _HELD_CELL, _HELD_LINK, _READ_EDGE = 32, 8, 16, 45
-_CUT_NODE = 100
+# With integer ids, one target and small halos, which is the least.
+_CUT_NODE = 130
 _SAMPLE = 1000
 
 

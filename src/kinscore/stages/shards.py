@@ -1,9 +1,7 @@
 """What a sharded run does at loading: its dataset is a sample, and each shard's data becomes an artifact."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +13,7 @@ from kinscore.loading.relations import Wanted
 from kinscore.memory import release_memory
 from kinscore.progress import counting
 from kinscore.stages.run import Run
+from kinscore.stages.shard_workspace import private_folder
 
 
 @contextmanager
@@ -23,8 +22,8 @@ def workspace(run: Run) -> Iterator[None]:
     if not run.job.shards:
         yield
         return
-    with tempfile.TemporaryDirectory(prefix="kinscore-") as folder:
-        run.hold("workspace", Path(folder))
+    with private_folder() as folder:
+        run.hold("workspace", folder)
         try:
             yield
         finally:
