@@ -43,11 +43,10 @@ def test_a_model_loses_under_a_hundredth_by_scoring_in_shards(tmp_path):
     """This is the model and the graph that a cut harms most. The benchmark has the others."""
     schedule = scheduled(tmp_path, "amount", "lag", "communities", 3000, gate=False)
     schedule.job["output"]["mode"] = "replace"
-    schedule.train(1)
-    assert schedule.run("score", 2, shards=None) == 0
-    whole, exact = true_loss(tmp_path, schedule.job), column(schedule, "id, is_labelled, labelled_neighbours", 2)
-    assert schedule.run("score", 3) == 0
-    assert true_loss(tmp_path, schedule.job) < 1.01 * whole
+    assert schedule.run("both", 2) == 0
+    sharded, exact = true_loss(tmp_path, schedule.job), column(schedule, "id, is_labelled, labelled_neighbours", 2)
+    assert schedule.run("score", 3, shards=None) == 0
+    assert sharded < 1.01 * true_loss(tmp_path, schedule.job)
     assert np.array_equal(column(schedule, "id, is_labelled, labelled_neighbours", 3), exact)
 
 
@@ -76,8 +75,7 @@ def test_one_shard_is_the_whole_graph(tmp_path):
 
 def test_confirmed_cases_are_ranked_across_shards(tmp_path):
     schedule = scheduled(tmp_path, "churned", "linear", labels="positive_only")
-    schedule.train(1)
-    assert schedule.run("score", 2, shards=None) == schedule.run("score", 3) == 0
+    assert schedule.run("both", 2) == schedule.run("score", 3, shards=None) == 0
     assert np.array_equal(column(schedule, "id, rank", 3), column(schedule, "id, rank", 2))
 
 
