@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit, softmax
+from scipy.special import expit, logit, softmax
 
 from kinscore.data import Dataset
 from kinscore.models.learners import Examples
@@ -49,7 +49,9 @@ class Coding:
 
     def from_margins(self, margins: np.ndarray) -> np.ndarray:
         """Turn a learner's margins, in the target's own unit, into predicted values."""
-        predicted = softmax(margins, axis=1)[:, -self.outputs :] if self.has_classes else margins
+        predicted = margins
+        if self.has_classes:
+            predicted = softmax(margins, axis=1) if self.outputs > 1 else expit(margins[:, 1:] - margins[:, :1])
         return ((predicted - self.centre) / self.scale).astype(np.float32)
 
     def linear(self, values: np.ndarray) -> np.ndarray:

@@ -45,10 +45,8 @@ class FirstLayer:
 
     def predict(self, views: Views, coding: Coding) -> Predicted:
         values = {name: views.matrices[name].dot(each) for name, each in self.ridges.items()}
-        margins = {
-            name: np.mean([views.margins(name, member) for member in each.members], axis=0)
-            for name, each in self.trees.items()
-        }
+        members = {name: [views.margins(name, member) for member in each.members] for name, each in self.trees.items()}
+        margins = {name: np.mean(each, axis=0) if len(each) > 1 else each[0] for name, each in members.items()}
         values |= {name: coding.from_margins(each) for name, each in margins.items()}
         own, best = (
             sum(np.float32(weight) * values[name] for name, weight in each.items())

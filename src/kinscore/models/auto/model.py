@@ -26,6 +26,7 @@ from kinscore.models.learners import Examples
 from kinscore.models.learners.contract import as_predictions
 from kinscore.models.learners.trees import stopping_folds
 from kinscore.stored import stored
+from kinscore.units import PARALLEL_NODES
 
 # Labels are spread to as many rows at a time as have this many cells of sources, or this many for each node. A fixed
 # number alone would walk a large graph ever more often.
@@ -56,7 +57,9 @@ class Auto(Model):
             found = gathering.gather(seen, links, item[1].predict(views, coding), hidden)
             return replace(found, others=others.at(seen, links, hidden)) if others else found
 
-        evidence = Evidence.join(parallel_map(held_out, enumerate(layers)))
+        each_of = parallel_map if len(data) <= PARALLEL_NODES else map
+        evidence = Evidence.join(list(each_of(held_out, enumerate(layers))))
+        views.forget_matrices()
         order = np.argsort(folds, kind="stable")[np.sum(folds < 0) :]
         examples = examples.take(order)
         if not examples.classes:
@@ -125,6 +128,7 @@ class FittedAuto(Fitted):
             return last[1:]
         views = Views(data.features.design(self.encoding), self.scaling, Links.like(self.layout, data))
         predicted = self.first_layer.predict(views, self.gathering.coding)
+        views.forget_matrices()
         self.remember(data, views, predicted)
         return views, predicted
 

@@ -32,6 +32,12 @@ class Views:
         """What each set of trees is fitted on."""
         return {OWN_TREES: self.design, NEIGHBOURS_TREES: Design(self._summary, csr_array((len(self.design), 0)))}
 
+    def forget_matrices(self) -> None:
+        """Free what only the first layer reads."""
+        self._margins.clear()
+        for name in "matrices", "_table":
+            vars(self).pop(name, None)
+
     def margins(self, name: str, rule: Rule) -> np.ndarray:
         """Return what some trees say of every node, worked out once."""
         if rule not in self._margins:
