@@ -48,7 +48,7 @@ CODE = 200_000_000
 # Diagnostics and validation, and so the least that any model takes. A run that only scores is counted so too.
 _LEAST = Rates(400, 20, 10, 12)
 _OF_NODES = {
-    "auto": Rates(480, 20, 20, 140),
+    "auto": Rates(220, 20, 20, 140),
     **dict.fromkeys(("lag", "error", "combined"), Rates(600, 20, 10, 0)),
     **dict.fromkeys(("durbin", "slx"), Rates(600, 20, 25, 0)),
     "ising": Rates(400, 20, 12, 25),
