@@ -63,6 +63,8 @@ def read_only(folder, install):
 def write_job(folder, target, model):
     job = {"name": "small", "nodes": "nodes.parquet", "edges": "edges.parquet", "model": model}
     job |= {"target": target, "features": FEATURES} if target else {"task": "links"}
+    # These are timed for their kernels, and some find nothing in so few labels.
+    job |= {"gate": False} if (target, model) in OTHERS else {}
     (folder / "job.yaml").write_text(yaml.safe_dump(job | {"output": {"database": "out/out.duckdb", "table": "t"}}))
 
 
