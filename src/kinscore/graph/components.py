@@ -11,12 +11,13 @@ from kinscore.linalg.product import read_only
 def components(graph: Relation) -> np.ndarray:
     """Name each node's component by its first node. SciPy's search takes six times as long, and copies the weights."""
     matrix = star_graph(graph)
-    return _roots(*(read_only(np.asarray(each, np.int32)) for each in (matrix.indptr, matrix.indices)))[: graph.size]
+    arrays = (read_only(np.asarray(each, np.int32)) for each in (matrix.indptr, matrix.indices))
+    return component_roots(*arrays)[: graph.size]
 
 
 @kernel
-def _roots(starts: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    """Union-find, in which a node's parent is never a later node."""
+def component_roots(starts: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """Union-find on a symmetric matrix's rows, in which a node's parent is never a later node."""
     parent = np.empty(len(starts) - 1, np.int32)
     for node in range(len(parent)):
         root = parent[node] = node

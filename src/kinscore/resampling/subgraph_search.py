@@ -5,6 +5,7 @@ from scipy.sparse import block_array, csr_array
 
 from kinscore.caching import cached_property
 from kinscore.graph import Relation
+from kinscore.graph.components import component_roots
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import compact, read_only
 
@@ -32,7 +33,7 @@ class Search:
     @cached_property
     def _reach(self) -> np.ndarray:
         """The number of nodes in each node's component."""
-        component = _components(*self._arrays)[: self._nodes]
+        component = component_roots(*self._arrays)[: self._nodes]
         return np.bincount(component)[component]
 
     def draw(self, size: int, total: int, random: np.random.Generator) -> csr_array:
@@ -89,25 +90,6 @@ class Search:
             )
             shares.append(np.mean(np.bincount(subgraph, inside / whole * (rank <= size)) / np.minimum(lengths, size)))
         return 1 - np.array(shares)
-
-
-@kernel
-def _components(starts: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    """Name each node's component by its first node. It reads the links in order, unlike SciPy's slower search."""
-    parent = np.arange(len(starts) - 1, dtype=np.uint32)
-    for node in range(len(parent)):
-        root = np.uint32(node)
-        for link in range(starts[node], starts[node + 1]):
-            other = np.uint32(neighbours[link])
-            if other < node:
-                while parent[other] != other:
-                    parent[other] = parent[parent[other]]
-                    other = parent[other]
-                parent[max(root, other)] = min(root, other)
-                root = min(root, other)
-    for node in range(len(parent)):
-        parent[node] = parent[parent[node]]
-    return parent
 
 
 @kernel
