@@ -16,7 +16,8 @@ from kinscore.job import Job, Source
 from kinscore.loading.reads import Read
 from kinscore.operators.addresses import address
 from kinscore.stages import Run
-from kinscore.warehouse.layout import SIDE_TABLES, layouts, table_name
+from kinscore.stages.recording import scored_tables
+from kinscore.warehouse.layout import layouts, table_name
 from kinscore.warehouse.names import quote, split_table_name
 from kinscore.warehouse.session import sql_types
 
@@ -71,9 +72,8 @@ def _places(source: Source) -> Iterator[dict[str, Any]]:
 
 
 def _outputs(run: Run, rows: int) -> Iterator[OutputDataset]:
-    output = run.job.output
-    side = {name: run.get(name) for name in SIDE_TABLES if getattr(output, name)}
-    schemas = layouts(run.get("scores")["table"].schema, {name: table.schema for name, table in side.items()})
+    output, side = run.job.output, scored_tables(run)
+    schemas = layouts(side.pop("scores").schema, {name: table.schema for name, table in side.items()})
     *schema, scores = split_table_name(output.table)
     for name, count in ({"scores": rows} | {name: table.num_rows for name, table in side.items()}).items():
         place = output.model_dump() | {"table": quote(*schema, table_name(scores, name))}

@@ -18,6 +18,7 @@ from kinscore.stages import STAGES, Run
 from kinscore.stages.checking import check
 from kinscore.stages.folders import job_folder
 from kinscore.stages.limits import check_diagnostic
+from kinscore.stages.recording import scored_tables
 from kinscore.stages.shares import Work
 from tests.stages.test_schedules import Schedule
 from tests.support.known_truth import job_on, true_loss, write_graph
@@ -138,6 +139,8 @@ def test_tasks_that_share_only_the_artifacts_give_the_results_of_one_process(tmp
     for name in "score", "write", "write":
         STAGES[name](Run.resume(str(run.folder)))
     assert np.array_equal(column(schedule, "id, probability, rank", 2), column(schedule, "id, probability, rank", 1))
+    # Lineage asks once the write has ended.
+    assert scored_tables(Run.resume(str(run.folder)))["scores"].num_rows == len(column(schedule, "id", 2))
     limits = [DiagnosticCheck(statistic="shard_difference_max", at_most=limit) for limit in (1, 1e-9)]
     assert [check_diagnostic(Run.resume(str(run.folder)), each)[0] for each in limits] == [True, False]
     assert not (run.folder / "shards").exists()

@@ -14,6 +14,7 @@ from kinscore.modes import MODES
 from kinscore.stages.positions import Alignment
 from kinscore.stages.reporting import Report, gather_facts, report_file
 from kinscore.stages.run import Run, Summary
+from kinscore.stages.shard_scores import reopen_scores
 from kinscore.stages.withholding import run_counts, verdict_table
 from kinscore.warehouse import RunRecord
 from kinscore.warehouse.layout import DETAILS, SIDE_TABLES
@@ -24,12 +25,17 @@ from kinscore.warehouse.sink import Written
 _LIBRARIES = ("kinscore", "duckdb", "numba", "numpy", "pyarrow", "scipy")
 
 
-def record_run(
-    run: Run, status: Status, scores: Rows | None, timings: dict[str, float], promotion: Summary | None = None
-) -> Written:
-    """Write the report, and then the records and scores.
+def scored_tables(run: Run) -> dict[str, Rows]:
+    """Return the "scores" and the side tables that the job asks for, by name."""
+    if run.job.shards:
+        return dict(reopen_scores(run))
+    side = {name: run.get(name) for name in SIDE_TABLES if getattr(run.job.output, name)}
+    return {"scores": run.get("scores")["table"]} | side
 
-    :param scores: they, and the side tables that the run holds, may be ``Batched``.
+
+def record_run(run: Run, status: Status, timings: dict[str, float], promotion: Summary | None = None) -> Written:
+    """Write the report, and then the records and, if the run is to be "published", its scores.
+
     :param promotion: the ``outcome`` for a model that passed the gate, and its ``reasons``.
     """
     assessment = run.get("assessment")
@@ -49,7 +55,9 @@ def record_run(
         report=str(report_file(run)),
     )
     tables = all_diagnostics(run), assessment["coefficients"], assessment["metrics"]
-    side = {name: run.get(name) for name in SIDE_TABLES if getattr(run.job.output, name) and scores is not None}
+    found = scored_tables(run) if status == "published" else {}
+    scores = found.pop("scores", None) or None
+    side = found if scores else {}
     output = open_output(run.job, run.connections)
     report = Report(run, gather_facts(run, record, dict(zip(DETAILS, tables, strict=True)), output, promotion))
     # Only scores wait on the write. A refusal, or a model's fate, stands even if it is never recorded.

@@ -57,8 +57,8 @@ def score_shards(run: Run) -> tuple[dict[str, Any], Summary]:
     return scores, {"rows": lengths["scores"], "shards": len(results), "overlap": overlap}
 
 
-def reopen_scores(run: Run) -> Batched:
-    """Return the scores, and let the run hold its side tables, to be read a shard at a time."""
+def reopen_scores(run: Run) -> dict[str, Batched]:
+    """Return the scores and the side tables by name, to be read a shard at a time."""
     scores, count = run.get("scores"), run.get("summaries/load")["counts"]["shards"]
 
     def parts(name: str) -> Iterator[pa.Table]:
@@ -66,13 +66,10 @@ def reopen_scores(run: Run) -> Batched:
             found = restore(_folder(run, number) / name)
             yield _ranked(found, restore(_folder(run, number) / "ranks")) if name == "scores" else found
 
-    tables = {
+    return {
         name: Batched(scores["empty"][name].schema, rows, partial(parts, name))
         for name, rows in scores["lengths"].items()
     }
-    for name in tables.keys() - {"scores"}:
-        run.hold(name, tables[name])
-    return tables["scores"]
 
 
 def _folder(run: Run, number: int) -> Location:

@@ -30,7 +30,7 @@ from kinscore.stages.pruning import prune
 from kinscore.stages.recording import record_run
 from kinscore.stages.reporting import gather_links
 from kinscore.stages.run import START_AGAIN, Run, Summary
-from kinscore.stages.shard_scores import reopen_scores, score_shards
+from kinscore.stages.shard_scores import score_shards
 from kinscore.stages.units import SavedUnits, offers
 from kinscore.stages.withholding import fitted_data
 from kinscore.stages.wording import abridged
@@ -166,7 +166,7 @@ def validate(run: Run) -> Summary:
 def _record_refusal(run: Run, timings: dict[str, float]) -> None:
     if run.mode != "score":
         settle(run, None)
-    record_run(run, "refused", None, timings)
+    record_run(run, "refused", timings)
     run.drop(*BULKY)
 
 
@@ -223,7 +223,7 @@ def write(run: Run) -> Summary:
 
 def _promote(run: Run) -> Summary:
     fate, reasons = settle(run, run.get("reference"))
-    record_run(run, fate, None, {}, promotion := {"outcome": fate, "reasons": reasons})
+    record_run(run, fate, {}, promotion := {"outcome": fate, "reasons": reasons})
     return {"status": fate, "rows": 0, "promotion": promotion}
 
 
@@ -239,8 +239,7 @@ def _publish(run: Run, assessment: dict[str, Any]) -> Summary:
         }
         fate, reasons = settle(run, replace(reference, profiles=profiles))
         summary["promotion"] = {"outcome": fate, "reasons": reasons}
-    table = reopen_scores(run) if run.job.shards else scores["table"]
-    status, rows = record_run(run, "published", table or None, {}, summary.get("promotion"))
+    status, rows = record_run(run, "published", {}, summary.get("promotion"))
     if status == "published":
         open_store(run.job, run.connections).note_scored(run.as_of)
     return {"status": status, "rows": rows} | summary
