@@ -27,6 +27,7 @@ from kinscore.models.temporal.model import FittedTemporal
 from kinscore.monitoring import Contest, challenge
 from kinscore.resampling import Bootstrap
 from kinscore.stages.folders import store_folder
+from kinscore.stages.meaning import changed_keys, meaning_of
 from kinscore.stages.run import Run
 from kinscore.stages.withholding import fitted_data, run_counts
 from kinscore.validation import Scorer
@@ -38,8 +39,6 @@ log = logging.getLogger(__name__)
 
 Fate = Literal["promoted", "rejected", "refused", "stored"]
 
-# With another value for any of these, a stored model's scores would answer another question than the job asks.
-_MEANING = ("positive", "transform", "labels", "prior", "horizon")
 _TRIAL_ROWS = 50
 
 
@@ -66,7 +65,7 @@ def choose_promoted(run: Run) -> None:
             'that ran on another machine, set the job\'s "store" to a shared folder or an object-store URL.'
         )
     version = store.version(move.model_id)
-    if changed := _changed_keys(version, run.job):
+    if changed := changed_keys(version, run.job):
         raise JobError(
             f"{', '.join(changed)}: the promoted model {move.model_id} was trained with another value. "
             'Change it back, or run the job with mode "train".'
@@ -133,7 +132,7 @@ def contest(run: Run, meet: Callable[[str, Reference, float], Mapping[str, Conte
         return found
     assert holder is not None
     try:
-        if changed := _changed_keys(store.version(holder), run.job):
+        if changed := changed_keys(store.version(holder), run.job):
             account = f"The promoted model was trained with another {changed[0]}, so it is no rival."
             return found | {"accounts": [account]}
         results = meet(holder, store.reference(holder), gate.worse_by)
@@ -184,7 +183,7 @@ def with_earlier_fits(run: Run, reference: Reference, segments: Collection[str])
         return scorer
 
     with suppress(ArtifactError):
-        if move and not _changed_keys(store.version(move.model_id), run.job):
+        if move and not changed_keys(store.version(move.model_id), run.job):
             theirs, earlier = store.reference(move.model_id), store.scorers(move.model_id)
             wanted = [name for name in within(earlier, set(segments)) if name in datasets]
             carried = sifted({name: spared(name, partial(still_serves, name, earlier[name])) for name in wanted})[0]
@@ -203,7 +202,7 @@ def settle(run: Run, reference: Reference | None) -> tuple[Fate, list[str]]:
     result, now = assessment["contest"], datetime.now(UTC)
     outcome: Any = "refused" if reference is None else "rejected" if result["is_lost"] else "passed"
     reasons = assessment["reasons"] or result["accounts"]
-    about = run.run_id, run.as_of.isoformat(), now.isoformat(), outcome, reasons, _meaning(run.job)
+    about = run.run_id, run.as_of.isoformat(), now.isoformat(), outcome, reasons, meaning_of(run.job)
     version = Version(assessment["model_id"], assessment["model"], *about, run_counts(run))
     kept = store.add(version, None if reference is None else run.get("model"), reference)
     holder = move.model_id if (move := store.promoted()) else None
@@ -231,20 +230,6 @@ def _why_not_promoted(run: Run, store: ModelStore) -> str | None:
     if run.mode == "both" and not run.get("summaries/load")["counts"]["rows_to_score"]:
         return 'The run has nothing to publish, so its input was not compared with earlier runs\'. Use mode "train".'
     return None
-
-
-def _meaning(job: Job) -> dict[str, Any]:
-    if job.is_links and job.edges:
-        return {"task": job.task} | {f"edges.{key}": getattr(job.edges, key) for key in ("directed", "value", "round")}
-    # As a column is found in any letter case. A model that was stored without the key has no segments.
-    segments = [name.lower() for name in job.segment_columns] or None
-    return {"target": sorted(job.target_names), "partition_by": segments} | job.model_dump(
-        mode="json", include=set(_MEANING)
-    )
-
-
-def _changed_keys(version: Version, job: Job) -> list[str]:
-    return [key for key, value in _meaning(job).items() if str(version.meaning.get(key)) != str(value)]
 
 
 def _recounted(data: Dataset, loaded: Dataset) -> Dataset:
