@@ -51,6 +51,23 @@ def test_leaks_of_every_feature_type_are_told_from_good_features(target, column,
     assert ("x" in leaking_features(data, [])) == leaks
 
 
+def test_noise_is_no_leak_where_most_classes_are_missing_from_the_training_rows():
+    target = np.zeros(400)
+    target[[5, 50]] = 1, 2
+    assert leaking_features(synthetic.dataset(RELATION, target, FEATURES, 8), []) == {}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_leak_is_told_from_a_good_feature_where_a_sample_would_have_one_case_or_none(monkeypatch, seed):
+    monkeypatch.setattr("kinscore.validation.leaks._MAX_ROWS", 40)
+    place = np.random.default_rng(seed).permutation(400)
+    # Half of the cases lead in the good feature, and the others lie anywhere.
+    is_case = (place >= 395) | (place % 80 == 40)
+    columns = {"good": place, "leak": is_case, "constant": np.ones(400)}
+    data = synthetic.dataset(RELATION, is_case, {name: pa.array(1.0 * each) for name, each in columns.items()}, 2)
+    assert list(leaking_features(data, [])) == ["leak"]
+
+
 @pytest.mark.parametrize("model", ["linear", "lag"])
 def test_a_model_no_better_than_the_constant_is_refused(model):
     data = synthetic.dataset(synthetic.from_links(400, []), NUMBERS)

@@ -15,11 +15,13 @@ _LEAK = 0.99
 _MIN_ROWS = 20
 _MIN_USES = 5
 _MAX_ROWS = 20_000
+# Rows outside the commonest class that the sample holds, where there are as many.
+_RARER_ROWS = 200
 
 
 def leaking_features(data: Dataset, trusted: Sequence[str]) -> dict[str, tuple[float, str]]:
     """Return the features that alone explain 99% of the variance of an outcome, with that share and the outcome."""
-    rows = generator(0, "leaks").permutation(data.training_rows)[:_MAX_ROWS]
+    rows = _sample(data)
     if len(rows) < _MIN_ROWS:
         return {}
     outcomes, names = data.task.outcomes(data.target[rows])
@@ -29,6 +31,18 @@ def leaking_features(data: Dataset, trusted: Sequence[str]) -> dict[str, tuple[f
     untrusted = {name: column for name, column in data.features.columns.items() if name not in trusted}
     shares = {name: _explained_where_known(column.take(rows), outcomes) for name, column in untrusted.items()}
     return {name: (float(own.max()), names[own.argmax()]) for name, own in shares.items() if own.max() >= _LEAK}
+
+
+def _sample(data: Dataset) -> np.ndarray:
+    """Return training rows in random order. One case of a rare class is too few to tell a leak from a good feature."""
+    random = generator(0, "leaks")
+    shuffled = random.permutation(data.training_rows)
+    rows = shuffled[:_MAX_ROWS]
+    if len(rows) == len(shuffled) or (groups := data.task.groups(data.target[shuffled])) is None:
+        return rows
+    rarer = np.flatnonzero(groups != np.bincount(groups).argmax())[:_RARER_ROWS]
+    missed = shuffled[rarer[rarer >= _MAX_ROWS]]
+    return random.permutation(np.append(rows, missed)) if len(missed) else rows
 
 
 def _squares(outcomes: np.ndarray) -> np.ndarray:
@@ -80,8 +94,8 @@ def _by_neighbours(values: np.ndarray, target: np.ndarray, ordered: bool) -> np.
     jumps = np.einsum("ijk,ijk->ij", steps, steps) / 2
     is_tied, shares = values[1:] == values[:-1], np.zeros(len(total))
     if ordered:
-        # Even a perfect feature jumps once between one class and the next.
-        between, count = jumps[~is_tied], target.shape[2] - 1
+        # Even a perfect feature jumps once between one class and the next, of those that these rows have.
+        between, count = jumps[~is_tied], np.count_nonzero(steps.any(axis=(0, 1))) - 1
         allowed = np.sort(between, axis=0)[-count:].sum(axis=0) if count > 1 else between.max(axis=0, initial=0)
         shares = np.maximum(shares, 1 - (jumps.sum(axis=0) - allowed) / total)
     # Rows with equal values can be compared among themselves, if they hold most of the target's variance.
