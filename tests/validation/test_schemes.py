@@ -61,6 +61,17 @@ def test_a_column_gives_the_folds_and_its_nulls_are_never_held_out(data):
         assert np.array_equal(fold.rows, np.flatnonzero(data.labelled & (values == value)))
 
 
+def test_a_buffer_round_a_columns_folds_hides_no_neighbour_from_a_labelled_rows_score(data):
+    data = replace(data, scored=data.labelled)
+    buffered, at_random = (
+        Trainer(data, "neighbour_vote", {"joint": False}, Settings(folds)).out_of_fold
+        for folds in ({"scheme": "column", "column": "fold", "hops": 1}, "random")
+    )
+    for found, expected in zip(buffered, at_random, strict=True):
+        assert np.array_equal(found.rows, expected.rows)
+        assert found.predictions == pytest.approx(expected.predictions)
+
+
 @pytest.mark.parametrize(
     ("folds", "scheme"), list(zip(SCHEMES, ["random", "blocked", "buffered", "network", "column"], strict=True))
 )

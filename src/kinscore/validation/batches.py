@@ -15,9 +15,6 @@ from kinscore.validation.cross_fit import CrossFit, gather_folds
 from kinscore.validation.folds import FOLDS, Plan
 from kinscore.validation.folds.plan import deal_at_random
 
-# The other schemes hide a row's neighbours on purpose, so their predictions are worse than its score need be.
-_KEEP_NEIGHBOURS = ("random", "forward", "column")
-
 
 @stored("batch")
 @dataclass(frozen=True, eq=False)
@@ -54,16 +51,14 @@ def predict_batches(fitted: Fitted, data: Dataset, rows: np.ndarray) -> list[Bat
     return batches
 
 
-def out_of_fold(data: Dataset, name: str, cross_fit: CrossFit, refits: Units[Batch]) -> list[Batch]:
+def out_of_fold(data: Dataset, name: str, plan: Plan, cross_fit: CrossFit, refits: Units[Batch]) -> list[Batch]:
     """Predict the training rows that are to be scored: by validation's fits where they serve, else by further ones."""
     batches = []
-    if _folds_serve(data, cross_fit.scheme):
+    if _folds_serve(data, plan):
         is_scored = data.scored[cross_fit.rows]
         for fold in np.unique(cross_fit.folds[is_scored]):
-            part, hidden = (
-                cross_fit.take(is_scored & (cross_fit.folds == fold)),
-                cross_fit.rows[cross_fit.folds == fold],
-            )
+            is_hidden = cross_fit.folds == fold
+            part, hidden = cross_fit.take(is_scored & is_hidden), cross_fit.rows[is_hidden]
             batches.append(Batch(part.rows, part.predictions[name], part.evidence, hidden, part.own[name]))
     return batches + gather_folds(data, refits) if refits else batches
 
@@ -71,7 +66,7 @@ def out_of_fold(data: Dataset, name: str, cross_fit: CrossFit, refits: Units[Bat
 def refit_units(data: Dataset, model: Model, plan: Plan, seed: int, select: float | None) -> Units[Batch]:
     """Return the further fits, for the training rows that are to be scored and that no fold serves."""
     waiting, rows = data.scored.copy(), data.training_rows
-    for fold in plan.folds if _folds_serve(data, plan.scheme) else ():
+    for fold in plan.folds if _folds_serve(data, plan) else ():
         waiting[fold.rows] = False
     if not waiting[rows].any():
         return {}
@@ -95,8 +90,8 @@ def refit_units(data: Dataset, model: Model, plan: Plan, seed: int, select: floa
     return {f"refit {number}": unit(group) for number, group in enumerate(groups, 1)}
 
 
-def _folds_serve(data: Dataset, scheme: str) -> bool:
-    return data.task.holds_out_predictions and scheme in _KEEP_NEIGHBOURS
+def _folds_serve(data: Dataset, plan: Plan) -> bool:
+    return data.task.holds_out_predictions and plan.keeps_neighbours
 
 
 def in_order(batches: list[Batch], parts: list[np.ndarray]) -> np.ndarray:

@@ -137,7 +137,7 @@ class Trainer:
     @cached_property
     @own_threads()
     def out_of_fold(self) -> tuple[Batch, ...]:
-        return tuple(out_of_fold(self.data, self.name, self.held_out, self._refits))
+        return tuple(out_of_fold(self.data, self.name, self._plan, self.held_out, self._refits))
 
     @property
     def _refits(self) -> Units[Batch]:

@@ -108,6 +108,11 @@ class Plan:
     details: tuple[str, ...] = ()
 
     @property
+    def keeps_neighbours(self) -> bool:
+        """Other plans hide a row's neighbours on purpose, so their predictions are worse than its score need be."""
+        return self.scheme in ("random", "forward", "column") and not any(len(fold.withheld) for fold in self.folds)
+
+    @property
     def description(self) -> str:
         name = "" if self.scheme == "column" else f"{self.scheme} "
         return ", ".join([f"{len(self.folds)} {name}fold{'s' * (len(self.folds) > 1)}", *self.details])
