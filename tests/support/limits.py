@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from kinscore.data.encoding import MAX_WIDTH
 from kinscore.job import file
-from kinscore.loading.ids import MAX_ROWS
 from kinscore.loading.labels import MAX_LABELS
+from kinscore.loading.reads import MAX_ROWS
 from kinscore.loading.target import MAX_CLASSES
 
 JOB = """name: limits

@@ -13,7 +13,6 @@ from kinscore.data.candidates import candidate_count
 from kinscore.data.targets import Targets
 from kinscore.data.timeline import NEVER, past_feature
 from kinscore.job import DataSpec
-from kinscore.loading.ids import count
 from kinscore.loading.labels import is_multilabel, label_counts
 from kinscore.loading.node_features import feature_columns, with_made
 from kinscore.loading.nodes import NodeRows
@@ -21,6 +20,7 @@ from kinscore.loading.objections import Objections
 from kinscore.loading.relations import Links
 from kinscore.loading.target import confirmed_cases, encode_cases, encode_sets, encode_target, known_values
 from kinscore.loading.weights import check_weights
+from kinscore.loading.wording import count
 
 log = logging.getLogger(__name__)
 

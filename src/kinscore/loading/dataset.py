@@ -15,7 +15,6 @@ from kinscore.job.fields import first_repeat
 from kinscore.loading.assembly import assemble
 from kinscore.loading.changes import log_changes
 from kinscore.loading.graphs import read_graph_nodes
-from kinscore.loading.ids import count
 from kinscore.loading.labels import read_hierarchy
 from kinscore.loading.links import load_links
 from kinscore.loading.node_features import own_features, with_aggregates
@@ -26,6 +25,7 @@ from kinscore.loading.places import open_source
 from kinscore.loading.relations import Wanted, read_relations
 from kinscore.loading.reserved import check_reserved
 from kinscore.loading.segments import load_segments
+from kinscore.loading.wording import count
 from kinscore.warehouse import Connections
 
 log = logging.getLogger(__name__)

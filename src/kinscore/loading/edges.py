@@ -14,10 +14,10 @@ from kinscore.job import Edges, PairSource
 from kinscore.job.candidates import Options
 from kinscore.loading.derived import derive, is_derived
 from kinscore.loading.events import Events, cut_off, without_null_times
-from kinscore.loading.ids import MAX_ROWS, Ids, check_size, select_end, show_to
+from kinscore.loading.ids import Ids, select_end, show_to
 from kinscore.loading.nodes import NodeRows
 from kinscore.loading.periods import Entries, Periods
-from kinscore.loading.reads import note_read
+from kinscore.loading.reads import MAX_ROWS, check_size, note_read
 from kinscore.loading.unmatched import Unmatched
 from kinscore.loading.values import PLACEHOLDER_WORDS, Linked
 from kinscore.loading.weights import check_weights, select_weight

@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 
 from kinscore.job.fields import mean_length
 from kinscore.loading.features import FLOAT32
-from kinscore.loading.ids import count
 from kinscore.loading.times import select_moment, shift
+from kinscore.loading.wording import count
 from kinscore.warehouse.source import Reader
 
 log = logging.getLogger(__name__)

@@ -7,13 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinscore.errors import DataError
-from kinscore.loading.reads import note_count
 from kinscore.loading.times import show_time
+from kinscore.loading.wording import count, shown
 from kinscore.warehouse.column_types import EXACT_BELOW
 from kinscore.warehouse.source import Column, Reader
-
-# Row numbers, and positions in the list of links, are 32-bit.
-MAX_ROWS = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -40,20 +37,6 @@ class Ids:
             first = int(bad.argmax())
             example = f"id {self.show(first)}" + ("" if values is None else f", {shown(values[first])}")
             raise DataError(f"{column} has {count(bad.sum(), 'value')} {what} (first: {example}). {remedy}")
-
-
-def shown(value: object) -> str:
-    return repr(value[:80]) if isinstance(value, str) else str(value)
-
-
-def count(number: int | np.integer, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def check_size(key: str, rows: int, limit: int) -> None:
-    if rows > limit:
-        raise DataError(f"{key}: {rows:,} rows are over the limit of {limit:,}. Split the graph between jobs.")
-    note_count(key, rows)
 
 
 def select_id(column: Column) -> str:
@@ -109,7 +92,11 @@ def sorted_ids(ids: Ids) -> tuple[Ids, np.ndarray]:
 
 def show_to(reader: Reader, ids: pa.Array) -> None:
     """Let a source's statements join to these values, as kinscore_ids, and so turn them into row numbers."""
-    reader.session.register("kinscore_ids", pa.table({"id": ids, "row": np.arange(len(ids), dtype=np.int32)}))
+    reader.session.register("kinscore_ids", with_row_numbers(ids))
+
+
+def with_row_numbers(ids: pa.Array) -> pa.Table:
+    return pa.table({"id": ids, "row": np.arange(len(ids), dtype=np.int32)})
 
 
 def _wrong_type(column: Column) -> DataError:

@@ -8,12 +8,13 @@ from kinscore.data import MultiLabel, Task
 from kinscore.data.hierarchy import Hierarchy, marks_at
 from kinscore.errors import DataError, JobError
 from kinscore.job import DataSpec, HierarchySpec
-from kinscore.loading.ids import Ids, count, shown
+from kinscore.loading.ids import Ids
 from kinscore.loading.objections import Objections
 from kinscore.loading.places import Opener
 from kinscore.loading.reads import note_read
 from kinscore.loading.uses import hierarchy_uses
 from kinscore.loading.values import select_value
+from kinscore.loading.wording import count, shown
 from kinscore.warehouse.column_types import element_of, kind_of
 from kinscore.warehouse.source import Column
 

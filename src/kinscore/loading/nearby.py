@@ -12,10 +12,10 @@ from kinscore.graph import EdgeList
 from kinscore.job import Nearby
 from kinscore.job.candidates import Options
 from kinscore.loading.derived import derive
-from kinscore.loading.ids import count
 from kinscore.loading.nodes import NodeRows, link_role
 from kinscore.loading.periods import Entries
 from kinscore.loading.values import Linked
+from kinscore.loading.wording import count
 
 log = logging.getLogger(__name__)
 

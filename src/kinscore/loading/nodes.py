@@ -10,10 +10,10 @@ from kinscore.data.timeline import NEVER, Timeline
 from kinscore.errors import DataError
 from kinscore.job import DataSpec, Nearby, Previous, Same
 from kinscore.loading.features import select_feature
-from kinscore.loading.ids import MAX_ROWS, Ids, check_size, select_id, sorted_ids
+from kinscore.loading.ids import Ids, select_id, sorted_ids
 from kinscore.loading.labels import is_multilabel, select_labels
 from kinscore.loading.periods import Periods, checked_periods
-from kinscore.loading.reads import note_read
+from kinscore.loading.reads import MAX_ROWS, check_size, note_read
 from kinscore.loading.reserved import select_reserved
 from kinscore.loading.series import check_one_series, is_series, select_known_from, select_seen, with_series_id
 from kinscore.loading.target import known_values, select_target

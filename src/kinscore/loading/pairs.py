@@ -12,11 +12,12 @@ from kinscore.errors import DataError
 from kinscore.job import Edges, PairSource
 from kinscore.loading.edges import matched, read_edges
 from kinscore.loading.features import FLOAT32
-from kinscore.loading.ids import Ids, count
+from kinscore.loading.ids import Ids
 from kinscore.loading.nodes import NodeRows, select_kept
 from kinscore.loading.places import Opener
 from kinscore.loading.uses import edge_uses
 from kinscore.loading.weights import select_weight
+from kinscore.loading.wording import count
 from kinscore.warehouse.source import Reader
 
 

@@ -11,8 +11,8 @@ from kinscore.caching import cached_property
 from kinscore.data import Timeline
 from kinscore.errors import DataError
 from kinscore.graph import EdgeList
-from kinscore.loading.ids import count
 from kinscore.loading.times import FAR
+from kinscore.loading.wording import count
 from kinscore.warehouse.source import Column
 
 MAX_PERIODS = 5000

@@ -7,10 +7,10 @@ import numpy as np
 
 from kinscore.graph import EdgeList
 from kinscore.job.candidates import Options
-from kinscore.loading.ids import count
 from kinscore.loading.nodes import NodeRows, link_role
 from kinscore.loading.periods import Entries, check_entries
 from kinscore.loading.values import Linked, numbered
+from kinscore.loading.wording import count
 
 log = logging.getLogger(__name__)
 

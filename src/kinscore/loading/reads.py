@@ -1,11 +1,15 @@
-"""A note of what each source held, for lineage, and of what it will hold, for a guard on memory."""
+"""How many rows a source has: checked before they are read, and noted afterwards for lineage."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from kinscore.errors import DataError
 from kinscore.warehouse.source import Reader
+
+# Row numbers, and positions in the list of links, are 32-bit.
+MAX_ROWS = 2**31 - 1
 
 
 class Read(NamedTuple):
@@ -39,7 +43,10 @@ def guarded_by(guard: Callable[[str, int], None]) -> Iterator[None]:
         _guard.reset(token)
 
 
-def note_count(key: str, rows: int) -> None:
+def check_size(key: str, rows: int, limit: int) -> None:
+    """Refuse a source that has more rows than the limit, or than the guard allows."""
+    if rows > limit:
+        raise DataError(f"{key}: {rows:,} rows are over the limit of {limit:,}. Split the graph between jobs.")
     if guard := _guard.get():
         guard(key, rows)
 

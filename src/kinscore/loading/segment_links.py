@@ -16,13 +16,13 @@ from kinscore.job import Edges, RelationSpec, Through
 from kinscore.job.candidates import Options
 from kinscore.loading.edges import link_matched, matched, read_edges
 from kinscore.loading.events import Events
-from kinscore.loading.ids import count
 from kinscore.loading.nodes import NodeRows
 from kinscore.loading.places import Opener
 from kinscore.loading.relations import Links, Wanted, as_links, read_relation, relation_counts
 from kinscore.loading.shared import link_chain, read_chain
 from kinscore.loading.uses import edge_uses
 from kinscore.loading.values import Linked
+from kinscore.loading.wording import count
 
 log = logging.getLogger(__name__)
 

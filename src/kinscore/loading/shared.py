@@ -15,13 +15,14 @@ from kinscore.errors import DataError
 from kinscore.graph import SharedEntities
 from kinscore.job import Then, Through
 from kinscore.loading.events import Events, cut_off, without_null_times
-from kinscore.loading.ids import MAX_ROWS, Ids, as_text, check_size, count, select_end, show_to, shown
+from kinscore.loading.ids import Ids, as_text, select_end, show_to
 from kinscore.loading.nodes import NodeRows, link_role
 from kinscore.loading.periods import Entries, Periods, check_entries
 from kinscore.loading.places import Opener
-from kinscore.loading.reads import note_read
+from kinscore.loading.reads import MAX_ROWS, check_size, note_read
 from kinscore.loading.uses import hop_uses
 from kinscore.loading.values import Linked, numbered, select_value, warn_of_placeholders
+from kinscore.loading.wording import count, shown
 from kinscore.warehouse.source import Reader
 
 log = logging.getLogger(__name__)

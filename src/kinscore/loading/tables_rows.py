@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from kinscore.errors import DataError
 from kinscore.job.tables import Table
 from kinscore.loading.features import FLOAT32, select_feature
-from kinscore.loading.ids import Ids, count, select_end, select_id
+from kinscore.loading.ids import Ids, select_end, select_id, show_to, with_row_numbers
 from kinscore.loading.places import open_source
 from kinscore.loading.reads import note_read
 from kinscore.loading.times import FAR, select_moment, shift
 from kinscore.loading.uses import hop_uses, table_uses
+from kinscore.loading.wording import count
 from kinscore.warehouse import Connections
 from kinscore.warehouse.session import Session, statement
 from kinscore.warehouse.source import Column, Reader
@@ -75,12 +76,12 @@ class RelatedReader:
         rows, counts = self._place(key, rows, None if table.time else table.window)
         session.register("bridge", rows)
         keys = Ids(key_column, session.arrow(statement("tables/keys"))["id"].combine_chunks())
-        session.register("keys", _numbered(keys))
+        session.register("keys", with_row_numbers(keys.values))
         session.run(statement("tables/ties"))
         return keys, counts
 
     def _fetch(self, reader: Reader, owner: Column, ids: Ids, time: str | None, values: dict[str, str]) -> pa.Table:
-        reader.session.register("kinscore_ids", _numbered(ids))
+        show_to(reader, ids.values)
         sql = statement(
             "tables/read",
             source=reader.clause,
@@ -116,10 +117,6 @@ class RelatedReader:
             closes[:] = np.searchsorted(starts, moments, "right")
         rows = rows.drop_columns("moment").append_column("opens", [opens]).append_column("closes", [closes])
         return (rows.filter(opens < closes) if window else rows), counts
-
-
-def _numbered(ids: Ids) -> pa.Table:
-    return pa.table({"id": ids.values, "row": np.arange(len(ids), dtype=np.int32)})
 
 
 def _finite(column: Column, numbers: pa.ChunkedArray) -> pa.ChunkedArray:

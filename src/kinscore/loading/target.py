@@ -15,9 +15,10 @@ from kinscore.data.plain_tasks import TRANSFORMS
 from kinscore.errors import DataError, JobError
 from kinscore.job import DataSpec
 from kinscore.loading.features import FLOAT32
-from kinscore.loading.ids import Ids, count, shown
+from kinscore.loading.ids import Ids
 from kinscore.loading.labels import encode_labels
 from kinscore.loading.objections import Objections
+from kinscore.loading.wording import count, shown
 from kinscore.warehouse.column_types import NUMBERS
 from kinscore.warehouse.source import Column
 

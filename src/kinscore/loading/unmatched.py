@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from kinscore.errors import DataError
 from kinscore.job import PairSource
-from kinscore.loading.ids import Ids, count, shown
+from kinscore.loading.ids import Ids
+from kinscore.loading.wording import count, shown
 
 log = logging.getLogger(__name__)
 

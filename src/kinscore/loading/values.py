@@ -12,7 +12,8 @@ from scipy.sparse import csr_array
 
 from kinscore.errors import DataError
 from kinscore.graph import Relation
-from kinscore.loading.ids import as_text, shown
+from kinscore.loading.ids import as_text
+from kinscore.loading.wording import shown
 from kinscore.warehouse.column_types import EXACT_BELOW
 from kinscore.warehouse.source import Column, Reader
 

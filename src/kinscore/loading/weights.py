@@ -6,7 +6,7 @@ import numpy as np
 
 from kinscore.errors import DataError
 from kinscore.loading.features import FLOAT32
-from kinscore.loading.ids import count
+from kinscore.loading.wording import count
 from kinscore.warehouse.column_types import NUMBERS
 from kinscore.warehouse.source import Column
 
