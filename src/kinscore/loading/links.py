@@ -16,7 +16,7 @@ from kinscore.job.parsing import parse_candidates, parse_data
 from kinscore.job.targets import DEFAULT_TOP
 from kinscore.loading.changes import log_changes
 from kinscore.loading.edge_ids import with_nodes_of_edges
-from kinscore.loading.edges import warn_of_placeholders
+from kinscore.loading.edge_links import warn_of_placeholders
 from kinscore.loading.graphs import read_graph_nodes
 from kinscore.loading.node_features import own_features, with_aggregates
 from kinscore.loading.nodes import NodeRows

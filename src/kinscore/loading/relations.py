@@ -12,7 +12,8 @@ from kinscore.data.candidates import Candidate
 from kinscore.graph import EdgeList, Relation
 from kinscore.job import Edges, PairSource, Previous, RelationSpec, Same, Through
 from kinscore.job.candidates import Options
-from kinscore.loading.edges import link, read_edges, with_unknown_ids
+from kinscore.loading.edge_links import link_edges
+from kinscore.loading.edges import matched, read_edges, with_unknown_ids
 from kinscore.loading.nearby import link_nearby
 from kinscore.loading.nodes import NodeRows
 from kinscore.loading.places import Opener
@@ -91,8 +92,9 @@ def read_relation(key: str, spec: RelationSpec, wanted: Sequence[Options], nodes
     if isinstance(spec, Edges):
         with open_(key, spec, edge_uses(spec, nodes.entities)) as reader:
             rows, read = read_edges(key, reader, spec, nodes, all(each["directed"] for each in wanted))
-        forms, counts, notes = link(key, rows, spec, wanted, nodes)
-        return Linked(forms, read | counts, notes)
+        rows, unmatched = matched(key, rows, spec, nodes.entities)
+        forms, counts, notes = link_edges(key, rows, spec, wanted, nodes)
+        return Linked(forms, read | unmatched | counts, notes)
     if isinstance(spec, Same):
         return link_same(key, nodes)
     if isinstance(spec, Through):

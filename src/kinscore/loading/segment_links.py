@@ -14,7 +14,8 @@ from kinscore.data.part_work import about
 from kinscore.errors import DataError
 from kinscore.job import Edges, RelationSpec, Through
 from kinscore.job.candidates import Options
-from kinscore.loading.edges import link_matched, matched, read_edges
+from kinscore.loading.edge_links import link_edges
+from kinscore.loading.edges import matched, read_edges
 from kinscore.loading.events import Events
 from kinscore.loading.nodes import NodeRows
 from kinscore.loading.places import Opener
@@ -99,7 +100,7 @@ def _of_edges(
     def link(segment: str) -> Linked:
         found, *ends = inside.pop(segment)
         own = pa.table([*ends, *carried.take(found).columns], ["src", "dst", *carried.column_names])
-        return link_matched(key, own, spec, wanted, segments[segment][0])
+        return link_edges(key, own, spec, wanted, segments[segment][0])
 
     return link, read | unmatched | {"crossing_edges": crossing}, ()
 

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from kinscore.errors import DataError, naming
 from kinscore.graph.spatial import Reach, neighbours_in_batches
 from kinscore.job import Edges, Nearby, RelationSpec, Same, Through
-from kinscore.loading.edges import checked_weights, select_edges
+from kinscore.loading.edge_links import checked_weights
+from kinscore.loading.edges import select_edges
 from kinscore.loading.events import decay, warn_of_null_times
 from kinscore.loading.features import FLOAT32
 from kinscore.loading.nearby import is_directed, places_of
