@@ -12,7 +12,7 @@ from kinscore.job import parse_job
 from kinscore.modes import MODES
 from kinscore.stages import STAGES, Run
 from kinscore.stages.folders import job_folder
-from kinscore.stages.promotion import open_store
+from kinscore.stages.promoted import open_store
 from kinscore.stages.pruning import remove_files_with_ids
 from kinscore.warehouse import Connection
 from tests.support.lakes import Lake

@@ -18,7 +18,7 @@ from kinscore.job import parse_as_of, parse_job
 from kinscore.modes import MODES
 from kinscore.stages import STAGES, ModelRefusedError, Run
 from kinscore.stages.folders import job_folder
-from kinscore.stages.promotion import open_store
+from kinscore.stages.promoted import open_store
 from tests.support.warehouse import leak_the_target, query, rewrite, unlabelled
 from tests.test_guides import blocks
 

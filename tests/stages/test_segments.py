@@ -20,7 +20,7 @@ from kinscore.job.parsing import parse_check
 from kinscore.modes import MODES
 from kinscore.stages import STAGES, Run, describe, report_file
 from kinscore.stages.limits import check_diagnostic
-from kinscore.stages.promotion import open_store
+from kinscore.stages.promoted import open_store
 from kinscore.stages.shares import Work
 from kinscore.validation import training
 from tests.support.segments import countries, only

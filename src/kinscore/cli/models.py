@@ -36,7 +36,7 @@ def add_commands(commands: Commands) -> None:
 def _store(arguments: argparse.Namespace) -> "ModelStore":
     job = read_job(arguments)
 
-    from kinscore.stages.promotion import open_store
+    from kinscore.stages.promoted import open_store
 
     return open_store(job)
 

@@ -30,7 +30,7 @@ def _trees(arguments: argparse.Namespace) -> dict["Part", "ReadableTree"]:
 
     from kinscore.data.parts import Part, segments_of, targets_of
     from kinscore.rules import ReadableTree
-    from kinscore.stages.promotion import open_store
+    from kinscore.stages.promoted import open_store
     from kinscore.validation.links import LinkScorer
     from kinscore.warehouse.names import suggest
 

@@ -14,7 +14,7 @@ from kinscore.loading.reads import guarded_by
 from kinscore.stages import budget, links, shards
 from kinscore.stages.backfill import refuse_undated
 from kinscore.stages.gate import check_gate
-from kinscore.stages.promotion import as_the_model_sees_it, choose_promoted, promoted_weights
+from kinscore.stages.promoted import as_the_model_sees_it, choose_promoted, promoted_weights
 from kinscore.stages.run import Run, Summary
 from kinscore.validation.choice import model_for
 from kinscore.validation.scorers import check_current, targets_with_classes

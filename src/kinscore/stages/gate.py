@@ -13,7 +13,7 @@ from kinscore.job import Job, Requirement
 from kinscore.job.gate import Action, Drift
 from kinscore.loading import open_output
 from kinscore.monitoring import Profile, emptied_features
-from kinscore.stages.promotion import open_store
+from kinscore.stages.promoted import open_store
 from kinscore.stages.run import Run
 from kinscore.stages.withholding import standards, withhold
 from kinscore.validation import Limit, Settings

@@ -24,15 +24,14 @@ from kinscore.monitoring.live_sample import Sieve
 from kinscore.resampling import Bootstrap
 from kinscore.stages.checking import by_target
 from kinscore.stages.gate import drifts, gate_inputs, gate_model
-from kinscore.stages.promotion import contest, meet_on_labels, open_store, with_earlier_fits
+from kinscore.stages.promoted import open_store
+from kinscore.stages.promotion import NO_CONTEST, contest, meet_on_labels, with_earlier_fits
 from kinscore.stages.reporting import gather_predictions
 from kinscore.stages.run import Run, Summary
 from kinscore.stages.withholding import fitted_data
 from kinscore.warehouse.sink import Sink
 
 log = logging.getLogger(__name__)
-
-NO_CONTEST: dict[str, Any] = {"holder": None, "is_lost": False, "accounts": []}
 
 
 def judge_model(run: Run) -> tuple[dict[str, Any], Summary]:

@@ -14,8 +14,9 @@ from kinscore.monitoring.live_links import live_link_metrics
 from kinscore.report.link_aggregates import of_fit
 from kinscore.stages import links
 from kinscore.stages.gate import gate_model
-from kinscore.stages.judging import NO_CONTEST, earlier_runs, judge_drift, latest_live
-from kinscore.stages.promotion import contest, open_store
+from kinscore.stages.judging import earlier_runs, judge_drift, latest_live
+from kinscore.stages.promoted import open_store
+from kinscore.stages.promotion import NO_CONTEST, contest
 from kinscore.stages.run import LINKS, Run, Summary
 from kinscore.validation.assessment import find_metric
 from kinscore.validation.links import assess_links

@@ -17,7 +17,7 @@ from kinscore.monitoring.drift import score_sample
 from kinscore.report.link_aggregates import of_graph, of_layout
 from kinscore.seeds import generator
 from kinscore.stages.gate import check_gate
-from kinscore.stages.promotion import promoted_model
+from kinscore.stages.promoted import promoted_model
 from kinscore.stages.run import LINKS, Run, Summary
 from kinscore.stages.units import offers
 from kinscore.units import Units

@@ -6,7 +6,7 @@ from kinscore.artifacts import exists, remove
 from kinscore.job import Job
 from kinscore.job.fields import mean_length
 from kinscore.stages.folders import ABANDONED_AFTER, BULKY, RunFolder, job_folder
-from kinscore.stages.promotion import open_store
+from kinscore.stages.promoted import open_store
 from kinscore.stages.run import Run
 
 

@@ -17,7 +17,7 @@ from kinscore.data.targets import each_target
 from kinscore.diagnostics.overlap import Predicted, disagreement
 from kinscore.memory import release_memory
 from kinscore.monitoring.drift import score_sample
-from kinscore.stages.promotion import promoted_scorers
+from kinscore.stages.promoted import promoted_scorers
 from kinscore.stages.run import Run, Summary
 from kinscore.stages.shards import real_rows
 from kinscore.stages.units import offers

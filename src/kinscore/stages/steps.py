@@ -25,7 +25,8 @@ from kinscore.stages.folders import BULKY
 from kinscore.stages.gate import WriteSkippedError, refusal
 from kinscore.stages.judging import judge_inputs, judge_model
 from kinscore.stages.link_judging import judge_links
-from kinscore.stages.promotion import open_store, promoted_scorers, settle
+from kinscore.stages.promoted import open_store, promoted_scorers
+from kinscore.stages.promotion import settle
 from kinscore.stages.pruning import prune
 from kinscore.stages.recording import record_run
 from kinscore.stages.reporting import gather_links
