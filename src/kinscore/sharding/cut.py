@@ -1,6 +1,5 @@
 """A job's data, cut into shards and a sample."""
 
-import logging
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -36,8 +35,6 @@ from kinscore.sharding.spool import Spool
 from kinscore.sharding.strips import Entries
 from kinscore.sharding.tables import deal_table
 from kinscore.warehouse import Connections
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)

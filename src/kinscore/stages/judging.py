@@ -1,35 +1,30 @@
 """What the validate stage finds: of a new model where the run trains, and of the day's input where it only scores."""
 
 import logging
-from collections.abc import Iterable, Mapping
-from datetime import datetime
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from kinscore import monitoring, validation
-from kinscore.data import Dataset, LinkData, Segments
+from kinscore.data import Dataset, LinkData
 from kinscore.data.part_work import over_parts
-from kinscore.data.parts import Part, by_values, outside, stacked, unstacked
+from kinscore.data.parts import outside, stacked, unstacked
 from kinscore.data.targets import each_target
 from kinscore.diagnostics import diagnose
 from kinscore.job.gate import Drift
-from kinscore.loading import open_output
 from kinscore.model_store import Reference
 from kinscore.monitoring import Profile, Standing
 from kinscore.monitoring.drift import score_sample
-from kinscore.monitoring.live import LIVE_METRICS
-from kinscore.monitoring.live_sample import Sieve
-from kinscore.resampling import Bootstrap
 from kinscore.stages.checking import by_target
 from kinscore.stages.gate import drifts, gate_inputs, gate_model
+from kinscore.stages.live import latest_live, live_of_targets
 from kinscore.stages.promoted import open_store
 from kinscore.stages.promotion import NO_CONTEST, contest, meet_on_labels, with_earlier_fits
 from kinscore.stages.reporting import gather_predictions
 from kinscore.stages.run import Run, Summary
 from kinscore.stages.withholding import fitted_data
-from kinscore.warehouse.sink import Sink
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +50,7 @@ def judge_model(run: Run) -> tuple[dict[str, Any], Summary]:
         if segments := [*withheld, *(() if result["is_lost"] else result.get("lost", ()))]:
             run.put("reference", with_earlier_fits(run, reference, segments))
     if run.mode == "both":
-        live = _live(run, datasets, bootstraps)
+        live = live_of_targets(run, datasets, bootstraps)
         metrics = {name: pa.concat_tables([metrics[name], live[name]], promote_options="default") for name in metrics}
     coefficients = stacked({name: each.coefficients for name, each in found.items()})
     lifts = {
@@ -70,7 +65,7 @@ def judge_model(run: Run) -> tuple[dict[str, Any], Summary]:
 def judge_inputs(run: Run) -> tuple[dict[str, Any], Summary]:
     """As ``judge_model``, for a run that scores with the promoted model."""
     datasets = each_target(run.get("dataset"))
-    return judge_drift(run, datasets, _live(run, datasets, {}))
+    return judge_drift(run, datasets, live_of_targets(run, datasets, {}))
 
 
 def judge_drift(
@@ -108,63 +103,3 @@ def _profile(run: Run, data: Dataset, training: validation.Training, diagnostics
     if run.mode != "train":
         return profile
     return profile.with_scores(score_sample(training.scorer.scoring(data, training.out_of_fold).watched))
-
-
-def _live(run: Run, datasets: Mapping[str, Dataset], bootstraps: Mapping[str, Bootstrap]) -> dict[str, pa.Table]:
-    """Measure earlier runs' scores, reading one run's at a time."""
-    output, settings, first = open_output(run.job, run.connections), run.settings, next(iter(datasets.values()))
-    found: dict[str, list[pa.Table]] = {name: [LIVE_METRICS.empty_table()] for name in datasets}
-    told, values = _told_apart(run, datasets)
-    columns = dict.fromkeys(column for each in datasets.values() for column in monitoring.published_columns(each))
-    key = pa.unify_schemas([first.keys.schema, told])
-
-    @cache
-    def bootstrap(name: str) -> Bootstrap:
-        data = datasets[name]
-        return bootstraps.get(name) or settings.bootstrap_of(data, data.labelled)
-
-    def measure(as_of: datetime, scores: Mapping[tuple[object, ...], pa.Table], share: float, name: str) -> None:
-        if own := scores.get(values[name]):
-            resampler = partial(bootstrap, name)
-            found[name].append(monitoring.live_metrics(datasets[name], own, as_of, resampler, settings, share))
-
-    for as_of, least in earlier_runs(run, output).items():
-        sieve = Sieve(first.keys) if run.job.shards else None
-        scores = output.scores(run.job.name, [as_of], list(columns | dict.fromkeys(told.names)), key, sieve)
-        if scores and (sieve.seen if sieve else monitoring.rows_scored(first, scores)) >= least:
-            share = len(scores) / sieve.seen if sieve else 1.0
-            over_parts(datasets, partial(measure, as_of, by_values(scores, told.names), share))
-    return {name: pa.concat_tables(tables) for name, tables in found.items()}
-
-
-def _told_apart(run: Run, names: Iterable[str]) -> tuple[pa.Schema, dict[str, tuple[object, ...]]]:
-    """Return the columns of the scores that say which part a row is of, and each part's values in them."""
-    data, fields = run.get("dataset"), list[pa.Field]()
-    segments: dict[str | None, tuple[object, ...]] = {None: ()}
-    if isinstance(data, Segments):
-        fields += data.values.schema
-        segments |= {name: tuple(row.values()) for name, row in zip(data.names, data.values.to_pylist(), strict=True)}
-    several = len(run.job.target_names) > 1
-    values = {part.name: (*segments[part.segment], *[part.target] * several) for part in map(Part.named, names)}
-    return pa.schema(fields + [pa.field("target", pa.string())] * several), values
-
-
-def earlier_runs(run: Run, output: Sink) -> dict[datetime, float]:
-    """Return the runs to measure, each with the number of its scores that must be left."""
-    if not run.job.live_metrics:
-        return {}
-    return monitoring.runs_to_judge(
-        output.records("runs", run.job.name, until=run.as_of), run.job.redacted(), run.as_of
-    )
-
-
-def latest_live(metrics: pa.Table) -> Summary | None:
-    """Return the live metrics of the latest scores that have any."""
-    rows = [row for row in metrics.to_pylist() if row.get("scored_as_of") and row["metric"]]
-    if not rows:
-        return None
-    latest = max(row["scored_as_of"] for row in rows)
-    return {
-        "scored_as_of": latest.isoformat(),
-        "metrics": {row["metric"]: row["value"] for row in rows if row["scored_as_of"] == latest},
-    }
