@@ -15,7 +15,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from kinscore.errors import JobError
 from kinscore.job import check_unrendered, parse_as_of, read_job_file
-from kinscore.job.fields import mean_length
+from kinscore.job.durations import mean_length
 from kinscore.job.parsing import parse_scheduling
 from kinscore.job.scheduling import Scheduling
 from kinscore.operators.assets import assets_of

@@ -16,7 +16,6 @@ from kinscore.job.fields import is_template
 from kinscore.modes import MODES
 from kinscore.operators.arguments import JobArgument, is_reference, plain, split_keywords, with_placeholders
 from kinscore.operators.assets import assets_of, same_as
-from kinscore.operators.backfill import backfill_kind
 from kinscore.operators.base import StageOperator
 from kinscore.plugin.links import announce
 
@@ -92,6 +91,7 @@ class LoadGraphOperator(StageOperator):
             raise AirflowFailException(f"The job cannot be rendered: {error}") from None
 
     def open_run(self, context: Context) -> "Run":
+        from kinscore.operators.backfill import backfill_kind
         from kinscore.operators.connections import connect
         from kinscore.stages import Run
 

@@ -25,22 +25,6 @@ from kinscore.warehouse import is_url
 from kinscore.warehouse.locations import is_s3
 from kinscore.warehouse.names import suggest
 
-_DAY = 86_400_000_000
-# The months and the microseconds in each unit.
-_UNITS = {
-    "second": (0, 1_000_000),
-    "minute": (0, 60_000_000),
-    "hour": (0, 3_600_000_000),
-    "day": (0, _DAY),
-    "week": (0, 7 * _DAY),
-    "month": (1, 0),
-    "quarter": (3, 0),
-    "year": (12, 0),
-}
-_TERM = re.compile(rf"([0-9]{{1,12}}) ?({'|'.join(_UNITS)})s?(?: |\Z)")
-_MEAN_MONTH = 365.2425 / 12 * _DAY
-MAX_YEARS = 1000
-
 
 class Section(BaseModel):
     """A frozen mapping that refuses unknown keys, and may have a shorthand."""
@@ -139,37 +123,12 @@ def check_lake_path(path: str | None, conn_id: str | None) -> None:
         raise ValueError("write the path as s3://bucket/key, and name its connection in conn_id")
 
 
-def duration_parts(duration: str) -> tuple[int, int]:
-    """Return a duration's months, whose length depends on the calendar, and the rest in microseconds."""
-    terms = [(int(number), _UNITS[unit]) for number, unit in _TERM.findall(duration)]
-    return sum(number * unit[0] for number, unit in terms), sum(number * unit[1] for number, unit in terms)
-
-
-def mean_length(duration: str) -> float:
-    """Return a duration in microseconds, with months of the average length."""
-    months, microseconds = duration_parts(duration)
-    return months * _MEAN_MONTH + microseconds
-
-
-def _duration(text: str) -> str:
-    duration = " ".join(text.lower().split())
-    if _TERM.sub("", duration):
-        raise ValueError(
-            f'"{text[:80]}" is not a duration. Write a whole number and a unit, such as 90 days or 1 month. '
-            f"The units are {', '.join(_UNITS)}"
-        )
-    if not 0 < mean_length(duration) <= MAX_YEARS * 12 * _MEAN_MONTH:
-        raise ValueError(f"must be longer than zero and at most {MAX_YEARS:,} years")
-    return duration
-
-
 Text = Annotated[str, BeforeValidator(as_text)]
 Location = Annotated[Text, AfterValidator(_resolve)]
 DatabaseFile = Annotated[Text, AfterValidator(_database_file), AfterValidator(_resolve)]
 Integer = Annotated[int, BeforeValidator(_not_boolean)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
 Share = Annotated[Number, Field(gt=0, lt=1)]
-Duration = Annotated[Text, AfterValidator(_duration)]
 
 
 def _switch(value: Any) -> Any:

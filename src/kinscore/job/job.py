@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from kinscore.job.data import Source
-from kinscore.job.fields import Duration, Integer, Location, OrOff, Text, first_repeat, is_template
+from kinscore.job.durations import Duration
+from kinscore.job.fields import Integer, Location, OrOff, Text, first_repeat, is_template
 from kinscore.job.gate import Gate
 from kinscore.job.links import check_job_keys, with_term_columns
 from kinscore.job.memory import Memory

@@ -4,17 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from kinscore.job.fields import (
-    DatabaseFile,
-    Duration,
-    Location,
-    Number,
-    Section,
-    Share,
-    Text,
-    check_lake_path,
-    is_template,
-)
+from kinscore.job.durations import Duration
+from kinscore.job.fields import DatabaseFile, Location, Number, Section, Share, Text, check_lake_path, is_template
 from kinscore.reason_limits import MAX_NEIGHBOURS, NEIGHBOURS
 from kinscore.warehouse.locations import is_s3, is_url, redact
 from kinscore.warehouse.names import RECORD_PREFIX, split_table_name

@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from kinscore.job.candidates import Learnable, OneOrMore, Options, idle_with_hops, listed
 from kinscore.job.data import Source
-from kinscore.job.fields import Duration, Integer, Number, Section, Text, as_text, first_repeat
+from kinscore.job.durations import Duration
+from kinscore.job.fields import Integer, Number, Section, Text, as_text, first_repeat
 
 _Positive = Annotated[Number, Field(gt=0)]
 _Strength = Annotated[Number, Field(ge=1e-6, le=1e6)]

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from kinscore.job.fields import Duration, Integer, Section, Text
+from kinscore.job.durations import Duration
+from kinscore.job.fields import Integer, Section, Text
 
 
 class Scheduling(Section):

@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 
 from kinscore.job.candidates import OneOrMore, check_count, listed
 from kinscore.job.data import ONE_PLACE, Feature, HierarchySpec, Nodes, Source
-from kinscore.job.fields import Duration, Section, Share, Text, first_repeat, is_template
+from kinscore.job.durations import Duration
+from kinscore.job.fields import Section, Share, Text, first_repeat, is_template
 from kinscore.job.links import check_data_keys
 from kinscore.job.relations import AnyRelation, Edges, Nearby, Previous, RelationSpec, Same, Through
 from kinscore.job.tables import Table

@@ -5,7 +5,8 @@ from typing import Self
 from pydantic import model_validator
 
 from kinscore.job.data import Feature, Source
-from kinscore.job.fields import Duration, Text, first_repeat
+from kinscore.job.durations import Duration
+from kinscore.job.fields import Text, first_repeat
 
 OF_ROWS = ("count", "exists")
 OF_NUMBERS = ("mean", "min", "max")

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from kinscore.job.fields import mean_length
+from kinscore.job.durations import mean_length
 from kinscore.loading.features import FLOAT32
 from kinscore.loading.times import select_moment, shift
 from kinscore.loading.wording import count

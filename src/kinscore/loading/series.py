@@ -7,7 +7,7 @@ import numpy as np
 from kinscore.data.clock import DAY, Clock
 from kinscore.errors import DataError, JobError
 from kinscore.job import DataSpec
-from kinscore.job.fields import duration_parts
+from kinscore.job.durations import duration_parts
 from kinscore.job.spec import UNDATED_OUTCOME
 from kinscore.loading.times import FAR, select_period, shift, show_time
 from kinscore.warehouse.column_types import NUMBERS

@@ -6,7 +6,7 @@ import numpy as np
 
 from kinscore.data.clock import DAY
 from kinscore.errors import DataError
-from kinscore.job.fields import duration_parts
+from kinscore.job.durations import duration_parts
 from kinscore.warehouse.source import Column
 
 # Stands for infinity: about 126,000 years, so that a duration can still be added or taken away.

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from kinscore.artifacts import exists, remove
 from kinscore.job import Job
-from kinscore.job.fields import mean_length
+from kinscore.job.durations import mean_length
 from kinscore.stages.folders import ABANDONED_AFTER, BULKY, RunFolder, job_folder
 from kinscore.stages.promoted import open_store
 from kinscore.stages.run import Run
