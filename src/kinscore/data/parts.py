@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kinscore.extension_types import bare
+
 T = TypeVar("T")
 
 # A segment's name never holds a control character.
@@ -109,7 +111,7 @@ def value_codes(columns: list[pa.Array]) -> np.ndarray:
     """Number from 0 the combinations of values that the rows have. NULL is a value."""
     codes = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        own = pc.dictionary_encode(column.storage if isinstance(column, pa.ExtensionArray) else column, "encode")
+        own = pc.dictionary_encode(bare(column), "encode")
         codes = pc.dictionary_encode(codes * len(own.dictionary) + own.indices.to_numpy()).indices.to_numpy()
         codes = codes.astype(np.int64)
     return codes

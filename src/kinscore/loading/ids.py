@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinscore.errors import DataError
+from kinscore.extension_types import bare
 from kinscore.loading.times import show_time
 from kinscore.loading.wording import count, shown
 from kinscore.warehouse.column_types import EXACT_BELOW
@@ -76,7 +77,7 @@ def sorted_ids(ids: Ids) -> tuple[Ids, np.ndarray]:
     column, values = ids.column, ids.values
     if values.null_count:
         raise DataError(f"{column} is NULL in {count(values.null_count, 'row')}. Filter them in the source query.")
-    plain = values.storage if isinstance(values, pa.ExtensionArray) else values
+    plain = bare(values)
     repeats = pc.equal(plain[1:], plain[:-1]).to_numpy(zero_copy_only=False)
     remedy = "aggregate or filter the rest in the source query"
     if ids.periods is None:

@@ -13,6 +13,7 @@ from kinscore.data import Dataset, MultiLabel
 from kinscore.data.metrics import Metric, mean_of
 from kinscore.data.top_k import Pool
 from kinscore.errors import DataError
+from kinscore.extension_types import bare
 from kinscore.monitoring.live_labels import label_lines
 from kinscore.records import to_table
 from kinscore.resampling import Bootstrap
@@ -151,5 +152,4 @@ def _now_labelled(data: Dataset, scores: pa.Table) -> tuple[np.ndarray, np.ndarr
 
 def plain(column: pa.ChunkedArray) -> pa.Array:
     """Return keys in a type that Arrow can match."""
-    whole = column.combine_chunks()
-    return whole.storage if isinstance(whole, pa.ExtensionArray) else whole
+    return bare(column.combine_chunks())

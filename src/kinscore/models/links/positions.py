@@ -10,6 +10,7 @@ from scipy.linalg import orthogonal_procrustes
 
 from kinscore.data import LinkData
 from kinscore.errors import DataError, JobError
+from kinscore.extension_types import bare
 from kinscore.models.links.contract import Layout
 
 log = logging.getLogger(__name__)
@@ -81,8 +82,7 @@ def _matrix(lists: pa.ChunkedArray) -> np.ndarray:
 def _shared(table: pa.Table, earlier: pa.Table, column: str) -> tuple[np.ndarray, pa.ChunkedArray]:
     """Return the rows of the nodes that had a value, and those values."""
     earlier = earlier.filter(earlier[column].is_valid())
-    ids = table.column(0), earlier[table.column_names[0]]
-    own, other = (each.cast(getattr(each.type, "storage_type", each.type)) for each in ids)
+    own, other = bare(table.column(0)), bare(earlier[table.column_names[0]])
     places = pc.index_in(own, other.cast(own.type)).fill_null(-1).to_numpy()
     rows = np.flatnonzero(places >= 0)
     return rows, earlier[column].take(places[rows])

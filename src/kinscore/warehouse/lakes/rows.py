@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kinscore.warehouse.lakes.types import bare
+from kinscore.extension_types import bare
 from kinscore.warehouse.store import Condition, Removal, Where
 
 _COMPARISONS = {"=": pc.equal, "<": pc.less, "<=": pc.less_equal, ">": pc.greater, ">=": pc.greater_equal}

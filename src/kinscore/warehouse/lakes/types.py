@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 import pyarrow as pa
 
 from kinscore.errors import DataError, JobError
+from kinscore.extension_types import bare
 from kinscore.warehouse.session import scratch, sql_types
 
 Format: TypeAlias = Literal["Parquet", "Delta", "Iceberg"]
@@ -68,8 +69,3 @@ def converted(name: str, values: pa.ChunkedArray, kind: pa.DataType) -> pa.Chunk
         return bare(values).cast(kind)
     except pa.ArrowException as error:
         raise DataError(f'output: the column "{name}" does not fit the table: {error}') from None
-
-
-def bare(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return a column without its extension type, which Arrow cannot compare."""
-    return values.cast(values.type.storage_type) if isinstance(values.type, pa.BaseExtensionType) else values
