@@ -73,6 +73,7 @@ def test_every_kind_of_relation_survives_json():
         (relation({"smae": "a"}), 'relations.r: unknown key "smae". Did you mean "same"'),
         (relation({"path": "e", "wieght": "a"}), 'Did you mean "weight"'),
         (relation({"same": "Y"}), "would give the outcome away"),
+        (relation({"through": "n", "node": "id", "via": "y"}) | {"nodes": "n"}, "would give the outcome away"),
         (relation({"same": "a", "ignore": [None]}), "NULL is always ignored"),
         (relation({"same": "a", "strength": 0}), "relations.r.strength: must be greater"),
         (relation({"through": "uses", "node": "who"}), "relations.r.via: is required"),

@@ -1,6 +1,6 @@
 """The part of a job that says what to load."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import prod
 from typing import Any, Literal, Self
 
@@ -11,7 +11,7 @@ from kinscore.job.data import ONE_PLACE, Feature, HierarchySpec, Nodes, Source
 from kinscore.job.durations import Duration
 from kinscore.job.fields import Section, Share, Text, first_repeat, is_template
 from kinscore.job.links import check_data_keys
-from kinscore.job.relations import AnyRelation, Edges, Nearby, Previous, RelationSpec, Same, Through
+from kinscore.job.relations import AnyRelation, Edges, Nearby, Previous, RelationSpec, Through
 from kinscore.job.tables import Table
 from kinscore.job.targets import Positive, Score, Scored, Targets, TaskName, Train
 
@@ -149,6 +149,16 @@ class DataSpec(Section):
             return f'"{column}" is for validation, so it cannot be a feature too. Remove it from features'
         return None
 
+    def _is_outcome(self, column: str) -> bool:
+        return column.lower() in (name.lower() for name in (*self.target_names, self.nodes.known_at) if name)
+
+    def _linking_columns(self, spec: RelationSpec) -> Iterable[str]:
+        """Return the nodes' own columns that a relation links by. In a panel, a dated hop sees only their past."""
+        if isinstance(spec, Through):
+            hops = (hop for hop in spec.hops("").values() if not (self.nodes.time and hop.time))
+            return (hop.via for hop in hops if hop.through.reads_same_as(self.nodes))
+        return () if isinstance(spec, Edges) else spec.node_columns
+
     @property
     def settled_task(self) -> TaskName | None:
         """The task, unless it is left to the target's type."""
@@ -229,10 +239,9 @@ class DataSpec(Section):
     def _sound_relations(self) -> Self:
         if self.edges and "edges" in (self.relations or {}):
             raise ValueError('relations: the name "edges" is taken by the key edges. Choose another')
-        outcome = {name.lower() for name in (*self.target_names, self.nodes.known_at) if name}
         for key, spec in self.all_relations().values():
-            for column in spec.node_columns if isinstance(spec, Same | Nearby | Previous) else ():
-                if column.lower() in outcome:
+            for column in self._linking_columns(spec):
+                if self._is_outcome(column):
                     raise ValueError(
                         f'{key}: links made from "{column}" would give the outcome away. Use another column'
                     )
@@ -256,10 +265,9 @@ class DataSpec(Section):
 
     @model_validator(mode="after")
     def _tables_hold_no_outcome(self) -> Self:
-        outcome = {name.lower() for name in (*self.target_names, self.nodes.known_at) if name}
         for name, table in self.tables.items():
             for feature in table.features:
-                if feature.name.lower() in outcome and table.reads_same_as(self.nodes):
+                if self._is_outcome(feature.name) and table.reads_same_as(self.nodes):
                     raise ValueError(
                         f'tables.{name}.features: "{feature.name}" of the nodes themselves would carry hidden labels '
                         "into validation. To use related nodes' labels, add a relation with same or through"
