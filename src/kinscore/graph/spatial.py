@@ -1,14 +1,13 @@
 """Links from coordinates: each point's nearest neighbours, or all of those within a distance."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import scipy
 
 from kinscore.errors import DataError
 from kinscore.graph.geometry import arc, chord, locate
+from kinscore.graph.sites import Pairs, Sites, only, tree_of
 from kinscore.graph.strongest import places as places_in_rows
 from kinscore.linalg.threads import parallel_map
 
@@ -28,8 +27,6 @@ _MAX_WEIGHT = 1e30
 # On a grid whose step is the distance, rounding must not decide which pairs are linked.
 _SLACK = 1 + 1e-9
 
-# Positions among a batch of queries, rows of the points, and straight-line distances.
-_Pairs: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 _Links: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 
@@ -85,7 +82,7 @@ def _search(
         none = np.empty(0, np.int32)
         yield [(none, none, None if each.kernel == "binary" else np.empty(0, np.float32)) for each in reaches]
         return
-    sites = _Sites.of(point_places, point_rows, len(points))
+    sites = Sites.of(point_places, point_rows, len(points))
     barred = np.full(len(queries), -1) if exclude is None else exclude
     radius = max(_radius(each.within, on_globe) for each in reaches)
     k = min(max(each.nearest or 0 for each in reaches), len(point_rows))
@@ -107,24 +104,24 @@ def _radius(within: float | None, on_globe: bool) -> float:
     return np.inf if within is None else _SLACK * (chord(within) if on_globe else within)
 
 
-def _narrowed(pairs: _Pairs, reaches: Sequence[Reach], on_globe: bool) -> Iterator[tuple[Reach, _Pairs]]:
+def _narrowed(pairs: Pairs, reaches: Sequence[Reach], on_globe: bool) -> Iterator[tuple[Reach, Pairs]]:
     """Yield each reach with its share of the pairs that the widest found."""
     place = None
     if len({each.nearest for each in reaches}) > 1:
-        pairs = _only(pairs, np.lexsort((pairs[1], pairs[2], pairs[0])))
+        pairs = only(pairs, np.lexsort((pairs[1], pairs[2], pairs[0])))
         place = places_in_rows(pairs[0])
     for each in reaches:
-        own = pairs if place is None else _only(pairs, place < each.nearest)
+        own = pairs if place is None else only(pairs, place < each.nearest)
         is_cut = each.within is not None and (each.nearest or len(reaches) > 1)
-        yield each, _only(own, own[2] <= _radius(each.within, on_globe)) if is_cut else own
+        yield each, only(own, own[2] <= _radius(each.within, on_globe)) if is_cut else own
 
 
-def _weighed(sites: "_Sites", reach: Reach, pairs: _Pairs, on_globe: bool, places: np.ndarray) -> _Links:
+def _weighed(sites: Sites, reach: Reach, pairs: Pairs, on_globe: bool, places: np.ndarray) -> _Links:
     if reach.kernel == "binary":
         return pairs[0], pairs[1], None
     bandwidth = reach.bandwidth or (None if reach.nearest else reach.within)
     weights = _weights(sites, reach.kernel, bandwidth, reach.nearest, on_globe, places, pairs)
-    return _only((pairs[0], pairs[1], weights), weights > 0)
+    return only((pairs[0], pairs[1], weights), weights > 0)
 
 
 def _joined(parts: Sequence[Any]) -> _Links:
@@ -132,90 +129,14 @@ def _joined(parts: Sequence[Any]) -> _Links:
     return np.concatenate(src), np.concatenate(dst), None if weights[0] is None else np.concatenate(weights)
 
 
-@dataclass(frozen=True)
-class _Sites:
-    """The distinct places of the points. A tree cannot split identical points, and would compare them all.
-
-    Site s holds the rows ``members[starts[s]:][:sizes[s]]``, in order. ``site_of`` ends with a spare -1, for row -1.
-    """
-
-    tree: "scipy.spatial.KDTree"
-    members: np.ndarray
-    starts: np.ndarray
-    sizes: np.ndarray
-    site_of: np.ndarray
-
-    @classmethod
-    def of(cls, places: np.ndarray, rows: np.ndarray, total: int) -> "_Sites":
-        starts = np.arange(len(rows), dtype=np.int32)
-        if not np.diff(np.sort(places[:, 0])).all():
-            order = np.lexsort(places.T)
-            places, rows = places[order], rows[order]
-            starts = starts[np.append(True, (places[1:] != places[:-1]).any(axis=1))]
-            places = places[starts]
-        sizes = np.diff(starts, append=np.int32(len(rows)))
-        site_of = np.full(total + 1, -1, np.int32)
-        site_of[rows] = np.repeat(np.arange(len(starts)), sizes)
-        return cls(_tree(places), rows, starts, sizes, site_of)
-
-    def within(self, places: np.ndarray, barred: np.ndarray, radius: float) -> _Pairs:
-        found = _tree(places).sparse_distance_matrix(self.tree, radius, output_type="ndarray")
-        return self._members((found["i"], found["j"], found["v"]), barred, len(self.members))
-
-    def nearest(self, places: np.ndarray, barred: np.ndarray, k: int, spare: int = 2) -> _Pairs:
-        """Look at ``spare`` more sites than k: one may hold only the barred row, and one shows that no tie remains."""
-        width = min(k + spare, self.tree.n)
-        distance, site = (found.reshape(len(places), width) for found in self.tree.query(places, width))
-        seen = np.cumsum(self.sizes[site] - (site == self.site_of[barred, None]), axis=1)
-        reach = distance[np.arange(len(places)), np.minimum((seen < k).sum(axis=1), width - 1)]
-        is_open = (distance[:, -1] == reach) & (width < self.tree.n)
-        chosen = (distance <= np.where(is_open, -1, reach)[:, None]).ravel()
-        query = np.repeat(np.arange(len(places)), width)
-        pairs = self._members(_only((query, site.ravel(), distance.ravel()), chosen), barred, k + 1)
-        pairs = _without_surplus(pairs, reach, k)
-        if not len(again := np.flatnonzero(is_open)):
-            return pairs
-        query, point, distance = self.nearest(places[again], barred[again], k, 4 * spare)
-        return np.append(pairs[0], again[query]), np.append(pairs[1], point), np.append(pairs[2], distance)
-
-    def _members(self, pairs: _Pairs, barred: np.ndarray, most: int) -> _Pairs:
-        """Replace each pair's site with its first rows, less the barred one."""
-        query, position, distance = pairs
-        if self.tree.n < len(self.members):
-            sizes = np.minimum(self.sizes[position], most)
-            offset = self.starts[position] - (np.cumsum(sizes) - sizes)
-            query, distance = np.repeat(query, sizes), np.repeat(distance, sizes)
-            position = np.repeat(offset, sizes) + np.arange(len(query))
-        point = self.members[position]
-        return _only((query, point, distance), point != barred[query])
-
-
-def _only(pairs: _Pairs, keep: np.ndarray) -> _Pairs:
-    return pairs[0][keep], pairs[1][keep], pairs[2][keep]
-
-
-def _without_surplus(pairs: _Pairs, reach: np.ndarray, k: int) -> _Pairs:
-    """Where a query has more than k points, drop the highest rows among those that tie at its ``reach``."""
-    query, point, distance = pairs
-    surplus = np.bincount(query, minlength=len(reach)) - k
-    if surplus.max() <= 0:
-        return pairs
-    tied = np.flatnonzero((surplus[query] > 0) & (distance == reach[query]))
-    tied = tied[np.argsort((query[tied] << 32) - point[tied])]
-    place = np.arange(len(tied)) - np.searchsorted(query[tied], query[tied])
-    keep = np.ones(len(query), bool)
-    keep[tied[place < surplus[query[tied]]]] = False
-    return _only(pairs, keep)
-
-
 def _weights(
-    sites: _Sites,
+    sites: Sites,
     kernel: str,
     bandwidth: float | None,
     nearest: int | None,
     on_globe: bool,
     places: np.ndarray,
-    pairs: _Pairs,
+    pairs: Pairs,
 ) -> np.ndarray:
     query, _, straight = pairs
     distance = arc(straight) if on_globe else straight.copy()
@@ -232,7 +153,7 @@ def _weights(
         return _KERNELS[kernel](distance / (bandwidth or np.where(reach > 0, reach, 1)[query])).astype(np.float32)
 
 
-def _check_pairs(sites: _Sites, places: np.ndarray, batches: list[np.ndarray], k: int | None, radius: float) -> None:
+def _check_pairs(sites: Sites, places: np.ndarray, batches: list[np.ndarray], k: int | None, radius: float) -> None:
     rows = sum(map(len, batches))
     if k and k * rows > MAX_PAIRS:
         raise DataError(
@@ -245,7 +166,7 @@ def _check_pairs(sites: _Sites, places: np.ndarray, batches: list[np.ndarray], k
     counts: list[float] = []
 
     def count(batch: np.ndarray) -> None:
-        counts.append(_tree(places[batch]).count_neighbors(sites.tree, radius, weights=weights))
+        counts.append(tree_of(places[batch]).count_neighbors(sites.tree, radius, weights=weights))
         if sum(counts) > MAX_PAIRS:
             raise DataError(
                 f"over {MAX_PAIRS:,} pairs of rows are within that distance, which is the limit. Make within "
@@ -255,11 +176,7 @@ def _check_pairs(sites: _Sites, places: np.ndarray, batches: list[np.ndarray], k
     parallel_map(count, batches)
 
 
-def _tree(places: np.ndarray, leaf: int = 16) -> "scipy.spatial.KDTree":
-    return scipy.spatial.KDTree(places, leafsize=leaf, balanced_tree=False, compact_nodes=False)
-
-
 def _batches(places: np.ndarray, size: int) -> list[np.ndarray]:
     """Split the queries into neighbourhoods, so that each batch reads one small part of the tree."""
-    order = _tree(places, 512).indices
+    order = tree_of(places, 512).indices
     return [order[start : start + size] for start in range(0, len(order), size)]
