@@ -17,6 +17,7 @@ from scipy.sparse import csr_array, sparray
 from kinscore.errors import DataError
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.prefetch import emit_prefetch
+from kinscore.linalg.splat import emit_splat
 from kinscore.linalg.threads import over_rows
 
 MAX_ENTRIES = 2**31 - 1
@@ -122,7 +123,7 @@ def _emit_row(builder: ir.IRBuilder, lanes: int, real: ir.Type, arrays: list[Any
     """Emit the code for ``lanes`` adjacent columns of one row of the result."""
     neighbours, weights, right, block, add, out = arrays
     first, end, row, column, factor, add_scale = scalars
-    index, word, double = ir.IntType(64), ir.IntType(32), ir.DoubleType()
+    index, double = ir.IntType(64), ir.DoubleType()
     narrow, wide = ir.VectorType(real, lanes), ir.VectorType(double, lanes)
     columns = builder.extract_value(block.shape, 1)
 
@@ -134,9 +135,7 @@ def _emit_row(builder: ir.IRBuilder, lanes: int, real: ir.Type, arrays: list[Any
         return builder.bitcast(builder.gep(array.data, [offset]), narrow.as_pointer())
 
     def times(scalar: ir.Value, vector: ir.Value) -> ir.Value:
-        single = builder.insert_element(wide(None), scalar, word(0))
-        spread = builder.shuffle_vector(single, single, ir.VectorType(word, lanes)([0] * lanes))
-        return builder.fmul(spread, builder.fpext(vector, wide), flags=["contract"])
+        return builder.fmul(emit_splat(builder, scalar, lanes), builder.fpext(vector, wide), flags=["contract"])
 
     def accumulate(scalar: ir.Value, address: ir.Value) -> None:
         term = times(scalar, builder.load(address, align=4))

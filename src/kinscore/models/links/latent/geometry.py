@@ -15,6 +15,7 @@ from numba.extending import intrinsic
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.prefetch import prefetch_row
 from kinscore.linalg.product import read_only
+from kinscore.linalg.splat import emit_splat
 from kinscore.stored import stored
 
 EFFECTS = 2
@@ -110,8 +111,7 @@ def _exchange(typing: Any, own: Any, other: Any, own_slope: Any, other_slope: An
         rows = (context.make_array(signature.args[at])(context, builder, arguments[at]) for at in range(4))
         cells = [builder.bitcast(builder.gep(row.data, [word(EFFECTS)]), vector.as_pointer()) for row in rows]
         here, there = (builder.load(each, align=4) for each in cells[:2])
-        singles = (builder.insert_element(vector(None), each, word(0)) for each in arguments[4:])
-        factors = [builder.shuffle_vector(each, each, ir.VectorType(word, _LANES)([0] * _LANES)) for each in singles]
+        factors = [emit_splat(builder, each, _LANES) for each in arguments[4:]]
         for slope, ends in zip(cells[2:], [(there, here), (here, there)], strict=True):
             change = builder.fsub(*map(builder.fmul, factors, ends))
             builder.store(builder.fadd(builder.load(slope, align=4), change), slope, align=4)

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, diags_array, hstack
 
 from kinscore.graph import Weights
 from kinscore.linalg.kernels import kernel
+from kinscore.linalg.splat import emit_splat
 from kinscore.linalg.threads import over_rows
 from kinscore.models.trees.clustering.level import Level, unsigned
 
@@ -113,9 +114,7 @@ def _add_where_less(_: Any, sums: Any, at: Any, step: Any, places: Any, first: A
             return builder.bitcast(builder.gep(data, [values[offset]]), ir.VectorType(element, _LANES).as_pointer())
 
         is_less = builder.icmp_signed("<", *(builder.load(vector(3, each, ir.IntType(32)), align=4) for each in (4, 5)))
-        zeros, lane = ir.VectorType(ir.DoubleType(), _LANES)(None), ir.IntType(32)
-        steps = builder.insert_element(zeros, values[2], lane(0))
-        steps = builder.shuffle_vector(steps, zeros, ir.VectorType(lane, _LANES)(None))
+        steps, zeros = emit_splat(builder, values[2], _LANES), ir.VectorType(ir.DoubleType(), _LANES)(None)
         target = vector(0, 1, ir.DoubleType())
         builder.store(builder.fadd(builder.load(target, align=8), builder.select(is_less, steps, zeros)), target, 8)
 
