@@ -116,6 +116,11 @@ class Dataset:
         return weight / weight.mean()
 
     @property
+    def constant(self) -> np.ndarray:
+        """The best prediction for the training rows that ignores features and links, such as the classes' shares."""
+        return self.task.constant(self.target[self.training_rows], self.training_weight)
+
+    @property
     def observed(self) -> "Dataset":
         """This dataset as a fit sees it. It differs only where a missing label is itself an observation."""
         target = self._observed_target()

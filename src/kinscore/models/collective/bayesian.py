@@ -11,7 +11,6 @@ from kinscore.models.collective.ancestry import acyclic_parents
 from kinscore.models.collective.conditional import (
     Conditional,
     NodeTemplate,
-    class_shares,
     known_votes,
     pull_of,
     require_directions,
@@ -43,7 +42,7 @@ class BayesianNetwork(Model):
     def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> "FittedBayesianNetwork":
         self.check(data)
         data, couplings = data.observed, [each.row_standardised for each in data.relations.values()]
-        votes = known_votes(data, couplings, class_shares(data), data.training_rows)
+        votes = known_votes(data, couplings, data.constant, data.training_rows)
         conditional = Conditional.fit(data, votes, self.penalty, seed)
         if self.joint and data.timeline is None:
             conditional = _impute(conditional, Descent.of(data, couplings), _ROUNDS if final else _QUICK_ROUNDS, seed)

@@ -39,7 +39,7 @@ class NodeTemplate:
     def of(cls, data: Dataset, coefficients: np.ndarray) -> "NodeTemplate":
         assert isinstance(data.task, Classification)
         labels = tuple(data.task.classes.cast("string").to_pylist())
-        return cls(data.features.encoded[0], labels, class_shares(data), coefficients)
+        return cls(data.features.encoded[0], labels, data.constant, coefficients)
 
     def logits(self, data: Dataset) -> np.ndarray:
         return data.features.design(self.encoding).dot(self.coefficients)
@@ -63,10 +63,6 @@ class NodeTemplate:
             for other, column in zip(self.labels, centred.T, strict=True)
             for label, estimate in zip(self.labels, column, strict=True)
         ]
-
-
-def class_shares(data: Dataset) -> np.ndarray:
-    return data.task.constant(data.target[data.training_rows], data.training_weight)
 
 
 def label_codes(data: Dataset) -> np.ndarray:
@@ -122,7 +118,7 @@ class Conditional:
 
     def unpack(self) -> tuple[NodeTemplate, np.ndarray]:
         """Return the own part, and each Ψ with a row for the node's class and a column for its neighbour's."""
-        width, classes = self.data.features.encoded[1].width, len(class_shares(self.data))
+        width, classes = self.data.features.encoded[1].width, len(self.data.constant)
         count = (len(self.parameters) - width * (classes - 1)) // (classes * (classes - 1) + 1)
         columns, _, effects = split(self.parameters, width + count * classes, classes, False)
         own, matrices = np.split(columns @ contrasts(classes).T, [width])

@@ -18,7 +18,6 @@ from kinscore.models.collective.bethe import BetheLikelihood, Parameters
 from kinscore.models.collective.conditional import (
     Conditional,
     NodeTemplate,
-    class_shares,
     known_votes,
     label_codes,
     pull_of,
@@ -65,7 +64,7 @@ class MarkovNetwork(Model):
     def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> Fitted:
         self.check(data)
         templates, propagates, data = self._templates(data), self._propagates(data), data.observed
-        votes = known_votes(data, _couplings(data, templates).values(), class_shares(data), data.training_rows)
+        votes = known_votes(data, _couplings(data, templates).values(), data.constant, data.training_rows)
         conditional = Conditional.fit(data, votes, self.penalty, seed)
         directed = {each.relation: data.relations[each.relation].directed for each in templates}
         if not propagates:
@@ -108,7 +107,7 @@ def _likelihood(data: Dataset, templates: tuple[Template, ...], penalty: float, 
     is_shared = np.array([each.is_shared(data) for each in templates])
     is_symmetric = ~is_shared & [not data.relations[each.relation].directed for each in templates]
     network, labels = Unrolled.of(data, templates), label_codes(data)
-    return BetheLikelihood(network, design, labels, groups, class_shares(data), is_symmetric, is_shared, penalty)
+    return BetheLikelihood(network, design, labels, groups, data.constant, is_symmetric, is_shared, penalty)
 
 
 def _starts(node: NodeTemplate, likelihood: BetheLikelihood) -> list[Parameters]:

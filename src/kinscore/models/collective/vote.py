@@ -32,9 +32,7 @@ class NeighbourVote(Model):
     joint: bool = True
 
     def fit(self, data: Dataset, seed: int = 0, *, final: bool = True) -> "FittedVote":
-        data = data.observed
-        prior = data.task.constant(data.target[data.training_rows], data.training_weight)
-        return FittedVote(np.atleast_1d(prior), self.joint)
+        return FittedVote(np.atleast_1d(data.observed.constant), self.joint)
 
 
 @stored("neighbour_vote")

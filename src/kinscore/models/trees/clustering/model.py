@@ -54,8 +54,7 @@ class ClusteringTree(Model):
             self.min_leaf or max(2, round(np.sqrt(len(responses.rows)) / 2)),
             self.depth,
         )
-        prior = data.task.constant(data.target[data.training_rows], data.training_weight)
-        return FittedClusteringTree(growth.tree(np.asarray(prior)))
+        return FittedClusteringTree(growth.tree(np.asarray(data.constant)))
 
     def _links(self, data: Dataset, rows: np.ndarray) -> Links:
         """Standardise once, among all the training rows. Randić's index divides a link by √(D_i D_j)."""
