@@ -3,16 +3,16 @@
 Entities are pooled. A pair is two rows of one entity that are exactly one step apart.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import erfc, sqrt
 
 import numpy as np
-from scipy.special import chdtrc
 
 from kinscore.data import Dataset
 from kinscore.data.clock import IRREGULAR
 from kinscore.diagnostics.measures import row
 from kinscore.diagnostics.pairs import Autocorrelation
+from kinscore.diagnostics.regression import chi_square
 from kinscore.diagnostics.verdict import Row, is_found
 from kinscore.models.least_squares import MAX_UNPENALISED
 from kinscore.models.temporal.algebra import Matrix, gram, least_squares, scaled
@@ -124,8 +124,7 @@ class _Regression:
         own, previous = self.residual[self.later] ** 2, self.residual[self.later - 1] ** 2
         if min(own.std(), previous.std()) <= 1e-9 * own.mean():
             return Autocorrelation(note="undefined: every residual has the same size")
-        value = len(own) * float(np.corrcoef(own, previous)[0, 1]) ** 2
-        return replace(_normal(value, 1, sqrt(2)), p_analytic=float(chdtrc(1, value)))
+        return chi_square(len(own) * float(np.corrcoef(own, previous)[0, 1]) ** 2)
 
 
 def _normal(value: float, expected: float, error: float) -> Autocorrelation:

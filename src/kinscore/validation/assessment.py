@@ -1,6 +1,6 @@
 """The tables of metrics and coefficients, with intervals from the relational bootstrap."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -17,7 +17,7 @@ from kinscore.resampling import Bootstrap, Sample
 from kinscore.validation.bounds import metric_bounds
 from kinscore.validation.coefficients import coefficient_table
 from kinscore.validation.cross_fit import CrossFit
-from kinscore.validation.current import CURRENT, read_current
+from kinscore.validation.current import CURRENT, Current, read_current
 from kinscore.validation.ranking import EXCESS_LOSS, ranking_table
 from kinscore.validation.settings import BASELINES, GRAPH_BLIND, Settings
 from kinscore.validation.training import Training, published
@@ -93,8 +93,7 @@ def metric_table(
     rows = bounded_rows(_compare(data, held_out, name, BASELINES, settings.k), sample, settings.level)
     if settings.current:
         rows += _against_current(data, held_out, name, bootstrap, sample, settings)
-    statistics = fitted.statistics(data, settings.seed)
-    rows += [{"model": name, "metric": key, "value": value, "note": IN_SAMPLE} for key, value in statistics.items()]
+    rows += statistic_rows(name, fitted.statistics(data, settings.seed), IN_SAMPLE)
     rows += [
         {
             "model": name,
@@ -106,8 +105,17 @@ def metric_table(
         | {end: row[end] for end in ("lower", "upper")}
         for row in ranking_table(fitted).to_pylist()
     ]
-    folds = {"value": float(held_out.folds.max() + 1), "label": held_out.scheme, "note": held_out.description}
-    return to_table([*rows, {"model": name, "metric": FOLDS_ROW} | folds], METRICS)
+    rows.append(folds_row(name, held_out.folds.max() + 1, held_out.scheme, held_out.description))
+    return to_table(rows, METRICS)
+
+
+def statistic_rows(name: str, statistics: Mapping[str, float], note: str) -> list[dict[str, Any]]:
+    return [{"model": name, "metric": key, "value": value, "note": note} for key, value in statistics.items()]
+
+
+def folds_row(name: str, count: int, scheme: str, description: str) -> dict[str, Any]:
+    """Return the row that ``Assessment.folds`` reads."""
+    return {"model": name, "metric": FOLDS_ROW, "value": float(count), "label": scheme, "note": description}
 
 
 def metric_names(data: Dataset, k: int) -> list[str]:
@@ -151,7 +159,7 @@ def _against_current(
     assert held_out.current is not None
     assert settings.current is not None
     lacks, note = read_current(data, settings.current).lacks, None
-    is_known = ~np.isnan(held_out.current.reshape(len(held_out.rows), -1)[:, -1])
+    is_known = Current(held_out.current).is_known
     if not is_known.any():
         metrics = [each for each in (LOSS_REDUCTION, *metric_names(data, settings.k)) if each not in lacks]
         note = "No held-out row has a current score."

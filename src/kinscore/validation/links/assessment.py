@@ -15,7 +15,7 @@ from kinscore.models.links.constant import base_log_odds
 from kinscore.models.links.neighbours import SIMPLE_SCORES
 from kinscore.records import to_table
 from kinscore.seeds import generator
-from kinscore.validation.assessment import FOLDS_ROW, METRICS, Assessment, bounded_rows, with_lifts
+from kinscore.validation.assessment import METRICS, Assessment, bounded_rows, folds_row, statistic_rows, with_lifts
 from kinscore.validation.bounds import metric_bounds
 from kinscore.validation.coefficients import COEFFICIENTS
 from kinscore.validation.links.calibration import LinkCalibration
@@ -60,13 +60,10 @@ def assess_links(data: LinkData, training: LinkTraining, settings: Settings) -> 
     measured = {model: _measure(held_out, model, each) for model, each in log_odds.items()}
     losses = {model: each["log_loss"] for model, each in measured.items()}
     rows = bounded_rows(with_lifts(measured, losses, name, LINK_BASELINES), sample, settings.level)
-    statistics = training.fit.statistics()
-    rows += [
-        {"model": name, "metric": key, "value": value, "note": LINKS_IN_SAMPLE} for key, value in statistics.items()
-    ]
-    folds = {"value": float(held_out.folds), "label": held_out.scheme, "note": held_out.description}
+    rows += statistic_rows(name, training.fit.statistics(), LINKS_IN_SAMPLE)
+    rows.append(folds_row(name, held_out.folds, held_out.scheme, held_out.description))
     return LinkAssessment(
-        to_table([*rows, {"model": name, "metric": FOLDS_ROW} | folds], METRICS),
+        to_table(rows, METRICS),
         link_coefficients(training.fit, settings.level),
         reliability=_reliability(held_out, expit(log_odds[name]), sample, settings.level),
     )
