@@ -9,7 +9,7 @@ from kinscore.cli import main
 from kinscore.data.encoding import MAX_LEVELS
 from kinscore.errors import DataError
 from kinscore.graph import orders, spatial
-from kinscore.job import candidates, fields, file, job
+from kinscore.job import candidates, durations, file, job
 from kinscore.linalg import product
 from kinscore.loading import labels, periods
 from tests.support.limits import LIMITS, write_job
@@ -27,7 +27,7 @@ STATED = {
     "Labels": [SIZES["labels"], labels.MAX_CELLS],
     "Categories": [MAX_LEVELS],
     "Columns": [SIZES["columns"]],
-    "Durations": [fields.MAX_YEARS],
+    "Durations": [durations.MAX_YEARS],
     "`name`": [job.MAX_NAME],
     "Job file": [SIZES["bytes"], SIZES["values"], file.MAX_CHARACTERS, SIZES["nesting"]],
 }
