@@ -69,8 +69,8 @@ def inference_errors(effect, strength, graphs):
         relation, own = synthetic.from_links(12, random.integers(12, size=(22, 2))), random.standard_normal((12, 3))
         field = Field([relation.normalised], np.array([0, 1, 2] + [-1] * 9, np.int16), 3)
         matrix = effects[0] if effect == "matrix" else effects[0] * np.eye(3)
-        exact = enumerated(synthetic.normalised(relation).toarray(), own, matrix, field.labels)
-        found = field.gibbs(own[3:], effects, random), field.mean_field(own[3:], effects)
+        exact = enumerated(synthetic.normalised(relation).toarray(), own, matrix, field.labels)[field.unknown - 3]
+        found = field.gibbs(own[field.unknown], effects, random), field.mean_field(own[field.unknown], effects)
         errors.append([np.abs(each - exact).max() for each in found])
     return np.max(errors, axis=0)
 

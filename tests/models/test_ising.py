@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -96,6 +98,23 @@ def test_the_quick_sweep_for_two_classes_draws_what_the_general_one_does():
         field.sweep(quick, own, effects, np.random.default_rng(seed))
         field.sweep(general, own, effects, np.random.default_rng(seed), np.zeros(own.shape))
         assert quick.tolist() == general.tolist()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_visiting_nodes_by_degree_changes_no_vote_and_no_prediction(classes, monkeypatch):
+    data = drawn(600, classes, 0.3, 0, 1.0, "communities")[0]
+    fitted, rows = Ising().fit(data, final=False), np.flatnonzero(data.scored)
+    sampling = replace(fitted, gibbs_seed=0)
+    votes, chances, drawn_chances = (
+        fitted.imputation(data).likelihood.votes,
+        *(each.predict(data, rows) for each in (fitted, sampling)),
+    )
+    monkeypatch.setattr("kinscore.models.ising.stack._FEW_NODES", 0)
+    imputation = fitted.imputation(data)
+    assert (np.diff(imputation.field.unknown) < 0).any()
+    assert imputation.likelihood.votes == pytest.approx(votes)
+    assert fitted.predict(data, rows) == pytest.approx(chances, abs=1e-6)
+    assert sampling.predict(data, rows) == pytest.approx(drawn_chances, abs=0.02)
 
 
 def test_separable_labels_give_finite_estimates():

@@ -20,7 +20,7 @@ from kinscore.linalg.threads import parallel_map
 from kinscore.progress import counting
 
 _HOPS = 4
-# The correlogram may take this many steps for each hop, or one for each node.
+# The correlogram may take this many steps for each hop.
 _STEPS = 200_000
 APPROXIMATE = "p from the large-sample approximation"
 
@@ -98,7 +98,7 @@ class Measures:
 
     def by_hop(self, variables: Sequence[Variable]) -> list[Row]:
         """The correlogram beyond one hop, for variables that are known on the same nodes."""
-        distances = rings(self.graph, variables[0].is_known, _HOPS, max(_STEPS, self.graph.size), self.seed)
+        distances = rings(self.graph, variables[0].is_known, _HOPS, _STEPS, self.seed)
         return [
             row(each.name, "moran", at_distance(*ring, each.values, 0, self.seed, each.units), APPROXIMATE, hop=hop)
             for hop, ring in enumerate(distances, 2)

@@ -9,6 +9,7 @@ from kinscore.data import Dataset
 from kinscore.data.design import Design
 from kinscore.data.encoding import Encoding
 from kinscore.graph import Weights
+from kinscore.graph.relation import positions
 from kinscore.models.contract import Fitted, Influence, Term, other_relations
 from kinscore.models.ising.couplings import TwoHops, couplings
 from kinscore.models.ising.field import Field
@@ -76,12 +77,12 @@ class FittedIsing(Fitted):
             raise other_relations((name for _, name in self.effects), data)
         return [found[effect] for effect in self.effects]
 
-    def _field(self, data: Dataset) -> Field:
+    def _field(self, data: Dataset, rows: np.ndarray) -> Field:
         """The labels to infer. There are none where votes are direct."""
         linked = [each for each in self._couplings(data) if self.shares is None and isinstance(each, Weights)]
         # Links lead to the labels at random, so the fewer bytes they take, the more of them the cache holds.
         labels = np.nan_to_num(data.target, nan=-1).astype(np.min_scalar_type(-len(self.labels)))
-        return Field(linked, labels, len(self.labels))
+        return Field(linked, labels, len(self.labels), rows)
 
     def _direct_votes(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         votes = np.empty((len(self.effects), len(self.labels), len(rows)))
@@ -96,16 +97,17 @@ class FittedIsing(Fitted):
 
     def imputation(self, data: Dataset) -> Imputation:
         """The fit's view of a dataset. Its likelihood counts the votes of known labels only."""
-        field, rows, design = self._field(data), data.training_rows, data.features.design(self.encoding)
+        rows, design = data.training_rows, data.features.design(self.encoding)
+        field = self._field(data, rows)
         observed = np.ascontiguousarray(data.task.as_columns(data.target[rows]).T)
-        votes = field.votes(field.labels, rows) if self.shares is None else self._direct_votes(data, rows)
+        votes = field.votes(field.labels) if self.shares is None else self._direct_votes(data, rows)
         margins, design = self.learnt.out_of_fold(data, design) if self.learnt else None, self._linear_part(design)
         likelihood = Likelihood(
             design.take(rows), observed, data.training_weight, votes, self.penalty, self._interaction
         )
         if margins is not None:
             likelihood = replace(likelihood, margins=np.ascontiguousarray(margins[rows].T))
-        return Imputation(likelihood, field, rows, design, margins)
+        return Imputation(likelihood, field, design, margins)
 
     def points(self, imputation: Imputation, seed: int, count: int) -> list[Point]:
         if imputation.is_needed:
@@ -119,12 +121,12 @@ class FittedIsing(Fitted):
             votes = self._direct_votes(data, rows)
             pull = np.sum(effects @ votes, axis=0) if self.symmetric else np.tensordot(effects, votes, 1)
             return softmax(logits[rows].T + pull).T
-        field = self._field(data)
+        field = self._field(data, rows)
         if self.gibbs_seed is None:
             chances = field.mean_field(logits[field.unknown], effects)
         else:
             chances = field.gibbs(logits[field.unknown], effects, generator(self.gibbs_seed, "Gibbs inference"))
-        return chances[np.searchsorted(field.unknown, rows)]
+        return chances[positions(field.unknown, len(field.labels))[rows]]
 
     def predict_own(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         """With average neighbours. The intercept was fitted beside their votes, and alone it favours rare classes."""

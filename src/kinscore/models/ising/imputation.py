@@ -18,6 +18,9 @@ from kinscore.models.ising.likelihood import MANY_LABELS, Likelihood, Point, con
 from kinscore.seeds import generator
 
 _MAX_SETTLING_STEPS = 100
+# The turns to wait for and the steps to average, by whether a fit is final and whether it has many labels. With many,
+# the intervals rest on few draws too, and so already hold more of the draws' noise than ten steps leave.
+_TURNS_AND_STEPS = {(True, False): (3, 30), (True, True): (3, 10), (False, False): (3, 6), (False, True): (1, 1)}
 _BURN_IN_SWEEPS = 8
 # A move of under this many standard errors may be the draw's own noise.
 _NOISE = 4
@@ -28,16 +31,19 @@ _FEW_PARAMETERS = 50
 
 @dataclass(frozen=True, eq=False)
 class Imputation:
-    """:param rows: the nodes that the likelihood's rows stand for.
-    :param design: of all nodes.
+    """:param design: of all nodes.
     :param margins: a learner's, a row for each of all nodes.
     """
 
     likelihood: Likelihood
     field: Field
-    rows: np.ndarray
     design: Design
     margins: np.ndarray | None = None
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The nodes that the likelihood's rows stand for."""
+        return self.field.rows
 
     @property
     def is_needed(self) -> bool:
@@ -50,7 +56,7 @@ class Imputation:
     @cached_property
     def _reach(self) -> np.ndarray:
         """The mean over the rows of Σ_j J_ij, for each J."""
-        return self.field.votes(np.zeros_like(self.field.labels), self.rows)[:, 0].mean(axis=1)
+        return self.field.votes(np.zeros_like(self.field.labels))[:, 0].mean(axis=1)
 
     def typical_pull(self, parameters: np.ndarray) -> np.ndarray:
         """Return the logits that average neighbours add."""
@@ -68,7 +74,7 @@ class Imputation:
         logits, effects = parts.own_logits(*self._unknown), self.likelihood.interaction.effects(parts.effects)
         for _ in range(sweeps):
             self.field.sweep(labels, logits, effects, random)
-        return replace(self.likelihood, votes=self.field.votes(labels, self.rows)).at(parameters)
+        return replace(self.likelihood, votes=self.field.votes(labels)).at(parameters)
 
     def _first_guess(self, start: np.ndarray) -> np.ndarray:
         """Fit with each unknown label at the classes' shares, then shrink the network effects by the share known.
@@ -117,7 +123,7 @@ class Imputation:
 
         A fit that only predicts can be further from the root, and with many labels by several standard errors.
         """
-        settled, averaged = (3, 30) if final else (1, 1) if self.likelihood.telling_labels > MANY_LABELS else (3, 6)
+        settled, averaged = _TURNS_AND_STEPS[final, self.likelihood.telling_labels > MANY_LABELS]
         steps, turns = self._steps(self._first_guess(start), seed), 0
         for _, has_turned in islice(steps, _MAX_SETTLING_STEPS):
             turns += has_turned
