@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 _CONFIG_LOCK = threading.Lock()
 
@@ -22,18 +24,34 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """
     if function is None:
         return partial(kernel, **options)
-    compiled = partial(numba.njit, function, nogil=True, no_cfunc_wrapper=True, **options)
+    compiled = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **options)
+    if cache := _cache_of(function):
+        compiled._cache = cache
+    return compiled
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own method first imports its whole compiler, which takes longer than loading every kernel."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            found = self._load_overload(sig, target_context)
+            # Two processes that compile for different types at once may have chosen the same file.
+            return found if found and found.signature.args == tuple(sig) else None
+
+
+def _cache_of(function: Callable[..., Any]) -> _Cache | None:
     with _CONFIG_LOCK:
         try:
-            return compiled(cache=True)
+            return _Cache(function)
         except RuntimeError:
             folder = _private_folder()
         if folder is None:
-            return compiled()
-        # The setting is read as a function is decorated, so the user's own functions never see this one.
+            return None
+        # The setting is read as a cache is made, so the user's own functions never see this one.
         configured, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            return compiled(cache=True)
+            return _Cache(function)
         finally:
             numba.config.CACHE_DIR = configured
 
