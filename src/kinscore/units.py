@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from operator import call
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from kinscore.linalg.forks import forked_map
@@ -70,8 +69,11 @@ def _at(place: _Place | None) -> Iterator[None]:
 
 @contextmanager
 def drawing_on(shelf: Shelf, path: tuple[str, ...] = ()) -> Iterator[None]:
-    """Let ``gather`` take results from a shelf, as it would inside the unit that has this path."""
-    with _at(_Place(shelf, path) if shelf else None):
+    """Let ``gather`` take results from a shelf, as it would inside the unit that has this path.
+
+    An empty shelf changes nothing.
+    """
+    with _at(_Place(shelf, path) if shelf else _place.get()):
         yield
 
 
@@ -82,7 +84,7 @@ def gather(units: Units[T], label: str | None = None, *, parallel: bool = False,
     """
     outer = _place.get()
     with counting(label, len(units)) if label else nullcontext(lambda: None) as step:
-        if small and outer is None and (forked := forked_map(call, list(units.values()), step)):
+        if small and outer is None and (forked := forked_map(list(units.values()), step)):
             return dict(zip(units, forked, strict=True))
 
         def result(name: str) -> T:

@@ -44,14 +44,15 @@ def _start(arguments: argparse.Namespace) -> "Run":
 def _run(arguments: argparse.Namespace) -> None:
     run = _start(arguments)
 
-    from kinscore.stages import STAGES, WriteSkippedError, describe, report_file
+    from kinscore.stages import WriteSkippedError, describe, report_file
+    from kinscore.stages.ahead import in_turn
 
     if "fit" in MODES[run.mode]:
         prepare_to_fit()
     where = f"{'report':<10}{report_file(run)}"
     try:
-        for name in MODES[run.mode]:
-            print(describe(name, STAGES[name](run)), flush=True)
+        for name, summary in in_turn(run):
+            print(describe(name, summary), flush=True)
     except WriteSkippedError as skipped:
         print(skipped)
     except GateRefusedError:
