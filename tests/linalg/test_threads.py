@@ -5,6 +5,7 @@ import threading
 import time
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from kinscore.linalg import threads
 from tests.conftest import ROOT
@@ -63,3 +64,16 @@ def test_nested_maps_keep_their_order_and_about_the_number_of_cores(monkeypatch)
     assert np.ravel(tree(4)).tolist() == list(range(256))
     assert 2 <= np.median(most) <= 3
     wait_for(lambda: pool._free == 2)
+
+
+def test_blas_is_held_until_the_last_of_overlapping_callers_leaves():
+    def counts():
+        return {each["num_threads"] for each in threads._blas().select(user_api="blas").info()}
+
+    first, second = threads.own_threads(), threads.own_threads()
+    with threadpool_limits(2, "blas"):
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert counts() == {1}
+        assert counts() == {2}

@@ -26,6 +26,9 @@ _WORK_PER_CHUNK = 1 << 16
 _MAX_CHUNKS = 64
 _THREADS_PER_CORE = 4
 _this_thread = threading.local()
+# A limit on BLAS is the whole process's. All threads share one stack, so only the last to leave lifts it.
+_blas_limits: list[Any] = []
+_blas_lock = threading.Lock()
 
 
 class _Pool:
@@ -172,5 +175,10 @@ def _blas() -> ThreadpoolController:
 @contextmanager
 def own_threads() -> Iterator[None]:
     """Hold BLAS to one thread. Its idle threads spin, taking the cores from the pool, and its sums vary with them."""
-    with _blas().limit(limits=1, user_api="blas"):
+    with _blas_lock:
+        _blas_limits.append(_blas().limit(limits=1, user_api="blas"))
+    try:
         yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
