@@ -28,7 +28,7 @@ class Coding:
     @classmethod
     def of(cls, examples: Examples) -> "Coding":
         if not examples.classes:
-            return cls(np.zeros(1), examples.constant, float(examples.target.std()) or 1.0)
+            return cls(np.zeros(1), examples.constant, examples.scale)
         shares = np.exp(examples.constant).astype(np.float32)
         return cls(examples.constant, shares[1:] if examples.classes == 2 else shares, 1.0)
 

@@ -62,6 +62,11 @@ class Examples:
         counts = np.bincount(self.codes, self.weight, self.classes) + 0.5
         return np.log(counts / counts.sum())
 
+    @cached_property
+    def scale(self) -> float:
+        """What a number is divided by to standardise it. Classes have 1."""
+        return 1.0 if self.classes else float(self.target.std()) or 1.0
+
     def thinned(self, seed: int) -> tuple[np.ndarray, "Examples"]:
         """Keep a sample of a class that swamps the others, weighted to stand for all of it. Return its rows too."""
         factor = thinning(self.codes, generator(seed, "thinning"), _ALWAYS_KEPT) if self.classes else np.ones(len(self))

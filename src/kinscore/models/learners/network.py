@@ -76,7 +76,7 @@ class Network(Learner):
         """Yield the network after each pass over the examples. A number is fitted standardised."""
         from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-        size, classes, start = len(examples), examples.classes, examples.constant
+        size, classes, start, scale = len(examples), examples.classes, examples.constant, examples.scale
         batch = int(np.clip(size // 10, min(size, 16), 512))
         network = (MLPClassifier if classes else MLPRegressor)(
             hidden_layer_sizes=(self.units,),
@@ -85,7 +85,6 @@ class Network(Learner):
             learning_rate_init=_LEARNING_RATE,
             random_state=np.random.RandomState(random.integers(2**32)),
         )
-        scale = 1.0 if classes else float(examples.target.std()) or 1.0
         target = examples.codes if classes else ((examples.target - start) / scale).astype(np.float32)
         matrix, weight = as_matrix(examples.design), examples.weight.astype(np.float32)
         known = {"classes": np.arange(classes)} if classes else {}

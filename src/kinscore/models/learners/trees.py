@@ -43,13 +43,10 @@ class BoostedTrees(Learner):
     def cross_fit(self, examples: Examples, folds: np.ndarray, seed: int, offset: np.ndarray | None = None) -> Average:
         """All folds stop at the same round. With an ``offset``, a margin for each row, the rule gives what to add."""
         count, start = int(folds.max()) + 1, examples.constant if offset is None else np.zeros(offset.shape[1])
-        scale = 1.0 if examples.classes else float(examples.target.std()) or 1.0
         texts = [""] * count
         if examples.telling >= self.fewest_labels and examples.design.width > 1 and count and folds.any():
-            texts = _grow(
-                examples, folds, np.tile(start, (len(examples), 1)) if offset is None else offset, scale, seed
-            )
-        return Average(tuple(Forest.parse(text, start, scale) for text in texts))
+            texts = _grow(examples, folds, np.tile(start, (len(examples), 1)) if offset is None else offset, seed)
+        return Average(tuple(Forest.parse(text, start, examples.scale) for text in texts))
 
 
 def stopping_folds(examples: Examples, seed: int, parts: int = 1) -> np.ndarray:
@@ -102,12 +99,12 @@ def _silence_this_thread() -> None:
         _this_thread.is_silent = True
 
 
-def _grow(examples: Examples, folds: np.ndarray, offset: np.ndarray, scale: float, seed: int) -> list[str]:
+def _grow(examples: Examples, folds: np.ndarray, offset: np.ndarray, seed: int) -> list[str]:
     """Return each fold's trees, at the round with the least held-out loss over all folds."""
     import lightgbm
 
     settings, classes = _settings(examples, seed), examples.classes
-    label = examples.target if classes else (examples.target - offset[:, 0]) / scale
+    label = examples.target if classes else (examples.target - offset[:, 0]) / examples.scale
     initial = offset if classes > 2 else offset[:, 1] - offset[:, 0] if classes else np.zeros(len(label))
     whole = lightgbm.Dataset(as_matrix(examples.design), label, weight=examples.weight, params=settings).construct()
     if not any(whole.feature_num_bin(column) > 1 for column in range(whole.num_feature())):
