@@ -117,6 +117,14 @@ def test_visiting_nodes_by_degree_changes_no_vote_and_no_prediction(classes, mon
     assert sampling.predict(data, rows) == pytest.approx(drawn_chances, abs=0.02)
 
 
+def test_copies_of_a_row_do_not_vote_for_each_other():
+    random = np.random.default_rng(0)
+    graph = SharedEntities.of(40, np.arange(80) % 40, random.integers(6, size=80)).take(random.integers(40, size=60))
+    labels = random.integers(-1, 3, 60, np.int8)
+    votes = Field([graph.normalised], labels, 3, np.arange(60)).votes(labels)
+    assert votes[0].T == pytest.approx(graph.normalised @ np.eye(4)[labels, :3], abs=1e-6)
+
+
 def test_separable_labels_give_finite_estimates():
     cliques = [(a + start, b + start) for start in (0, 5) for a in range(5) for b in range(a)]
     data = synthetic.dataset(synthetic.from_links(10, cliques), [0, 0, 0, 0, np.nan, 1, 1, 1, 1, np.nan], classes=2)

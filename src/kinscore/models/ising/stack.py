@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import block_diag, csr_array, vstack
+from scipy.sparse import block_diag, csr_array, diags_array, vstack
 
 from kinscore.graph import Weights
 from kinscore.linalg.kernels import kernel
@@ -39,7 +39,11 @@ def by_degree(couplings: list[Weights], nodes: np.ndarray) -> np.ndarray:
 def stacked(couplings: list[Weights], nodes: np.ndarray) -> Stack:
     structures = [coupling.relation.structure() for coupling in couplings]
     links = list[csr_array]()
-    for coupling, (pairs, _) in zip(couplings, structures, strict=True):
+    for coupling, (pairs, members) in zip(couplings, structures, strict=True):
+        if members.nnz:
+            # Copies of a row share its entities, but must not vote for each other: negative links undo those votes.
+            pairs = coupling.relation.factors()[0]
+            pairs = csr_array(pairs - diags_array(pairs.diagonal()))
         links.append(rows := pairs[nodes])
         rows.data *= np.repeat(coupling.side(coupling.left)[nodes].astype(np.float32), np.diff(rows.indptr))
         rows.data *= coupling.side(coupling.right).astype(np.float32)[rows.indices]
