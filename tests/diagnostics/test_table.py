@@ -18,6 +18,18 @@ def diagnosed(data):
     return {(row["variable"], row["statistic"]): row for row in rows if row["hop"] in (None, 1)}
 
 
+def test_many_features_are_tested_by_the_approximation_and_the_target_still_by_permutations(monkeypatch):
+    random = np.random.default_rng(0)
+    data = synthetic.dataset(synthetic.graph("nearest", 300, random), random.random(300), random.random((300, 3)))
+    permuted, key = diagnosed(data), (next(iter(data.features.columns)), "moran")
+    monkeypatch.setattr("kinscore.diagnostics.measures._PERMUTED_FEATURE_CELLS", 899)
+    rows, target = diagnosed(data), (data.task.target, "moran")
+    assert "permutations" in permuted[key]["note"]
+    assert "approximation" in rows[key]["note"]
+    assert rows[key]["p_value"] == pytest.approx(permuted[key]["p_value"], abs=0.08)
+    assert rows[target] == permuted[target]
+
+
 def test_only_the_columns_that_have_no_statistic_are_null_and_say_why():
     random = np.random.default_rng(0)
     relation = synthetic.graph("nearest", 50, random)

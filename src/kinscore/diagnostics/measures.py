@@ -1,7 +1,7 @@
 """The rows of the diagnostics table that describe variables on one relation."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -22,6 +22,8 @@ from kinscore.progress import counting
 _HOPS = 4
 # The correlogram may take this many steps for each hop.
 _STEPS = 200_000
+# Features with more values than this among them are tested by the approximation. No verdict rests on them.
+_PERMUTED_FEATURE_CELLS = 4 * PERMUTED_CELLS
 APPROXIMATE = "p from the large-sample approximation"
 
 
@@ -70,10 +72,12 @@ class Measures:
             )
 
     def of_features(self, features: Features) -> list[Row]:
+        is_permuted = len(features.columns) * self.graph.size <= _PERMUTED_FEATURE_CELLS
+        measures = self if is_permuted else replace(self, permutations=0)
         with counting("Features", len(features.columns)) as step:
 
             def measure(name: str) -> list[Row]:
-                rows = list(self.of_any(feature(name, features.columns[name])))
+                rows = list(measures.of_any(feature(name, features.columns[name])))
                 step()
                 return rows
 
