@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from kinscore.linalg.forks import forked_map
 from kinscore.linalg.threads import parallel_map
-from kinscore.progress import counting
+from kinscore.progress import counting, listening
 
 T = TypeVar("T")
 
@@ -54,6 +54,9 @@ class _Place:
     path: tuple[str, ...]
     taken: set[str] = field(default_factory=set)
 
+    def holds_any(self, names: Iterable[str]) -> bool:
+        return any(key_of((*self.path, name)) in self.shelf for name in names)
+
 
 _place: ContextVar[_Place | None] = ContextVar("place", default=None)
 
@@ -84,7 +87,8 @@ def gather(units: Units[T], label: str | None = None, *, parallel: bool = False,
     """
     outer = _place.get()
     with counting(label, len(units)) if label else nullcontext(lambda: None) as step:
-        if small and outer is None and (forked := forked_map(list(units.values()), step)):
+        can_fork = small and not (outer and outer.holds_any(units))
+        if can_fork and (forked := forked_map([apart(unit) for unit in units.values()], step)):
             return dict(zip(units, forked, strict=True))
 
         def result(name: str) -> T:
@@ -93,6 +97,16 @@ def gather(units: Units[T], label: str | None = None, *, parallel: bool = False,
             return found
 
         return dict(zip(units, parallel_map(result, units) if parallel else map(result, units), strict=True))
+
+
+def apart(unit: Callable[[], T]) -> Callable[[], T]:
+    """Return a unit that can be computed anywhere. It counts no progress, and takes nothing from another's shelf."""
+
+    def compute() -> T:
+        with _at(None), listening(None):
+            return unit()
+
+    return compute
 
 
 def _result(unit: Callable[[], T], place: _Place | None) -> T:

@@ -41,6 +41,8 @@ def test_work_that_no_fork_has_begun_is_done_here_while_a_result_is_awaited():
     waiting = partial(first_is_done.wait, 60)
     with forking([lambda: first_is_done.set() or os.getpid(), waiting, waiting]) as begun:
         assert [begun.result(at) for at in (2, 1, 0)] == [True, True, os.getpid()]
+        # The forks have delivered, so their cores are free for others.
+        assert mapped(abs) == list(range(7))
 
 
 def test_the_share_of_a_fork_that_dies_is_computed_here():

@@ -42,12 +42,14 @@ class Forks(Generic[R]):
     """Pieces of work that forks take from the last backwards, and this process from the first, until they meet.
 
     A piece must have no effect but its result. Two processes may take the same one, which only wastes time.
+
+    :param ending: closed once every fork has delivered.
     """
 
     def __init__(self, pieces: Sequence[Callable[[], R]], count: int, ending: ExitStack) -> None:
-        self._pieces = pieces
+        self._pieces, self._ending = pieces, ending
         self._results: dict[int, R] = {}
-        self._is_taken = ending.enter_context(mmap.mmap(-1, len(pieces)))
+        self._is_taken = mmap.mmap(-1, len(pieces))
         self._is_taken[-count:] = b"\1" * count
         forked = (_fork(partial(self._work_from, len(pieces) - 1 - number), ending) for number in range(count))
         self._pipes = [pipe for pipe in forked if pipe]
@@ -61,6 +63,8 @@ class Forks(Generic[R]):
             self._results |= self._computed(self._free(range(len(self._pieces))))
             while self._pipes and at not in self._results:
                 self._results |= _received(self._pipes.pop())
+            if not self._pipes:
+                self._ending.close()
         self._is_taken[at] = True
         return self._results.pop(at)
 
@@ -86,8 +90,8 @@ def forking(pieces: Sequence[Callable[[], R]]) -> Iterator[Forks[R] | None]:
     """Begin the pieces in forks, which end with the block. Yield None if this process cannot fork now."""
     if _is_allowed and len(pieces) > 1:
         # A core is spare only while no other thread is at work, and so none holds a lock that a fork would wait for.
-        with spare_cores() as spare, ExitStack() as ending:
-            if spare > 0:
+        with ExitStack() as ending:
+            if (spare := ending.enter_context(spare_cores())) > 0:
                 yield Forks(pieces, min(spare + 1, _MAX_PROCESSES, len(pieces)) - 1, ending)
                 return
     yield None

@@ -1,7 +1,7 @@
 """Every stage in one process, where forks begin a small graph's fits while it is still being diagnosed."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -9,10 +9,14 @@ from kinscore.errors import DataError, JobError
 from kinscore.linalg.forks import FORKED_NODES, Forks, can_fork, forking
 from kinscore.linalg.threads import own_threads
 from kinscore.modes import MODES
+from kinscore.stages.links import graph_of
 from kinscore.stages.run import Run, Summary
 from kinscore.stages.steps import STAGES
 from kinscore.stages.units import offered
-from kinscore.units import Shelf, Unit, Units, drawing_on, key_of
+from kinscore.units import Shelf, Unit, Units, apart, drawing_on, key_of
+
+# Past this many links a model of them spends its time in kernels, on every thread.
+_FORKED_LINKS = 20_000
 
 
 def in_turn(run: Run) -> Iterator[tuple[str, Summary]]:
@@ -32,16 +36,17 @@ def in_turn(run: Run) -> Iterator[tuple[str, Summary]]:
 
 @contextmanager
 def _begun(run: Run) -> Iterator[Shelf]:
-    """Segments go to forks whole, in their stage. A model of links spends its time in kernels, on every thread."""
+    """Segments go to forks whole, in their stage."""
     is_small = run.get("summaries/load")["counts"]["nodes"] <= FORKED_NODES
-    if not (can_fork() and is_small) or run.job.partition_by or run.job.is_links:
+    is_small &= not run.job.is_links or graph_of(run).links <= _FORKED_LINKS
+    if not (can_fork() and is_small) or run.job.partition_by:
         yield {}
         return
     with own_threads():
         units = _fits(run)
         # Forks begin at the end, and a final fit, which comes first, may take as long as all the folds.
         keys = [*units][1:] + [*units][:1]
-        with forking([units[key] for key in keys]) as forks:
+        with forking([apart(units[key]) for key in keys]) as forks:
             yield _Forked(keys, forks) if forks else {}
 
 
@@ -50,15 +55,19 @@ def _fits(run: Run) -> Units[Any]:
     logging.disable()
     try:
         with suppress(DataError, JobError):
-            return {
-                key_of((name, part)): piece
-                for name, unit in offered(run, "fit").items()
-                if isinstance(unit, Unit)
-                for part, piece in next(iter(unit.parts())).items()
-            }
+            return {key_of(path): unit for path, unit in _opened(offered(run, "fit"))}
         return {}
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _opened(units: Units[Any]) -> Iterator[tuple[tuple[str, ...], Callable[[], Any]]]:
+    """Yield the units with their paths, or in place of one that has parts, those that can begin at once."""
+    for name, unit in units.items():
+        parts = next(iter(unit.parts()), {}) if isinstance(unit, Unit) else {}
+        yield from (((name, part), each) for part, each in parts.items())
+        if not parts:
+            yield (name,), unit
 
 
 class _Forked(Mapping[str, Any]):
