@@ -13,7 +13,6 @@ NAMES = [
     *("recovery", "coverage", "subgraph", "null_rates", "screening", "held_out", "real_data", "related_data"),
     *("kills", "postgres_write"),
     "dagan",
-    "shards",
     "learned_weights",
     *("temporal_claims", "temporal_coverage", "temporal_speed"),
     "hac",

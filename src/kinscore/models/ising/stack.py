@@ -71,8 +71,9 @@ def redraw(
     """Draw each node's label in turn, by inverting its conditional distribution at a uniform number."""
     if own.shape[1] == 2 and effects.ndim == 1 and chances is None and not len(stack.entities):
         # The same draws, with every logarithm taken at once and not node by node.
+        noise = uniforms.astype(np.float32)
         with np.errstate(divide="ignore"):
-            noise = np.log((uniforms / (1 - uniforms)).astype(np.float32))
+            np.log(np.divide(noise, 1 - noise, out=noise), out=noise)
         _sweep_two(stack, labels, own, effects.copy(), noise)
         return
     kinds = (effects.copy(), np.empty((0, 0, 0))) if effects.ndim == 1 else (np.empty(0), effects.copy())
