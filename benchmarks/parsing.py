@@ -3,6 +3,7 @@
 As in Airflow's DAG processor, each file is parsed and serialised in a fresh fork of a process that has Airflow loaded.
 """
 
+import compileall
 import gc
 import json
 import os
@@ -41,6 +42,9 @@ CASES = {
 def run(_sizes):
     from kinscore.demo.private_airflow import environment
 
+    # An installed package has bytecode, whether or not Python may write any here.
+    for package in ("src/kinscore", "operators", "plugin"):
+        compileall.compile_dir(ROOT / package, quiet=1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         sources = [GROUP.format(job=str(ROOT / f"dags/jobs/{job}.yaml"), keywords=own) for job, own in CASES.values()]

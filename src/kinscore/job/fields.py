@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -14,6 +14,7 @@ from pydantic import (
     Discriminator,
     Field,
     GetCoreSchemaHandler,
+    GetPydanticSchema,
     Tag,
     TypeAdapter,
     ValidationInfo,
@@ -29,7 +30,9 @@ from kinscore.warehouse.names import suggest
 class Section(BaseModel):
     """A frozen mapping that refuses unknown keys, and may have a shorthand."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True, protected_namespaces=()
+    )
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler, /) -> CoreSchema:
@@ -123,11 +126,19 @@ def check_lake_path(path: str | None, conn_id: str | None) -> None:
         raise ValueError("write the path as s3://bucket/key, and name its connection in conn_id")
 
 
-Text = Annotated[str, BeforeValidator(as_text)]
-Location = Annotated[Text, AfterValidator(_resolve)]
-DatabaseFile = Annotated[Text, AfterValidator(_database_file), AfterValidator(_resolve)]
-Integer = Annotated[int, BeforeValidator(_not_boolean)]
-Number = Annotated[float, BeforeValidator(_not_boolean)]
+def _validator(wrap: Callable[..., CoreSchema], function: Callable[..., Any]) -> GetPydanticSchema:
+    """As ``BeforeValidator`` and its kin, which inspect the function anew for every key that has the type."""
+    return GetPydanticSchema(lambda source, handler: wrap(function, handler(source)))
+
+
+_BEFORE = core_schema.no_info_before_validator_function
+_RESOLVED = _validator(core_schema.with_info_after_validator_function, _resolve)
+
+Text = Annotated[str, _validator(_BEFORE, as_text)]
+Location = Annotated[Text, _RESOLVED]
+DatabaseFile = Annotated[Text, AfterValidator(_database_file), _RESOLVED]
+Integer = Annotated[int, _validator(_BEFORE, _not_boolean)]
+Number = Annotated[float, _validator(_BEFORE, _not_boolean)]
 Share = Annotated[Number, Field(gt=0, lt=1)]
 
 

@@ -3,10 +3,11 @@
 import re
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+# Left uncompiled, as every parse of a DAG imports this and few have an error to redact.
 _SECRETS = [
-    (re.compile(r"://(?:[^\s/'\"@:]*:[^\s'\"]*|[^\s/'\"]*)@"), "://***@"),
-    (re.compile(r"(://[^\s'\"?]*)\?[^\s'\"=]*=[^\s'\"]*"), r"\1?***"),
-    (re.compile(r"(?i)(password|secret|token|api_?key|access_key)=[^\s'\"&;]+"), r"\1=***"),
+    (r"://(?:[^\s/'\"@:]*:[^\s'\"]*|[^\s/'\"]*)@", "://***@"),
+    (r"(://[^\s'\"?]*)\?[^\s'\"=]*=[^\s'\"]*", r"\1?***"),
+    (r"(?i)(password|secret|token|api_?key|access_key)=[^\s'\"&;]+", r"\1=***"),
 ]
 
 
@@ -21,5 +22,5 @@ def is_s3(location: str) -> bool:
 def redact(text: str) -> str:
     """Mask the logins and query strings of any URLs in a text, and settings such as ``password=…``."""
     for pattern, mask in _SECRETS:
-        text = pattern.sub(mask, text)
+        text = re.sub(pattern, mask, text)
     return text
