@@ -2,6 +2,6 @@
 SET SESSION TimeZone = 'UTC';
 SET SESSION enable_progress_bar = false;
 SET autoinstall_known_extensions = false;
-SET python_enable_replacements = false;
+SET SESSION python_enable_replacements = false;
 -- Without this a UUID reaches Arrow as text and a HUGEINT as a decimal.
-SET arrow_lossless_conversion = true;
+SET SESSION arrow_lossless_conversion = true;

@@ -13,6 +13,7 @@ import pytest
 from kinscore.memory import allowance, free_memory
 from kinscore.warehouse import Connection
 from kinscore.warehouse.database import Database
+from kinscore.warehouse.session import NO_DOWNLOADS
 
 GROUPS = {
     "a pod's limit above the container's": (
@@ -79,6 +80,15 @@ def test_a_connections_own_settings_stay(tmp_path):
         assert session.run(settings) == [("300.0 MiB", str(tmp_path / "own.tmp"))]
     with Database("nodes", file).open(read_only=True) as session:
         assert Path(session.run(settings)[0][1]).parent == Path(tempfile.gettempdir())
+
+
+def test_a_database_that_the_user_has_open_keeps_every_setting(tmp_path):
+    with duckdb.connect(file := str(tmp_path / "w.duckdb"), config=NO_DOWNLOADS) as own:
+        own.execute("SET memory_limit = '300MiB'")
+        before = own.sql("FROM duckdb_settings()").fetchall()
+        with Database("output", file).open(read_only=False):
+            pass
+        assert own.sql("FROM duckdb_settings()").fetchall() == before
 
 
 def test_a_connection_that_is_kept_from_other_files_opens(tmp_path):

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import duckdb
 
@@ -12,6 +13,18 @@ from kinscore.memory import free_memory
 _SHARE = 0.5
 # DuckDB cannot spill its way out of less than this for each thread.
 _BYTES_PER_THREAD = 128 << 20
+
+_is_held: ContextVar[bool] = ContextVar("is_held", default=True)
+
+
+@contextmanager
+def holding(is_held: bool) -> Iterator[None]:
+    """Say whether the databases that are opened meanwhile are held to a share, or have DuckDB's own limit."""
+    token = _is_held.set(is_held)
+    try:
+        yield
+    finally:
+        _is_held.reset(token)
 
 
 def hold_to_memory(connection: duckdb.DuckDBPyConnection, given: Collection[str] = ()) -> None:
@@ -31,13 +44,20 @@ def spilling(connection: duckdb.DuckDBPyConnection, given: Collection[str] = ())
     Left alone, DuckDB spills into the working folder or beside the database, for anyone to read.
     """
     with tempfile.TemporaryDirectory(prefix="kinscore-") as folder, connection:
-        hold_to_memory(connection, given)
-        # Any other name was chosen by the user, or by a session that has the same database open.
-        is_default = _setting(connection, "temp_directory").endswith(".tmp") and "temp_directory" not in given
-        # A connection that is kept from other files may not be given another folder.
-        if is_default and _setting(connection, "enable_external_access") == "True":
-            connection.execute("SET temp_directory = $folder", {"folder": folder})
+        # These settings are the whole database's, and belong to whoever in this process opened it first.
+        if connection.execute("FROM duckdb_connection_count()").fetchall() == [(1,)]:
+            if _is_held.get():
+                hold_to_memory(connection, given)
+            _spill_to(connection, folder, given)
         yield
+
+
+def _spill_to(connection: duckdb.DuckDBPyConnection, folder: str, given: Collection[str]) -> None:
+    # Any other name was chosen by the user.
+    is_default = _setting(connection, "temp_directory").endswith(".tmp") and "temp_directory" not in given
+    # A connection that is kept from other files may not be given another folder.
+    if is_default and _setting(connection, "enable_external_access") == "True":
+        connection.execute("SET temp_directory = $folder", {"folder": folder})
 
 
 def _setting(connection: duckdb.DuckDBPyConnection, name: str) -> str:
