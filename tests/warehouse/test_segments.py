@@ -11,7 +11,7 @@ from kinscore.errors import JobError
 from kinscore.warehouse import RunRecord, layout
 from kinscore.warehouse.dialect import Dialect
 from kinscore.warehouse.policy import Policy, Withheld
-from tests.support.stores import DETAILS, STORES, day, scores_of, write
+from tests.support.stores import DETAILS, STORES, day, duckdb_file, scores_of, write
 
 BY_COUNTRY = {"partition_by": "country"}
 
@@ -33,6 +33,18 @@ def test_the_scores_of_a_withheld_segment_are_neither_written_nor_replaced(place
     found = sink.read("scores", "j", ["id", "model_id"], []).sort_by("id")
     assert (written.rows, found["id"].to_pylist()) == (2, [1, 2, 3, 5])
     assert found["model_id"].to_pylist() == ["b", "a", "a", "b"]
+    for name in "runs", "metrics":
+        assert sorted(sink.records(name, "j", until=day(9))["model_id"].to_pylist()) == ["a", "b"]
+
+
+def test_an_attempt_stays_on_record_for_as_long_as_it_has_scores(tmp_path):
+    sink, present = duckdb_file(tmp_path).sink(BY_COUNTRY), pa.table({"country": ["DE", "FR"]})
+    france = Withheld(["FR"], pa.table({"id": [2]}), present[:1], present)
+    for model, withheld, left in ("a", None, "a"), ("b", france, "ab"), ("c", france, "ac"), ("a", france, "a"):
+        record = RunRecord(job="j", run_id="run", as_of=day(1), model_id=model, status="published")
+        sink.write(record, in_countries({1: "DE", 2: "FR"}), *DETAILS, withheld=withheld)
+        for name in "runs", "metrics":
+            assert "".join(sorted(sink.records(name, "j", until=day(1))["model_id"].to_pylist())) == left
 
 
 def in_countries(countries):

@@ -53,14 +53,18 @@ class Plan:
                     changes[name] = Change(self._name(name), [expired])
         return list(changes.values())
 
-    def for_records(self, status: str, details: Mapping[str, pa.Table | None]) -> list[Change]:
-        """Return the changes to the details and then the runs, so that the records describe the scores."""
-        run = [*self._attempt, Condition("kind", "=", self.record.kind)]
+    def for_records(self, status: str, details: Mapping[str, pa.Table | None], nodes: Sequence[Change]) -> list[Change]:
+        """Return the changes to the details and then the runs, so that the records describe the scores.
+
+        :param nodes: what ``for_nodes`` returned.
+        """
+        run, spared = [*self._attempt, Condition("kind", "=", self.record.kind)], self._spared_models(nodes)
         gone, models = [], set()
         if self.tables.describe(self._name("runs")):
             for row in self.tables.read(self._name("runs"), ["output_table", "status", "model_id"], run).to_pylist():
                 same_table = row["output_table"].lower() == self.tables.name.lower()
-                if same_table and (row["status"] == status or row["status"] not in _LASTING):
+                gives_way = row["status"] == status and row["model_id"] not in spared
+                if same_table and (gives_way or row["status"] not in _LASTING):
                     gone.append(Removal([*run, *(Condition(name, "=", value) for name, value in row.items())]))
                 else:
                     models.add(row["model_id"])
@@ -69,6 +73,16 @@ class Plan:
         details = {} if self.record.model_id in models else details
         changes = [Change(self._name(name), [orphans], self._details(name, details.get(name))) for name in DETAILS]
         return [*changes, Change(self._name("runs"), gone, self._run(status))]
+
+    def _spared_models(self, changes: Sequence[Change]) -> set[str]:
+        """Return the other models by which earlier attempts at this run wrote rows that stay for withheld segments."""
+        models = set()
+        for change in changes if self.withheld else ():
+            # The first removal is that of ``_sparing``, which has keys only if it spares some rows.
+            if (gone := change.removals[0].keys) is not None:
+                held = self.tables.read(change.table, [*gone.schema.names, "model_id"], self._attempt)
+                models |= set(without_keys(held, gone.whole())["model_id"].unique().to_pylist())
+        return models - {self.record.model_id}
 
     def _publish(self, name: str, by_node: Mapping[str, Batched]) -> Change:
         rows, as_of, removals = by_node[name], self.record.as_of, [self._sparing(name, by_node)]

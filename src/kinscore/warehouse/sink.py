@@ -127,7 +127,7 @@ class Sink:
             rows = {} if is_late else by_node
             revised = revise(Sink(Held(self.store.table, tables))) if revise and rows else {}
             changes = plan.for_nodes({name: Batched.of(each) for name, each in {**rows, **revised}.items()})
-            changes += plan.for_records(outcome, details)
+            changes += plan.for_records(outcome, details, changes)
             tables.apply(changes)
             return Written(outcome, sum(len(change.rows or ()) for change in changes if change.table == tables.name))
 
