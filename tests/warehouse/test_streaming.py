@@ -1,5 +1,7 @@
 """Rows reach every kind of store a batch at a time, and all together or not at all."""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -9,7 +11,7 @@ from kinscore.batched import Batched
 from kinscore.errors import TransientError
 from kinscore.warehouse.lakes import root
 from tests.support.lakes import Lake
-from tests.support.stores import STORES, duckdb_file, rows, runs, scores_of, write
+from tests.support.stores import STORES, day, duckdb_file, rows, runs, scores_of, write
 
 
 def in_parts(*parts, count=None):
@@ -44,6 +46,20 @@ def test_a_part_is_let_go_before_the_next_but_one_is_opened(store, request):
 
     write(STORES[store](request.getfixturevalue).sink(), "a", 1, Batched(scores_of().schema, 8 * len(ids), parts))
     assert held[-1] - held[-5] < scores_of(*ids.tolist()).nbytes
+
+
+@pytest.mark.parametrize("store", ["adbc", "postgres"])
+def test_a_database_hands_its_rows_over_in_parts(store, request, monkeypatch):
+    monkeypatch.setattr("kinscore.warehouse.adbc.store.STREAM_ROWS", 1024)
+    sink, sizes = STORES[store](request.getfixturevalue).sink(), []
+    write(sink, "a", 1, scores_of(*range(3000), is_labelled=np.arange(3000) > 7))
+
+    def sieve(parts):
+        return pa.concat_tables(sizes.append(len(part)) or part for part in parts)
+
+    read = partial(sink.scores, "j", [day(1)], ["id", "is_labelled", "prediction", "as_of"], None)
+    assert read(sieve).sort_by("id") == read(None).sort_by("id")
+    assert max(sizes) < sum(sizes) == 3000
 
 
 def test_a_write_that_lost_a_part_can_be_repeated(tmp_path):

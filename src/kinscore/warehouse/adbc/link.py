@@ -52,6 +52,12 @@ class Link:
             reader = cursor.execute(sql).fetch_record_batch()
             return gathered(reader.schema, map(pa.table, reader))
 
+    def stream(self, sql: str, values: Sequence[Any]) -> Iterator[pa.Table]:
+        """As ``query``, in the driver's own batches. Nothing else may use the connection until the last."""
+        with self._cursor() as cursor:
+            cursor.adbc_statement.set_options(**self.statement_options)
+            yield from map(pa.table, cursor.execute(sql, list(values)).fetch_record_batch())
+
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         return list(zip(*(column.to_pylist() for column in self.query(sql, values)), strict=True))
 

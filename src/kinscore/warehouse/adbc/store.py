@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -21,7 +21,7 @@ from kinscore.warehouse.connection import Connection
 from kinscore.warehouse.layout import table_name
 from kinscore.warehouse.names import split_table_name, table_parts
 from kinscore.warehouse.policy import Policy
-from kinscore.warehouse.session import statement
+from kinscore.warehouse.session import STREAM_ROWS, statement
 from kinscore.warehouse.sql_tables import SqlTables
 from kinscore.warehouse.store import Change, ConflictError, Store, Stored, Where
 
@@ -84,11 +84,21 @@ class AdbcTables(SqlTables):
         return own is not None and needed is not None and column_types.holds(own, needed)
 
     def read(self, table: str, columns: Sequence[str], where: Where) -> pa.Table:
-        meanings = {name: self.dialect.meaning(self._type(table, name)) for name in columns}
+        return self._received(table, super().read(table, columns, where))
+
+    def read_in_parts(self, table: str, columns: Sequence[str], where: Where) -> Iterator[pa.Table]:
+        for part in self._stream(*self.selection(table, columns, where)):
+            yield self._received(table, part.rename_columns(list(columns)))
+
+    def _stream(self, sql: str, values: Sequence[Any]) -> Iterator[pa.Table]:
+        return self.link.stream(sql, values)
+
+    def _received(self, table: str, rows: pa.Table) -> pa.Table:
+        meanings = {name: self.dialect.meaning(self._type(table, name)) for name in rows.column_names}
         if table == _RUNS and "reasons" in meanings:
             meanings["reasons"] = "VARCHAR[]"
         wanted = {name: "VARCHAR" if kind == "JSON" else kind for name, kind in meanings.items() if kind}
-        return converted(self.link.key, without_opaque_numbers(super().read(table, columns, where)), wanted)
+        return converted(self.link.key, without_opaque_numbers(rows), wanted)
 
     def query(self, sql: str, values: Sequence[Any]) -> pa.Table:
         return self.link.query(sql, values)
@@ -169,6 +179,14 @@ class _PostgresTables(AdbcTables):
                 f"{', '.join(right for (right,) in missing)}. Grant that. Tables that an owner has made with the "
                 "statements from `kinscore check` need only SELECT, INSERT and DELETE."
             )
+
+    def _stream(self, sql: str, values: Sequence[Any]) -> Iterator[pa.Table]:
+        """The driver takes in the whole result of a query that has parameters, so the server holds it instead."""
+        self.execute(f"DECLARE kinscore_parts NO SCROLL CURSOR FOR {sql}", values)
+        link = replace(self.link, statement_options={"adbc.postgresql.use_copy": "false"})
+        while part := link.query(f"FETCH {STREAM_ROWS} FROM kinscore_parts"):
+            yield part
+        self.execute("CLOSE kinscore_parts")
 
     def create(self, table: str, schema: pa.Schema) -> None:
         """The records and the schema are shared with the writers of other tables, one of whom may be first."""
