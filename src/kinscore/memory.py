@@ -37,9 +37,15 @@ def allowance(root: Path = Path("/")) -> Allowance:
 
 def free_memory() -> int:
     """Return what one more library can take. It cannot use the addresses that others have reserved."""
-    held, space = psutil.Process().memory_info(), _address_space()
-    free: int = allowance().size - held.rss
-    return min(free, space - int(held.vms)) if space else free
+    free: int = allowance().size - psutil.Process().memory_info().rss
+    addresses = free_addresses()
+    return free if addresses is None else min(free, addresses)
+
+
+def free_addresses() -> int | None:
+    """Return what is left of any limit on address space, once threads and allocators have reserved theirs."""
+    space = _address_space()
+    return space and space - int(psutil.Process().memory_info().vms)
 
 
 def _address_space() -> int | None:

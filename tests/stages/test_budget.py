@@ -2,7 +2,9 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,7 +16,8 @@ from kinscore.errors import JobError, TooLargeError
 from kinscore.job import parse_job
 from kinscore.job.memory import size_in_bytes
 from kinscore.memory import Allowance
-from kinscore.stages import check, footprint
+from kinscore.stages import budget, check, footprint
+from kinscore.warehouse.session import scratch
 from kinscore.warehouse.source import Reader
 from tests.stages.test_steps import carry_on, load, start
 from tests.support.warehouse import query, rewrite
@@ -73,6 +76,36 @@ def test_a_small_job_is_not_refused_in_a_container_of_256_mib(job, worker, caplo
     worker(268)
     check(start(job, in_process=True))
     assert "this worker has 268 MB" in caplog.text
+
+
+def test_a_cut_is_refused_unread_if_too_few_addresses_are_left(job, monkeypatch):
+    monkeypatch.setattr("kinscore.stages.budget.free_addresses", lambda: 60_000_000)
+    monkeypatch.delattr(Reader, "stream")
+    with pytest.raises(TooLargeError, match=r"needs at least 100 MB more, .*ulimit -v.* leaves 60 MB. Ways out: raise"):
+        check(start(job | {"shards": 2}))
+
+
+def test_a_sample_that_cannot_be_fitted_is_refused_before_the_cut(job, worker):
+    worker(2000)
+    guard = budget.loading_guard(start(job | {"shards": {"count": 50, "sample": 5_000_000}}, in_process=True))
+    with pytest.raises(TooLargeError, match=r"5,000,000 of 10,000,000 nodes at a time .* a smaller shards.sample"):
+        guard("nodes", 10_000_000)
+    budget.loading_guard(start(job | {"shards": 50}, in_process=True))("nodes", 10_000_000)
+
+
+@pytest.mark.parametrize("fault", [MemoryError(), duckdb.OutOfMemoryException("Failed to allocate (bad allocation)")])
+def test_running_out_all_the_same_gives_the_limit_and_the_ways_out(fault, job, worker, monkeypatch):
+    worker(900)
+    monkeypatch.setattr(Reader, "fetch", Mock(side_effect=fault))
+    with pytest.raises(TooLargeError, match=r"ran out .* this worker has 900 MB. Ways out: .*set shards"):
+        load(job)
+
+
+@pytest.mark.parametrize(("memory", "is_held"), [(None, True), (False, False)])
+def test_memory_false_lifts_the_limit_on_duckdb(memory, is_held, job, monkeypatch):
+    monkeypatch.setattr("kinscore.warehouse.spilling.free_memory", lambda: 600 << 20)
+    with budget.within(start(job | {"memory": memory})), scratch("nodes") as session:
+        assert (session.run("SELECT current_setting('memory_limit')") == [("300.0 MiB",)]) == is_held
 
 
 def test_pairs_that_share_a_value_and_unused_levels_cost_nothing(job):

@@ -5,15 +5,17 @@ every stage, or the job states the ``memory`` of its largest worker.
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from kinscore.errors import TooLargeError
 from kinscore.job.memory import size_in_bytes
 from kinscore.loading.links import LoadedLinks
-from kinscore.memory import Allowance, allowance
+from kinscore.memory import Allowance, allowance, free_addresses
 from kinscore.stages import footprint
 from kinscore.stages.footprint import Loaded
 from kinscore.stages.run import Run
+from kinscore.warehouse.spilling import holding
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,9 @@ _WAYS_OUT = (
 _WITH_SHARDS = (
     "use fewer features, classes or edges; choose a lighter model; use more shards and a smaller shards.sample"
 )
+_TO_CUT = "read fewer nodes or features; use more shards and a smaller shards.sample"
+_MORE_ADDRESSES = "raise that limit, of which threads and allocators reserve up to 2 GB that they never fill"
+_REGARDLESS = 'To try regardless, set "memory: false".'
 
 
 def loading_guard(run: Run) -> Callable[[str, int], None]:
@@ -42,12 +47,40 @@ def loading_guard(run: Run) -> Callable[[str, int], None]:
             _refuse_over(run, least, f"{job.model.name} on {counted} needs at least")
 
     def guard_cut(key: str, count: int) -> None:
-        if key == "nodes":
-            _refuse_over(
-                run, footprint.of_cutting(count), f"cutting {count:,} nodes needs at least", "read fewer nodes"
-            )
+        if key == "nodes" and key not in rows:
+            rows[key] = count
+            _check_cut(run, count)
 
     return guard_cut if job.shards else guard
+
+
+def _check_cut(run: Run, nodes: int) -> None:
+    job, subject = run.job, f"cutting {nodes:,} nodes into shards needs at least"
+    _refuse_over(run, footprint.of_cutting(job, nodes), subject, _TO_CUT)
+    # The cut works in NumPy, which cannot use the addresses that Arrow and DuckDB have reserved.
+    needed, left = footprint.new_to_cutting(job, nodes), free_addresses()
+    if left is not None and needed > left and job.memory is not False:
+        found = f"{subject} {in_words(needed)} more, and the limit on address space (ulimit -v) leaves {in_words(left)}"
+        raise TooLargeError(f"memory: {found}. Ways out: {_MORE_ADDRESSES}; {_TO_CUT}. {_REGARDLESS}")
+    if _sees_the_fit(run):
+        rows = footprint.largest_piece(job, nodes)
+        subject = f"{job.model.name} on {rows:,} of {nodes:,} nodes at a time needs at least"
+        _refuse_over(run, footprint.at_least(job, run.mode, rows), subject, _WITH_SHARDS)
+
+
+@contextmanager
+def within(run: Run) -> Iterator[None]:
+    """Do some of a run's work as its ``memory`` says. An estimate is rough, so the memory may still run out."""
+    try:
+        with holding(run.job.memory is not False):
+            yield
+    except MemoryError as error:
+        limit, ways_out = allowance(), _WITH_SHARDS if run.job.shards else _WAYS_OUT
+        larger = "use a larger worker" if free_addresses() is None else _MORE_ADDRESSES
+        raise TooLargeError(
+            f"memory: the run ran out of it ({str(error) or 'an allocation failed'}), and {limit.source} "
+            f"{in_words(limit.size)}. Ways out: {larger}; {ways_out}."
+        ) from error
 
 
 def check_loaded(run: Run, data: Loaded) -> None:
@@ -100,6 +133,5 @@ def _refuse_over(run: Run, needed: int, subject: str, ways_out: str = _WAYS_OUT)
     if run.job.memory is not False and needed - footprint.CODE > DOUBT * (limit := _limit(run)).size:
         raise TooLargeError(
             f"memory: {subject} {in_words(needed)}, and {limit.source} {in_words(limit.size)}. Ways out: {ways_out}; "
-            'or use a larger worker, whose size the job may state, as in "memory: 64 GB". '
-            'To try regardless, set "memory: false".'
+            f'or use a larger worker, whose size the job may state, as in "memory: 64 GB". {_REGARDLESS}'
         )

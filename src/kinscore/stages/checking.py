@@ -32,7 +32,7 @@ def check(run: Run, show: Callable[[list[str]], None] | None = None) -> Dataset 
 
     ``show`` is given the output's DDL first, since that is the remedy for a table or a right that is missing.
     """
-    with shards.workspace(run):
+    with budget.within(run), shards.workspace(run):
         return read_checked(run, show)
 
 

@@ -17,6 +17,7 @@ from kinscore.data.multilabel import MultiLabel
 from kinscore.data.targets import Targets, each_target
 from kinscore.job import Job
 from kinscore.loading.links import LoadedLinks
+from kinscore.warehouse.session import STREAM_ROWS
 
 Loaded: TypeAlias = Dataset | Targets | LoadedLinks
 
@@ -71,6 +72,10 @@ _OF_LINKS = {
 _HELD_NODE, _HELD_CELL, _HELD_LINK, _READ_EDGE = 32, 8, 16, 45
 # With integer ids, one target and small halos, which is the least.
 _CUT_NODE = 130
+# A batch is scanned, sorted, handed to Arrow and dealt out.
+_BATCH_COPIES = 4
+# What the libraries take only once they start to read.
+_BUFFERS = 100_000_000
 _SAMPLE = 1000
 
 
@@ -80,9 +85,21 @@ def of_loading(job: Job, rows: Mapping[str, int]) -> int:
     return _LIBRARIES_TO_LOAD + _held_by_nodes(job, rows.get("nodes", 0)) + _READ_EDGE * edges
 
 
-def of_cutting(nodes: int) -> int:
-    """A sharded run's load holds no feature and no link, but a few numbers for every node."""
-    return _LIBRARIES_TO_LOAD + _CUT_NODE * nodes
+def of_cutting(job: Job, nodes: int) -> int:
+    """A sharded run's load holds a few numbers for every node and, in turn, a batch, a strip of links and a piece."""
+    return _LIBRARIES_TO_LOAD - _BUFFERS + new_to_cutting(job, nodes)
+
+
+def new_to_cutting(job: Job, nodes: int) -> int:
+    """That part of it which is not yet held when the nodes have been counted."""
+    batch = _BATCH_COPIES * _held_by_nodes(job, min(nodes, STREAM_ROWS))
+    return _BUFFERS + _CUT_NODE * nodes + max(batch, _held_by_nodes(job, largest_piece(job, nodes)))
+
+
+def largest_piece(job: Job, nodes: int) -> int:
+    """Return the rows of a shard or of the sample, before their halos are known."""
+    assert job.shards
+    return max(nodes // job.shards.count_for(nodes), job.shards.sample_for(nodes)) if nodes else 0
 
 
 def of_largest_shard(job: Job, sample: Dataset | Targets) -> int:

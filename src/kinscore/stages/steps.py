@@ -55,7 +55,7 @@ def _stage(work: Stage) -> Stage:
         run.check_has(work.__name__)
         if loaded := run.summary("load"):
             release_memory(loaded["counts"]["nodes"])
-        with drawing_on(SavedUnits(run, work.__name__)):
+        with budget.within(run), drawing_on(SavedUnits(run, work.__name__)):
             summary = work(run) | {"seconds": round(time.perf_counter() - started, 3)}
         summary = json.loads(json.dumps(summary), parse_constant=lambda _: None)
         run.put(f"summaries/{work.__name__}", summary)

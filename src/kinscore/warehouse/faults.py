@@ -17,6 +17,8 @@ _LASTING = re.compile(
     re.IGNORECASE,
 )
 _PASSING = duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException, duckdb.FatalException
+# As against DuckDB's own limit, which follows what is free at the time.
+_REFUSED_BY_THE_SYSTEM = re.compile(r"bad allocation|Allocation failure")
 _OF_THE_JOB = (
     duckdb.ParserException,
     duckdb.BinderException,
@@ -57,6 +59,8 @@ def _translate(key: str, error: duckdb.Error) -> Exception:
     from_store = _FROM_PYTHON in text
     cause = text.splitlines()[-1] if from_store else text
     message = redact(f"{key}: {cause}")
+    if isinstance(error, duckdb.OutOfMemoryException) and _REFUSED_BY_THE_SYSTEM.search(cause):
+        return MemoryError(message.splitlines()[0])
     if from_store or isinstance(error, _PASSING):
         return JobError(message) if _LASTING.search(cause) else TransientError(message)
     if "magic bytes" in cause or "too small to be a Parquet file" in cause:

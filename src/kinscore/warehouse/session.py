@@ -92,9 +92,10 @@ def scratch(key: str, size: float = math.inf) -> Iterator[Session]:
 
     :param size: the bytes that will be read, if the work creates no table and registers no file system.
     """
-    shared = _shared() if size <= _SMALL else None
     try:
-        connection = duckdb.connect(config=NO_DOWNLOADS) if shared is None else shared.cursor()
+        with translated(key):
+            shared = _shared() if size <= _SMALL else None
+            connection = duckdb.connect(config=NO_DOWNLOADS) if shared is None else shared.cursor()
         with session_on(connection, key, spills=shared is None) as session:
             yield session
     except BaseException:
