@@ -5,6 +5,7 @@ import pytest
 
 import kinscore
 from kinscore.validation import Settings, Trainer, score_schema
+from kinscore.validation.cross_fit import CrossFit
 from kinscore.validation.folds import plan_folds
 from tests import synthetic
 
@@ -94,3 +95,14 @@ def test_later_data_with_other_classes_is_matched_by_value():
     fitted = kinscore.fit(data, "ising")
     later = replace(data, task=replace(data.task, classes=data.task.classes.take([1, 0])), target=1 - data.target)
     assert fitted.score(later) == fitted.score(data)
+
+
+def test_calibration_does_not_double_the_opposite_errors_of_two_random_folds():
+    """Each fold is predicted at the other's share of positives, as a constant would be."""
+    random, rows = np.random.default_rng(0), np.arange(400)
+    folds = random.permutation(rows % 2)
+    shares = np.where(folds, 0.58, 0.42)
+    data = synthetic.dataset(synthetic.from_links(400, []), random.random(400) < shares, classes=2)
+    raw = np.column_stack([shares, 1 - shares])
+    held_out = CrossFit(rows, folds, np.ones(400), {"constant": raw}, "random", "")
+    assert held_out.loss(data, held_out.as_published(data, "constant")).value < held_out.loss(data, raw).value + 0.01

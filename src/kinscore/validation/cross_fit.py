@@ -49,8 +49,14 @@ class CrossFit:
 
     @property
     def halves(self) -> tuple[np.ndarray, np.ndarray]:
-        """Two masks of the rows: by fold, or within a single fold."""
-        is_odd = (self.folds if self.folds.any() else np.arange(len(self.rows))) % 2 == 1
+        """Two masks of the rows: by fold, or within each fold if there is only one or they are random.
+
+        A fit to the other random folds errs one way on this one, and a fit to this one errs the opposite way on
+        them. A correction learnt on whole folds would so double the error that it is applied to.
+        """
+        is_odd = self.folds % 2 == 1
+        if self.scheme == "random" or not self.folds.any():
+            is_odd[np.argsort(self.folds, kind="stable")] = np.arange(len(self.rows)) % 2 == 1
         return ~is_odd, is_odd
 
     def as_published(self, data: Dataset, name: str) -> np.ndarray:
