@@ -122,7 +122,7 @@ def test_copies_of_a_row_do_not_vote_for_each_other():
     graph = SharedEntities.of(40, np.arange(80) % 40, random.integers(6, size=80)).take(random.integers(40, size=60))
     labels = random.integers(-1, 3, 60, np.int8)
     votes = Field([graph.normalised], labels, 3, np.arange(60)).votes(labels)
-    assert votes[0].T == pytest.approx(graph.normalised @ np.eye(4)[labels, :3], abs=1e-6)
+    assert pytest.approx(graph.normalised @ np.eye(4)[labels, :3], abs=1e-6) == votes[0].T
 
 
 def test_separable_labels_give_finite_estimates():

@@ -68,9 +68,11 @@ def sentence(name: str, target: Row | None, residual: Row | None, size: Row, mod
             count = f"{worth:,.0f} independent ones" if worth >= 1.5 else "one independent label"
             parts[0] += f", and for its mean the {size['expected']:,.0f} labels are worth about {count}"
     if residual is not None and is_found(residual):
-        parts.append(f"What the features leave shows {_strength(residual)} dependence ({_figure(residual)})")
+        parts.append(
+            f"What a linear fit on the features leaves shows {_strength(residual)} dependence ({_figure(residual)})"
+        )
     elif residual is not None and is_found(target):
-        parts.append(f"What the features leave shows none that is clear ({_figure(residual)})")
+        parts.append(f"What a linear fit on the features leaves shows none that is clear ({_figure(residual)})")
     return ". ".join([*parts, _REASONS[model], f"Suggested model: {model}."])
 
 

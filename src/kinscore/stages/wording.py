@@ -4,6 +4,7 @@ from itertools import islice
 
 from kinscore.data.segments import NAMED, listed, split_counts
 from kinscore.diagnostics.overlap import LARGEST, RELATIVE, TYPICAL
+from kinscore.diagnostics.verdict import LEVEL
 from kinscore.report.sections.shards import on_shards
 from kinscore.stages.run import Summary
 
@@ -14,6 +15,8 @@ _STATISTICS = {
     "space_time": ("Space-time autocorrelation", "rows follow their neighbours", "rows go against their neighbours"),
     "durbin_watson": ("Durbin-Watson", "errors alternate", "errors last from one period to the next"),
 }
+# Between the verdict's level and this one, the verdict may call a finding unclear.
+_HINT = 0.05
 _LABELS = {"positive_only": "confirmed cases", "multilabel": "rows labelled from {distinct_labels:,} labels"}
 _GATE = {
     "off": "The gate is off.",
@@ -85,11 +88,13 @@ def _diagnose(summary: Summary) -> list[str]:
     has_several = len({row["relation"] for row in rows} - {None}) > 1
     for row in rows:
         name, *meanings = _STATISTICS[row["statistic"]]
-        subject = "what the features leave unexplained" if row["variable"] == "residual" else row["variable"]
+        subject = "what a linear fit leaves unexplained" if row["variable"] == "residual" else row["variable"]
         along = f", along {row['relation']}" if has_several and row["relation"] else ""
         finding = _finding(row["value"], row["p_value"], 2 * (row["statistic"] == "durbin_watson"), *meanings)
         lines.append(f"{name} of {subject}{along}: {finding}")
-    return [*lines, summary["verdict"] or "Dependence along links cannot be measured on this data."]
+    if not summary["verdict"]:
+        return [*lines, "Dependence along links cannot be measured on this data."]
+    return [*lines, f"{summary['verdict']} The run keeps the job's model."]
 
 
 def _figures(values: Summary) -> str:
@@ -104,8 +109,11 @@ def _finding(value: float | None, p_value: float | None, neutral: float, if_posi
         return "undefined"
     if p_value is None:
         return f"{value:.2f}"
-    meaning = "no clear pattern" if p_value > 0.05 else if_positive if value > neutral else if_negative
-    return f"{value:.2f} ({'p < 0.001' if p_value < 0.001 else f'p = {p_value:.3f}'}), {meaning}"
+    meaning = if_positive if value > neutral else if_negative
+    # Permutations cannot give a very small p, so finer figures would make the stronger finding look less sure.
+    if p_value < LEVEL:
+        return f"{value:.2f} (p < {LEVEL}), {meaning}"
+    return f"{value:.2f} (p = {p_value:.2f}), {'no clear pattern' if p_value > _HINT else f'a hint that {meaning}'}"
 
 
 def _fit(summary: Summary) -> list[str]:
@@ -151,6 +159,7 @@ def _lift(baseline: str, lift: Summary, summary: Summary) -> str:
         # A share has no floor, and where the labels are worth a few independent ones its bound can have thirty digits.
         lower = "under -1000%" if is_share and lift["lower"] < -10 <= lift["value"] else f"{lift['lower']:{form}}"
         line += f" ({summary['level'] * 100:g}% interval {lower} to {lift['upper']:{form}})"
+        line += ", which may be chance" if lift["lower"] <= 0 <= lift["upper"] else ""
     return f"{line}. {lift['note']}" if lift["note"] else line
 
 

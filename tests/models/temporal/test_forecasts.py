@@ -134,7 +134,7 @@ def test_the_guides_job_trains_and_then_forecasts_later_months(tmp_path, capsys)
         nodes = table(x, open_ended(y, ahead), MONTHS).rename_columns(["month", "price", "sales"])
         pq.write_table(nodes, tmp_path / "sales.parquet")
         assert main(["run", str(tmp_path / "job.yaml"), "--mode", mode, "--as-of", day]) == 0
-    assert "(p < 0.001), errors last from one period to the next" in capsys.readouterr().out
+    assert "(p < 0.01), errors last from one period to the next" in capsys.readouterr().out
     job = {"output": {"database": str(tmp_path / job["output"]["database"])}}
     months, widths = zip(
         *query(job, "SELECT month, upper - lower FROM forecasts ORDER BY as_of, 1 LIMIT 4"), strict=True

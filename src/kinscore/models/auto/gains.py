@@ -51,7 +51,9 @@ def blend_terms(gains: Iterable[Gain], shares: Iterable[float], keys: Iterable[K
 
 def blend_remarks(gains: Iterable[Gain], layout: tuple[tuple[str, str], ...]) -> list[str]:
     has_several = len({name for name, _ in layout}) > 1
-    parts = [
-        f"{name}{f' along {relation}' if relation and has_several else ''} {gain:.0%}" for name, relation, gain in gains
-    ]
-    return [f"Loss removed by each source in turn: {', '.join(parts)}."] if parts else []
+    parts, left = [], 1.0
+    for name, relation, gain in gains:
+        # Like the lift, and unlike the gain itself, this is a share of what the sources before have left.
+        parts.append(f"{name}{f' along {relation}' if relation and has_several else ''} {gain / (left or 1):.0%}")
+        left -= gain
+    return [f"Each source in turn removes this share of the loss that is left: {', '.join(parts)}."] if parts else []
