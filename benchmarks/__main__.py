@@ -8,7 +8,8 @@ from importlib import import_module
 
 NAMES = [
     *("scoreboard", "auto_elsewhere", "auto_speed", "multilabel"),
-    *("whole_job", "ten_million", "everything", "start_up", "limits", "fan_out", "segments", "shards"),
+    *("whole_job", "ten_million", "everything", "start_up", "segments", "shards"),
+    *("limits", "footprints", "fan_out", "fan_out_kinds"),
     *("panels", "coordinates", "aggregates", "diagnostics_speed", "subgraph_speed"),
     *("recovery", "coverage", "subgraph", "null_rates", "screening", "held_out", "real_data", "related_data"),
     *("kills", "postgres_write"),

@@ -1,4 +1,4 @@
-"""Each kind of unit on two Celery workers that share only S3: as one task, fanned out, and with a worker killed.
+"""Folds on two Celery workers that share only S3: as one task, fanned out, and with a worker killed.
 
 The graphs have the smallest of the sizes. Each worker has one thread, so two can at best halve a stage's time. That
 time runs from the start of the stage's first task to the end of its last, with Airflow's own delays.
@@ -68,7 +68,7 @@ def jobs(s3, bucket, size):
     lag = plain | {"model": "lag", "validation": {"folds": 3}}
     links = {"name": "links", "task": "links", "score": {"top": 3}, "gate": False}
     return {
-        "folds": (plain | {"validation": {"folds": 10}}, "fit"),
+        "folds": (plain | {"validation": {"folds": 6}}, "fit"),
         "targets": (plain | {"target": ["price", "listed"], "validation": {"folds": 3}}, "fit"),
         "members": (lag | {"model": {"name": "lag", "bagging": {"members": 10}}}, "fit"),
         "candidates": (lag | {"edges": plain["edges"] | {"hops": [1, 2], "directed": [False, True]}}, "fit"),
@@ -124,10 +124,10 @@ def figures(cluster, kind, stage):
     yield Figure(f"{kind}: of those two runs, how many differ from the single task", differing, at_most=0)
 
 
-def run(sizes, kinds=None):
+def run(sizes, is_wanted=lambda kind: kind == "folds"):
     with tempfile.TemporaryDirectory() as folder, s3_server() as s3, Cluster(Path(folder)) as cluster:
         bucket = s3.bucket()
-        chosen = {kind: each for kind, each in jobs(s3, bucket, min(sizes)).items() if kind in (kinds or [kind])}
+        chosen = {kind: each for kind, each in jobs(s3, bucket, min(sizes)).items() if is_wanted(kind)}
         for (kind, (job, _)), way in product(chosen.items(), WAYS):
             body = REPLICATES if kind == "replicates" else JOB
             cluster.write(body, "", f"{kind}_{way}", job=job, way=way, bucket=bucket, shares=SHARES.get(kind, 2))

@@ -1,4 +1,4 @@
-"""Each limit, at and past it, under a cap on memory and time; and each model's estimated memory beside its peak."""
+"""Each limit, at and past it, under a cap on memory and time."""
 
 import os
 import resource
@@ -13,24 +13,11 @@ from typing import NamedTuple
 import duckdb
 
 from benchmarks.results import Figure
-from kinscore.stages.budget import DOUBT
-from tests.support import limits, sized_jobs
+from tests.support import limits
 
 # Of address space, of which the libraries reserve about 2 GB that they never fill.
 CAP, SPILL_CAP = 6 * 10**9, 3500 * 10**6
 CPU_SECONDS, SECONDS_TO_REFUSE = 3600, 10
-OF_NUMBERS = ("auto", "linear", "boosting", "lag", "error", "combined", "durbin", "slx", "clustering_tree")
-OF_CLASSES = ("auto", "ising", "neighbour_vote", "dependency_network", "markov_network", "probability_tree")
-SHAPES = [
-    *({"model": name} for name in OF_NUMBERS),
-    *({"model": name, "classes": count} for name in OF_CLASSES for count in (2, 10)),
-    {"model": "bayesian_network", "classes": 10, "acyclic": True},
-    *({"model": name, "features": 50} for name in ("auto", "durbin")),
-    {"model": "auto", "layers": 4},
-    {"model": "auto", "labelled": 0.02},
-    {"model": "auto", "labels": 20},
-    *({"model": name, "task": "links"} for name in ("auto", "latent_space", "ergm", "block_model")),
-]
 # Its groups come to about 4 GB.
 CALLS = """
 SELECT DISTINCT call % 59 AS src, call % 59 + 1 AS dst
@@ -86,21 +73,7 @@ def at_the_limits(folder, worker):
     yield from tried("a source query larger than the cap", job, None, SPILL_CAP)
 
 
-def estimates(folder, worker, size):
-    for number, shape in enumerate(SHAPES):
-        job = worker.apply(sized_jobs.write_job, (folder / f"{size}-{number}", size), shape | {"memory": False})
-        label, outcome = f"{size:,} nodes, {', '.join(f'{key} {value}' for key, value in shape.items())}", run_job(job)
-        if outcome.code:
-            raise RuntimeError(f"{label}: {outcome.said[-3000:]}")
-        with duckdb.connect(job.parent / "out.duckdb") as output:
-            ((estimate,),) = output.sql("SELECT (counts ->> 'estimated_mb')::BIGINT FROM kinscore_runs").fetchall()
-        yield Figure(f"{label}: peak GB", outcome.peak / 1e9)
-        yield Figure(f"{label}: estimate over peak", estimate * 1e6 / outcome.peak, at_least=0.5, at_most=DOUBT)
-
-
 def run(sizes):
     # The data is made elsewhere, as a child's peak memory starts from its parent's.
     with tempfile.TemporaryDirectory() as name, get_context("spawn").Pool(1) as worker:
         yield from at_the_limits(Path(name), worker)
-        # At a million nodes, all the models together would take hours.
-        yield from estimates(Path(name), worker, min(sizes))

@@ -1,6 +1,6 @@
 """An estimate of a run's peak memory: the program, the data that it holds, and the work of its model.
 
-The rates are rounded from measurements, which ``python -m benchmarks limits`` repeats. Where one is uncertain it is
+The rates are rounded from measurements, which ``python -m benchmarks footprints`` repeats. Where one is uncertain it is
 set low, since too high an estimate refuses a job that would run.
 """
 
