@@ -10,6 +10,8 @@ from kinscore.models.autoregression.surface import Estimate, Peak, Surface, asce
 from kinscore.models.autoregression.traces import Probed, Spectrum
 
 _MAX_PROBES = 256
+# Past this many nodes a whole simulated search costs less than one exact step, so the exact one starts from its peak.
+_SLOW_TO_FACTOR = 700
 # The share of a standard error by which the series, or its probes, may move a parameter.
 _SERIES_ERROR = 0.05
 
@@ -18,7 +20,9 @@ def most_likely(problem: Problem, seed: int, final: bool) -> tuple[Estimate, Sur
     if problem.is_complete and not problem.penalty and not problem.is_exact(final):
         return _by_series(problem, seed, final)
     surface = surface_for(problem, seed, final)
-    if not isinstance(surface, SimulatedScore):
+    if isinstance(surface, ExactScore) and problem.size > _SLOW_TO_FACTOR:
+        peak = ascend(surface, _highest(problem, SimulatedScore(problem, seed), 0.1), 1e-7)
+    elif not isinstance(surface, SimulatedScore):
         peak = _highest(problem, surface, 1e-7)
     else:
         # A rough ρ predicts as well as the best one, and is a cheap start for finding that.
