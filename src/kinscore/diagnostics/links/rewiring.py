@@ -35,7 +35,7 @@ def rewired(data: LinkData, count: int, sweeps: int, random: np.random.Generator
         yield data.with_links(owners[is_first], neighbours[is_first] % size)
 
 
-@kernel
+@kernel(_nrt=False)
 def _swap(
     starts: np.ndarray,
     owners: np.ndarray,
@@ -46,8 +46,8 @@ def _swap(
     offers: np.ndarray,
 ) -> None:
     size = len(ranks) // 2
-    for own in np.arange(len(offers)).astype(np.int32):
-        other, is_free = offers[own], True
+    for offer in range(len(offers)):
+        own, other, is_free = np.int32(offer), offers[offer], True
         for one, two in ((owners[own], neighbours[other]), (owners[other], neighbours[own])):
             is_free &= one % size != two % size
             if max(ranks[one], ranks[two]) < len(among_hubs) - 1:

@@ -82,18 +82,23 @@ class Forest(Rule):
                 table[:, : len(dense)] = design.dense[strip].take(dense, axis=1)
                 if rest is not None:
                     table[:, len(dense) :] = rest[strip].toarray()
-                _descend(*nodes, table, margins[strip])
+                _descend(*nodes, table, margins[strip], np.empty(_ABREAST, np.uint32))
 
         over_rows(add, len(design), len(design) * min(16, len(self.trees)))
         return margins
 
 
-@kernel
+@kernel(_nrt=False)
 def _descend(
-    trees: np.ndarray, columns: np.ndarray, children: np.ndarray, values: np.ndarray, table: np.ndarray, out: np.ndarray
+    trees: np.ndarray,
+    columns: np.ndarray,
+    children: np.ndarray,
+    values: np.ndarray,
+    table: np.ndarray,
+    out: np.ndarray,
+    nodes: np.ndarray,
 ) -> None:
     """Rows take a step each in turn, with no branch, so that the processor overlaps their waits."""
-    nodes = np.empty(_ABREAST, np.uint32)
     for first in range(0, len(table), _ABREAST):
         block, sums = table[first : first + _ABREAST], out[first : first + _ABREAST]
         for tree in range(len(trees)):

@@ -40,8 +40,10 @@ class AutoLinks(LinkModel):
         plain = replace(data, features=Features(len(data), {})) if len(data.features.columns) > _FEW_FEATURES else data
         # They need an unlinked pair, and a link that stays when another is hidden.
         models = MEMBERS if 1 < data.links < data.pairs else {}
-        fitted = _run(data, [partial(model.fit, plain, seed, final=False) for model in models.values()])
-        fits = dict(zip(models, fitted, strict=True))
+        # A final fit runs beside the folds. Starting from the other end, it compiles what they will need last.
+        order = list(reversed(models) if final else models)
+        fitted = _run(data, [partial(models[name].fit, plain, seed, final=False) for name in order])
+        fits = {name: fitted[order.index(name)] for name in models}
         members = {name: fit.rule for name, fit in fits.items()}
         examples = partial(_examples, data, members, PairCovariates(data), seed)
         columns, *rest = zip(*parallel_map(examples, enumerate(_folds(data, seed))), strict=True)

@@ -62,7 +62,7 @@ class Sweeper:
         field = np.einsum("sn,sno->so", totals, cost)
         uniform = _GREEDY if random is None else random.random(len(blocks))
         graph = self._starts, self._neighbours, self.activity, self.members
-        _sweep(*graph, *parameters, field, sizes, uniform, blocks, record)
+        _sweep(*graph, *parameters, field, sizes, uniform, blocks, record, np.empty(len(sizes)))
         return blocks
 
 
@@ -80,7 +80,7 @@ def _draw(scores: np.ndarray, best: float, uniform: float) -> tuple[int, float]:
     return chosen, total
 
 
-@kernel(error_model="numpy")
+@kernel(_nrt=False, error_model="numpy")
 def _sweep(
     starts: np.ndarray,
     neighbours: np.ndarray,
@@ -94,8 +94,9 @@ def _sweep(
     uniform: np.ndarray,
     blocks: np.ndarray,
     record: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
-    count, sides, scores = len(sizes), len(starts), np.empty(len(sizes))
+    count, sides = len(sizes), len(starts)
     for node in range(len(blocks)):
         own, chosen, total = np.int64(blocks[node]), 0, 1.0
         for block in range(count):

@@ -5,13 +5,12 @@ import numpy as np
 from kinscore.data import LinkData
 from kinscore.linalg.threads import over_rows
 from kinscore.models.links.ergm.changes import MUTUAL
-from kinscore.models.links.ergm.kernel import ADD, MEASURE, SAMPLE, Moves, walk
+from kinscore.models.links.ergm.kernel import Moves, walk
 from kinscore.models.links.ergm.network import DST, LINKS, SRC, Network, is_full
 from kinscore.models.links.ergm.statistics import Statistics
 
 # Steps between returns to Python, where a signal is heard.
 _SPELL = 1 << 20
-_NO_MOVES = Moves(np.empty(0), np.empty(0))
 
 
 class RunawayError(Exception):
@@ -29,17 +28,19 @@ class Graph:
         is_listed, spare = self.statistics.formula.depth > 0, (len(src) + 64) * self._grows
         self._net = Network.with_room(self.size, self.directed, is_listed, src, dst, spare)
         self.totals = np.zeros(len(self.statistics))
-        self._walk(_NO_MOVES, ADD, np.column_stack([src, dst]), (0, len(src), len(src)), self.totals[None])
+        self._walk(None, np.column_stack([src, dst]), (0, len(src), len(src)), self.totals[None])
 
-    def _walk(self, moves: Moves, task: int, pairs: np.ndarray, span: tuple[int, int, int], out: np.ndarray) -> int:
+    def _walk(
+        self, moves: Moves | None, pairs: np.ndarray, span: tuple[int, int, int], out: np.ndarray, keeps: bool = True
+    ) -> int:
         scratch = np.empty(len(self.statistics)), np.empty(2 * self.size, np.int32)
         pairs = np.ascontiguousarray(pairs, np.int32)
-        return walk(self._net, self.statistics.formula, moves, task, pairs, span, scratch, out)
+        return walk(self._net, self.statistics.formula, moves, not keeps, pairs, span, scratch, out)
 
     def changes(self, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
         """Return, for each pair, the statistics with its link less those without. A loop gives zeros."""
         pairs, out = np.column_stack([src, dst]), np.zeros((len(src), len(self.statistics)))
-        over_rows(lambda a, b: self._walk(_NO_MOVES, MEASURE, pairs[a:b], (0, b - a, 1), out[a:b]), len(src), len(src))
+        over_rows(lambda a, b: self._walk(None, pairs[a:b], (0, b - a, 1), out[a:b], keeps=False), len(src), len(src))
         return out
 
     def log_odds(self, coefficients: np.ndarray, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
@@ -71,7 +72,7 @@ class Chain(Graph):
         start, steps, step = self.totals, np.zeros((draws, len(coefficients))), 0
         while step < draws * interval:
             stop = min(step + _SPELL, draws * interval)
-            step = self._walk(moves, SAMPLE, self._guided((stop - step) // 4 + 64), (step, stop, interval), steps)
+            step = self._walk(moves, self._guided((stop - step) // 4 + 64), (step, stop, interval), steps)
             if self._net.counts[LINKS] > self._most:
                 raise RunawayError
             if is_full.py_func(self._net):

@@ -1,6 +1,6 @@
 """The one compiled loop, which measures pairs, adds links, or takes Metropolis-Hastings steps.
 
-The three share nearly all their code, and a loop for each would take three times as long to compile.
+The three share most of their code. Without moves numba leaves out the steps, which are half of its work to compile.
 """
 
 from typing import Any, NamedTuple
@@ -26,7 +26,6 @@ from kinscore.models.links.ergm.network import (
     wide,
 )
 
-MEASURE, ADD, SAMPLE = range(3)
 # Closing a path between two nodes of a greater degree is proposed less often, so that hubs cost no more than this.
 _BUSY = 64
 _unsigned: Any = np.uint64
@@ -117,8 +116,8 @@ def _accepts(moves: Moves, counter: int, changes: np.ndarray, links: int, linked
 def walk(
     net: Network,
     formula: Formula,
-    moves: Moves,
-    task: int,
+    moves: Moves | None,
+    only_measures: bool,
     pairs: np.ndarray,
     span: tuple[int, int, int],
     scratch: tuple[np.ndarray, np.ndarray],
@@ -126,17 +125,17 @@ def walk(
 ) -> int:
     """Take a span's steps (start, stop, interval), and add their changes to the row of ``out`` for each interval.
 
+    Without moves each step is one of the pairs, which is measured, or else is a new link to add.
     Return the step that was reached, which is short of the stop if the network is full or the pairs have run out.
     """
     (start, stop, interval), (changes, touched), used = span, scratch, wide(0)
     for step in range(start, stop):
-        counter = moves.seed + 4 * step
         if used == len(pairs) or is_full(net):
             return step
-        if task == SAMPLE:
-            src, dst, is_beside, used = _propose(net, moves, counter, pairs, used)
+        if moves is None:
+            src, dst = wide(pairs[step, 0]), wide(pairs[step, 1])
         else:
-            src, dst, is_beside = wide(pairs[step, 0]), wide(pairs[step, 1]), False
+            src, dst, is_beside, used = _propose(net, moves, moves.seed + 4 * step, pairs, used)
         if src == dst:
             continue
         link = find(net, src, dst)
@@ -144,16 +143,16 @@ def walk(
         for at in range(len(changes)):
             changes[at] = change(net, formula, at, (src, dst, linked), counts, touched)
         links = net.counts[LINKS] - linked
-        if task == SAMPLE and not _accepts(moves, counter + 3, changes, links, linked, is_beside):
+        if moves is not None and not _accepts(moves, moves.seed + 4 * step + 3, changes, links, linked, is_beside):
             continue
-        row, sign = step // interval, 1 if task == MEASURE else 1 - 2 * linked
+        row, sign = step // interval, 1 if only_measures else 1 - 2 * linked
         for at in range(len(changes)):
             out[row, at] += sign * changes[at]
-        if task == MEASURE:
+        if only_measures:
             continue
         for at in range(counts[2]):
             net.links[touched[at], PARTNERS] += sign
-        if linked:
+        if moves is not None and linked:
             remove(net, link)
         else:
             add(net, src if net.offset else min(src, dst), dst if net.offset else max(src, dst), counts[0])
