@@ -155,3 +155,12 @@ def test_intervals_cover_where_the_penalty_shrinks_a_slope():
         assert row["lower"] <= row["estimate"] < 0.9
         covered.append(row["lower"] < 1 < row["upper"])
     assert np.mean(covered) >= 0.85
+
+
+def test_the_products_for_many_classes_give_the_same_fit(monkeypatch):
+    random = np.random.default_rng(0)
+    relation = synthetic.graph("nearest", 200, random)
+    data = synthetic.dataset(relation, random.integers(0, 5, 200), random.normal(size=(200, 3)), 5)
+    few = Ising().fit(data).parameters
+    monkeypatch.setattr("kinscore.models.ising.likelihood._FEW_CLASSES", 2)
+    assert Ising().fit(data).parameters == pytest.approx(few, abs=1e-8)

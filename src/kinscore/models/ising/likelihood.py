@@ -22,6 +22,8 @@ WEAK_PENALTY = 0.01
 # The factor on a learner's margins should be near 1: a prior with sd 2.
 _FACTOR_PENALTY = 0.25
 MANY_LABELS = 50_000
+# With more, contrasts are applied to the parameters, as applying them to each row costs the square of the classes.
+_FEW_CLASSES = 64
 
 
 @cache
@@ -105,7 +107,10 @@ class Likelihood:
 
     def logits(self, parameters: np.ndarray) -> np.ndarray:
         own, factor, effects = self.split(parameters)
-        logits = np.dot(contrasts(self.classes), self.design.dot(own).T)
+        if self.classes > _FEW_CLASSES:
+            logits = np.ascontiguousarray(self.design.dot(own @ contrasts(self.classes).T).T)
+        else:
+            logits = np.dot(contrasts(self.classes), self.design.dot(own).T)
         if self.margins is not None:
             SINGLE.add_pull(logits, factor, self._margin_votes)
         self.interaction.add_pull(logits, effects, self.votes)
@@ -113,7 +118,10 @@ class Likelihood:
 
     def pull_back(self, values: np.ndarray) -> np.ndarray:
         """The transpose of ``logits``."""
-        own = self.design.transposed_dot(np.dot(contrasts(self.classes).T, values).T)
+        if self.classes > _FEW_CLASSES:
+            own = self.design.transposed_dot(values.T) @ contrasts(self.classes)
+        else:
+            own = self.design.transposed_dot(np.dot(contrasts(self.classes).T, values).T)
         return np.concatenate([own.ravel(), *(each.pull_back(votes, values) for each, votes in self.channels)])
 
     @property
