@@ -2,8 +2,10 @@ import gc
 import logging
 import os
 import runpy
+import shutil
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,11 @@ ROOT = Path(__file__).resolve().parent.parent
 # Idle BLAS and OpenMP threads spin, which takes the cores from the other workers.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# DuckDB, SQLite and the lakes wait for the disk at every commit. A container's /dev/shm is often too small, or noexec.
+_RAM = "/dev/shm"
+if Path(_RAM).is_dir() and shutil.disk_usage(_RAM).free > 4 << 30 and not os.statvfs(_RAM).f_flag & os.ST_NOEXEC:
+    tempfile.tempdir = os.environ.setdefault("TMPDIR", _RAM)
 
 # Images often turn bytecode off, and then every process that a test starts compiles the whole package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -29,6 +36,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 SHORT_CUTS = {
     "few_trees": ("kinscore.models.learners.trees._MAX_ROUNDS", 10),
     "quick_diagnostics": ("kinscore.diagnostics.likelihood._QUICK_WORK", {True: 0, False: 0}),
+    "no_screening": ("kinscore.diagnostics.resampled._QUICK_NODES", 0),
 }
 
 # These start first, so that no worker is left alone with one at the end. The demo finds its kernels compiled by then.
@@ -83,6 +91,12 @@ def shared():
 def quick_diagnostics(monkeypatch):
     """Skip the likelihood tests, as on a large graph. They are a quarter of a small run."""
     monkeypatch.setattr(*SHORT_CUTS["quick_diagnostics"])
+
+
+@pytest.fixture
+def no_screening(monkeypatch):
+    """Leave screening and the effective sample size out of the diagnostics, as on a large graph."""
+    monkeypatch.setattr(*SHORT_CUTS["no_screening"])
 
 
 @pytest.fixture
