@@ -56,6 +56,8 @@ DAGS = {
 
 
 class Deployment(Cluster):
+    preload = ("tests.support.quick_worker", *Cluster.preload)
+
     def unsold(self, day):
         sql = f"SELECT parcel FROM houses WHERE price IS NULL AND listed < TIMESTAMPTZ '{day}' ORDER BY 1"
         return [parcel for (parcel,) in query(self.job, sql)]
@@ -104,6 +106,8 @@ def deployment(tmp_path_factory, s3):
         for dag_id, (body, options) in DAGS.items():
             cluster.write(body, options, dag_id, shared=shared, bucket=bucket)
         cluster.start(DAGS)
+        # No file changes from here on, and it would go on polling.
+        cluster.servers.kill("dag-processor")
         yield cluster
 
 

@@ -37,6 +37,9 @@ _SETTINGS = {
 class Cluster(Airflow):
     """Write the DAGs, then ``start``. The connection ``pg`` leads to the database that ``postgres`` queries."""
 
+    # The modules that a worker imports before it forks any task.
+    preload = ("tests.support.preload",)
+
     def __enter__(self):
         if not shutil.which("redis-server"):
             (pytest.fail if os.environ.get("CI") else pytest.skip)("Redis is not installed")
@@ -44,6 +47,8 @@ class Cluster(Airflow):
         self.dags.mkdir()
         with ExitStack() as stack:
             self.postgres = stack.enter_context(postgres_server())
+            # Every wait polls the database, and a new connection costs far more than its query.
+            self._connection = stack.enter_context(self.postgres.connect())
             port, password = free_port(), secrets.token_hex(8)
             redis = ["redis-server", "--bind", LOOPBACK, "--port", str(port), "--requirepass", password, "--save", ""]
             stack.enter_context(running([*redis, "--dir", self.folder], self.env, self.folder / "redis.log"))
@@ -83,9 +88,7 @@ class Cluster(Airflow):
             env |= {"TMPDIR": str(own / "tmp"), "KINSCORE_THREADS": "1"}
             options = "--skip-serve-logs", "--concurrency", "1", "--without-mingle", "--without-gossip"
             options += "--celery-hostname", name, "--pid", str(own / f"{secrets.token_hex(4)}.pid")
-            self.servers.start(
-                "celery", "worker", *options, name=name, env=env, cwd=own, preload=["tests.support.preload"]
-            )
+            self.servers.start("celery", "worker", *options, name=name, env=env, cwd=own, preload=self.preload)
 
     def stalled(self):
         """Return the file by which a worker shows that a task of its own has come to ``stall``, if one has."""
@@ -99,8 +102,7 @@ class Cluster(Airflow):
         return name
 
     def select(self, sql, *values):
-        with self.postgres.connect() as connection:
-            return connection.execute(sql.replace("?", "%s"), values).fetchall()
+        return self._connection.execute(sql.replace("?", "%s"), values).fetchall()
 
     def call(self, method, path, body=None):
         return self.servers.call(method, f"/api/v2/{path}", body, self._token)
