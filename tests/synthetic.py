@@ -64,6 +64,10 @@ def normalised(relation):
 
 
 def autoregress(relation, rho, values):
+    if np.ndim(values) == 2 and values.shape[1] > 16:
+        # A few columns at a time stay in the cache.
+        strips = np.split(values, range(16, values.shape[1], 16), axis=1)
+        return np.hstack([autoregress(relation, rho, np.ascontiguousarray(each)) for each in strips])
     weights, result = row_standardised(relation), values
     for _ in range(int(np.log(1e-7) / np.log(max(abs(rho), 0.1))) + 1):
         result = values + rho * (weights @ result)

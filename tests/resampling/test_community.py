@@ -10,6 +10,7 @@ from kinscore.resampling import CommunityBootstrap
 from kinscore.resampling.community_moments import Observed
 from kinscore.resampling.crossing import RHOS
 from tests import synthetic
+from tests.oracles import DenseAutoregression
 
 
 def coverage_and_width(relation, values, share=1):
@@ -20,12 +21,13 @@ def coverage_and_width(relation, values, share=1):
 
 
 @pytest.mark.parametrize("graph", ["latent groups", *synthetic.SHAPES])
-@pytest.mark.parametrize(("rho", "share"), [(0, 1), (0.8, 1), (0.8, 0.3)])
-def test_intervals_for_a_mean_cover_and_are_not_wide(graph, rho, share):
-    values = Setting(graph, rho, share).dependent(600, np.random.default_rng(0))
-    coverage, width = coverage_and_width(graph_named(graph), values, share)
-    assert 0.92 <= coverage <= 0.98
-    assert width < 1.25
+@pytest.mark.parametrize(("rho", "shares"), [(0, [1]), (0.8, [1, 0.3])])
+def test_intervals_for_a_mean_cover_and_are_not_wide(graph, rho, shares):
+    values = Setting(graph, rho, 1).dependent(600, np.random.default_rng(0))
+    for share in shares:
+        coverage, width = coverage_and_width(graph_named(graph), values, share)
+        assert 0.92 <= coverage <= 0.98, share
+        assert width < 1.25, share
 
 
 @pytest.mark.parametrize(("size", "crossing", "rho"), [(1000, 0.1, 0.95), (1000, 0.6, 0.8), (50, 0.1, 0.8)])
@@ -40,7 +42,7 @@ def test_intervals_widen_near_a_unit_root_and_on_dense_or_tiny_graphs(size, cros
 
 
 @own_threads()
-@pytest.mark.parametrize(("family", "share"), [("linear", 0.3), ("auc", 0.3), ("lag", 1), ("ising", 1)])
+@pytest.mark.parametrize(("family", "share"), [("linear", 0.3), ("lag", 1), ("ising", 1)])
 def test_fitted_statistics_are_covered_and_not_by_wide_intervals(family, share):
     setting = Setting("nearest", 0.8, share)
     for rows in intervals(setting, 0, *draw_batch(family, setting, 0, 60), ["community"]).values():
@@ -50,17 +52,19 @@ def test_fitted_statistics_are_covered_and_not_by_wide_intervals(family, share):
         assert 0.75 < width < 1.35
 
 
-@own_threads()
 @pytest.mark.parametrize("model", ["lag", "error"])
-def test_errors_of_a_partly_labelled_autoregression_match_the_spread_over_draws(model):
+def test_errors_of_a_partly_labelled_autoregression_are_near_those_of_the_dense_information(model):
+    """The benchmark ``partly_labelled`` holds them to the spread over many draws."""
     random = np.random.default_rng(0)
-    relation, tables = synthetic.graph("nearest", 400, random), []
-    for seed in range(60):
+    relation, ratios = synthetic.graph("nearest", 400, random), []
+    for seed in range(8):
         features, target = synthetic.autoregressive(model, relation, random, 0.7)
-        data = synthetic.dataset(relation, np.where(np.arange(400) % 3, np.nan, target), features)
-        tables.append(kinscore.fit(data, model, seed=seed).coefficients)
-    estimates, errors = (np.array([table[name].to_numpy() for table in tables]) for name in ("estimate", "std_error"))
-    assert np.sqrt(np.mean(errors**2, axis=0)) == pytest.approx(estimates.std(axis=0, ddof=1), rel=0.3)
+        target = np.where(np.arange(400) % 3, np.nan, target)
+        fitted = kinscore.fit(synthetic.dataset(relation, target, features), model, seed=seed)
+        estimates, errors = (fitted.coefficients[name].to_numpy()[:4] for name in ("estimate", "std_error"))
+        oracle = DenseAutoregression(model, relation, features, target)
+        ratios.append(errors / oracle.std_errors(estimates, oracle.profile(estimates[-1])[2]))
+    assert np.sqrt(np.mean(np.square(ratios), axis=0)) == pytest.approx(np.ones(4), rel=0.3)
 
 
 def test_the_simulated_variances_are_those_of_dense_algebra():

@@ -33,9 +33,10 @@ def test_the_error_of_a_mean_of_groups_is_the_textbooks(method, as_function):
 def test_a_function_gets_the_dependence_between_communities_too():
     random = np.random.default_rng(0)
     relation = synthetic.graph("communities", 2000, random)
-    values = synthetic.autoregress(relation, 0.8, random.standard_normal((2000, 2000)))
-    found = [kinscore.bootstrap(synthetic.dataset(relation, each), mean).std_error for each in values.T[:12]]
-    assert np.sqrt(np.mean(np.square(found))) == pytest.approx(values.mean(axis=0).std(), rel=0.2)
+    values = synthetic.autoregress(relation, 0.8, random.standard_normal((2000, 12)))
+    found = [kinscore.bootstrap(synthetic.dataset(relation, each), mean).std_error for each in values.T]
+    loadings = np.linalg.solve(np.eye(2000) - 0.8 * synthetic.row_standardised(relation).T, np.full(2000, 1 / 2000))
+    assert np.sqrt(np.mean(np.square(found))) == pytest.approx(np.linalg.norm(loadings), rel=0.2)
 
 
 @pytest.mark.parametrize("method", ["community", "subgraph", "iid"])
