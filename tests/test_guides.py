@@ -36,6 +36,7 @@ def set_up(folder, page="quickstart.md"):
     return {"output": {"database": str(folder / "warehouse.duckdb")}}
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_the_quickstarts_commands_lead_to_its_query(tmp_path, monkeypatch):
     job = set_up(tmp_path)
     monkeypatch.chdir(tmp_path)
@@ -57,11 +58,12 @@ def test_the_quickstarts_commands_lead_to_its_query(tmp_path, monkeypatch):
         for source in blocks(page, "python")
     ],
 )
+@pytest.mark.usefixtures("few_trees", "quick_diagnostics")
 def test_each_dag_publishes(airflow, page, source):
     job = set_up(airflow.dags, page)
     # The quickstart's commands run the job with its default model. Here the DAGs are the subject.
     with (airflow.dags / "churn.yaml").open("a") as file:
-        file.write("model: ising\n")
+        file.write("model: linear\n")
     dag_id = re.search(r'DAG\("(\w+)"', source)[1]
     (airflow.dags / f"{dag_id}.py").write_text(source)
     name, _, connection = shlex.split(blocks("airflow.md", "sh")[0])[1].partition("=")

@@ -4,6 +4,7 @@ import ast
 import subprocess
 import sys
 import tomllib
+from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -23,6 +24,7 @@ EXTRAS = [
 ]
 # numba and pydantic each pin the exact versions of these that they work with.
 COMPANIONS = {"llvmlite", "pydantic_core"}
+distributions = cache(packages_distributions)
 
 
 def imported_modules(file):
@@ -35,7 +37,7 @@ def imported_modules(file):
 
 def provided_by(lines):
     wanted = {canonicalize_name(Requirement(line).name) for line in lines}
-    return {module for module, names in packages_distributions().items() if wanted & set(map(canonicalize_name, names))}
+    return {module for module, names in distributions().items() if wanted & set(map(canonicalize_name, names))}
 
 
 def test_every_package_that_the_source_imports_is_required_or_in_a_users_extra():

@@ -57,6 +57,7 @@ def test_the_demo_keeps_this_months_edits_and_never_replaces_a_table_of_the_user
     assert ask(tmp_path, "FROM calls") == [(1,)]
 
 
+@pytest.mark.usefixtures("quick_diagnostics")
 def test_fraud_ranks_the_open_accounts_and_finds_the_rings(tmp_path):
     set_up("fraud", tmp_path)
     printed = run("fraud", tmp_path, datetime(2025, 1, 1, tzinfo=UTC), validation={"folds": 3})

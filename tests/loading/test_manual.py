@@ -33,7 +33,7 @@ from kinscore.warehouse import Connection, RunRecord
 from kinscore.warehouse.layout import layouts
 from kinscore.warehouse.names import RESULT_COLUMNS
 
-pytestmark = pytest.mark.usefixtures("few_trees")
+pytestmark = pytest.mark.usefixtures("few_trees", "quick_diagnostics")
 
 DOCS = Path(__file__).parents[2] / "docs"
 JOB, RESULTS, PANELS, RELATIONS, LIBRARY = (

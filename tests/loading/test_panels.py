@@ -73,9 +73,9 @@ def test_the_order_of_rows_changes_nothing():
 
 
 @pytest.fixture
-def load_panel(load_sql, tmp_path):
+def load_panel(database):
     def load_panel(sql=PANEL, nodes=None, **changes):
-        source = {"database": tmp_path / "empty.duckdb", "sql": sql, "time": "t"} | (nodes or {})
+        source = {"database": database, "sql": sql, "time": "t"} | (nodes or {})
         defaults = {"target": "y", "features": [], "horizon": "1 month", "as_of": "2024-04-01"}
         return load(nodes=source, **defaults | changes)
 

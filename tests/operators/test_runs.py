@@ -16,6 +16,11 @@ QUICK_RETRY = "default_args={'retry_delay': timedelta(0)}"
 SCORES = "SELECT as_of, model_id, parcel, prediction, lower, upper FROM scores ORDER BY ALL"
 
 
+@pytest.fixture
+def job(job):
+    return job | {"model": "linear", "validation": {"folds": 2}}
+
+
 def connection(**fields):
     return {"AIRFLOW_CONN_WAREHOUSE": json.dumps({"conn_type": "duckdb"} | fields)}
 
@@ -26,6 +31,7 @@ def assert_failed_once_at(run, stage, message):
 
 
 def test_a_run_publishes_scores_and_passes_on_only_a_small_summary(airflow, job):
+    job["model"] = "error"
     run = airflow.run(airflow.write("scoring_group(job)", "default_args={'do_xcom_push': False}", job=job))
     assert run.states == dict.fromkeys(STAGES, "success"), run.log
     model_id, as_of = run.xcoms["fit"]["summary"]["model_id"], datetime(2025, 1, 1, tzinfo=UTC)
@@ -181,7 +187,7 @@ def test_a_refusal_is_recorded_fails_without_a_retry_and_leaves_earlier_scores(a
 
 
 def test_a_gate_set_to_skip_skips_the_write_and_what_follows_it_and_the_run_succeeds(airflow, job):
-    job |= {"model": "linear", "gate": {"require": [{"metric": "r2", "at_least": 0.999}], "otherwise": "skip"}}
+    job |= {"gate": {"require": [{"metric": "r2", "at_least": 0.999}], "otherwise": "skip"}}
     run = airflow.run(airflow.write("scoring_group(job) >> task(lambda: 1, task_id='after')()", QUICK_RETRY, job=job))
     expected = dict.fromkeys(STAGES, "success") | {"write": "skipped", "after": "skipped"}
     assert (run.state, run.states, run.tries["write"]) == ("success", expected, 1), run.log
@@ -211,8 +217,8 @@ def test_with_nothing_to_score_the_run_is_recorded_and_earlier_scores_stay(airfl
 
 def test_two_groups_of_one_job_in_a_row_each_keep_to_their_own_run(airflow, job):
     body = """
-        second = job | {"model": "linear", "output": job["output"] | {"table": "plain_scores"}}
-        scoring_group(job, group_id="a") >> scoring_group(second, group_id="b")
+        second = job | {"output": job["output"] | {"table": "plain_scores"}}
+        scoring_group(job | {"model": "error"}, group_id="a") >> scoring_group(second, group_id="b")
     """
     assert airflow.run(airflow.write(body, job=job)).state == "success"
     models = "SELECT DISTINCT model FROM {} JOIN kinscore_runs USING (model_id)"

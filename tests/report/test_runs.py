@@ -64,7 +64,7 @@ def test_a_run_prints_and_records_a_report_that_agrees_with_its_tables(job, tmp_
 
 
 def test_the_page_does_not_claim_a_write_that_fails_until_a_retry_makes_it(job):
-    run = start(job)
+    run = start(job | {"model": "linear"})
     for name in MODES["both"][:-1]:
         STAGES[name](run)
     with duckdb.connect(job["output"]["database"]) as connection:

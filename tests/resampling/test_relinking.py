@@ -139,6 +139,7 @@ def test_a_panels_ids_come_whole_and_no_link_reveals_an_outcome_early(method):
 
 @METHODS
 @pytest.mark.parametrize(("make", "model"), [(several_relations, "linear"), (ragged_panel, "ising")])
+@pytest.mark.usefixtures("quick_diagnostics")
 def test_a_pseudosample_is_fitted_and_diagnosed(method, make, model):
     data = make()
     sample = method(data).pseudosample(0)

@@ -17,7 +17,7 @@ IMPOSSIBLE = {"metric": "r2", "at_least": 1.5}
 
 
 @pytest.fixture
-def job(job):
+def job(job, no_screening):
     rewrite(
         job["nodes"], "SELECT *, coalesce(price, 1e5) * exp(sin(area)) AS old, hash(parcel) % 2 AS fold FROM source"
     )

@@ -64,7 +64,7 @@ class Schedule:
 
 
 @pytest.fixture
-def schedule(job, few_trees):
+def schedule(job, no_screening):
     return Schedule(job)
 
 
@@ -92,6 +92,7 @@ def test_training_then_scoring_gives_the_scores_of_one_run_that_does_both(schedu
 
 
 def test_scoring_needs_a_model_that_was_promoted_by_then_and_means_the_same(schedule, capsys):
+    schedule.job["model"] = "linear"
     assert schedule.run("score", 6) == 2
     assert 'mode "train" first' in capsys.readouterr().err
     schedule.train(5)
@@ -117,6 +118,7 @@ def test_a_worse_model_is_rejected_and_scoring_goes_on(schedule, capsys):
 
 
 def test_a_refused_model_fails_its_run_only_while_no_other_can_score_and_is_never_promoted(schedule):
+    schedule.job["model"] = "linear"
     impossible = {"require": [{"metric": "r2", "at_least": 1}]}
     assert schedule.run("train", 1, gate=impossible) == 3
     assert schedule.store.promoted() is None
@@ -129,6 +131,7 @@ def test_a_refused_model_fails_its_run_only_while_no_other_can_score_and_is_neve
 
 
 def test_a_backfill_scores_with_the_model_of_its_date_and_promotes_nothing(schedule):
+    schedule.job["model"] = "linear"
     first = schedule.train(5)
     schedule.nudge()
     second = schedule.train(12)
@@ -141,6 +144,7 @@ def test_a_backfill_scores_with_the_model_of_its_date_and_promotes_nothing(sched
 
 
 def test_a_rollback_reaches_the_latest_scores_and_the_model_does_not_come_back_by_itself(schedule, capsys):
+    schedule.job["model"] = "linear"
     first = schedule.train(5)
     assert schedule.command("models", "rollback", "JOB") == 2
     schedule.nudge()

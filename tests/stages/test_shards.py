@@ -27,7 +27,7 @@ from tests.test_guides import blocks
 
 SHARDS = {"count": 4, "sample": 1000}
 
-pytestmark = pytest.mark.usefixtures("few_trees", "quick_diagnostics")
+pytestmark = pytest.mark.usefixtures("few_trees", "quick_diagnostics", "no_screening")
 
 
 def scheduled(folder, target, model, shape="nearest", size=2000, **keys):

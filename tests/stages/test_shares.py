@@ -39,7 +39,7 @@ def results(job):
 
 
 @pytest.fixture
-def job(job):
+def job(job, no_screening):
     return job | {"model": "linear", "validation": {"folds": 2, "bootstrap": "iid"}, "gate": False}
 
 

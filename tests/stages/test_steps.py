@@ -44,10 +44,11 @@ def bulky(folder):
 
 @pytest.fixture
 def job(job):
-    return job | {"validation": {"folds": 2}}
+    return job | {"model": "linear", "validation": {"folds": 2}}
 
 
 def test_one_process_gives_the_same_scores_as_six_and_reads_nothing_back(job, monkeypatch):
+    job["model"] = "error"
     carry_on(load(job))
     apart = query(job, SCORES)
     monkeypatch.setattr(run_module, "restore", lambda folder: pytest.fail(f"read {folder}"))
@@ -60,7 +61,7 @@ def test_one_process_gives_the_same_scores_as_six_and_reads_nothing_back(job, mo
 
 
 def test_local_statistics_are_written_on_request_and_a_retry_adds_none(job):
-    folder = load(job | {"model": "linear", "output": job["output"] | {"local": True}})
+    folder = load(job | {"output": job["output"] | {"local": True}})
     verdict = carry_on(folder)["diagnose"]["verdict"]
     carry_on(folder, "write")
     assert query(job, "SELECT count(*), count(DISTINCT parcel) FROM scores_local") == [(400, 400)]
@@ -68,6 +69,7 @@ def test_local_statistics_are_written_on_request_and_a_retry_adds_none(job):
 
 
 def test_the_manuals_reasons_explain_the_scores_and_are_replaced_with_them(job):
+    job["model"] = "error"
     asked = yaml.safe_load(blocks("results.md#reasons", "yaml")[0])["output"]
     for run_id, reasons in ("first", asked["reasons"]), ("second", "1"):
         carry_on(load(job | {"output": job["output"] | {"reasons": reasons}}, run_id))
@@ -79,7 +81,7 @@ def test_the_manuals_reasons_explain_the_scores_and_are_replaced_with_them(job):
 
 
 def test_every_classes_probability_is_written_on_request_and_refused_for_a_number(job):
-    job |= {"model": "linear", "output": job["output"] | {"classes": True}}
+    job |= {"output": job["output"] | {"classes": True}}
     with pytest.raises(JobError, match=r"output\.classes.*is a number"):
         load(job)
     rewrite(job["nodes"], "SELECT * REPLACE (if(price IS NULL, NULL, style) AS style) FROM source")
@@ -126,6 +128,8 @@ def test_the_record_has_timings_versions_counts_and_the_job(job):
 
 
 def test_model_id_changes_with_the_labels_and_not_with_row_order(job):
+    job["model"] = "error"
+
     def model_id():
         return carry_on(load(job), "fit")["fit"]["model_id"]
 
@@ -186,7 +190,7 @@ def test_loading_again_shares_nothing_with_the_earlier_try(job):
 
 
 def test_scores_of_another_fit_than_the_validated_one_are_not_written(job):
-    folder, other = load(job), load(job | {"model": "linear"}, "other")
+    folder, other = load(job), load(job | {"model": "slx"}, "other")
     carry_on(folder, "diagnose", "fit", "validate")
     carry_on(other, "fit")
     save(restore(other / "training"), folder / "training")
@@ -202,6 +206,7 @@ def test_a_truncated_artifact_says_how_to_recover(job):
 
 
 def test_a_finished_run_can_write_again_until_the_next_one_loads_and_keeps_its_model(job):
+    job["model"] = "error"
     folder = load(job)
     carry_on(folder)
     written = query(job, SCORES)
@@ -241,7 +246,7 @@ def test_a_refused_run_keeps_no_bulky_files_and_cannot_be_written(job):
 @pytest.mark.parametrize(("gate", "verdict"), [({"trusted": ["area"]}, "passed"), (False, "off")])
 def test_the_gate_can_trust_a_feature_or_be_off(job, gate, verdict):
     leak_the_target(job)
-    carry_on(load(job | {"gate": gate, "model": "linear"}))
+    carry_on(load(job | {"gate": gate}))
     assert query(job, "SELECT status, gate FROM kinscore_runs") == [("published", verdict)]
 
 

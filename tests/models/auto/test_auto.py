@@ -92,6 +92,7 @@ def test_a_later_graphs_wild_values_stay_near_home():
     assert np.median(np.abs(fitted.predict(later, rows) - fitted.predict(first, rows))) < 0.03
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_in_a_panel_later_periods_change_no_earlier_prediction():
     data = kinscore.load(**synthetic.panel(150, 6, 2.5, np.random.default_rng(0)))
     fitted, period = build_model("auto", data.task).fit(data), data.timeline.period
@@ -133,6 +134,7 @@ def test_a_later_graph_is_scored_as_well_as_by_a_fit_of_its_own_with_labels_or_n
     assert loss(bare, truth, "auto", first) < 1.1 * loss(bare, truth, "lag", first)
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_other_relations_are_refused():
     (data, _), (directed, _) = regression(0, 100), regression(0, 100, directed=True)
     fitted = build_model("auto", data.task).fit(data)
@@ -142,6 +144,7 @@ def test_other_relations_are_refused():
 
 
 @pytest.mark.parametrize("folds", [2, {"scheme": "blocked", "count": 2}])
+@pytest.mark.usefixtures("few_trees")
 def test_no_layer_sees_the_label_of_a_row_that_is_validated_or_scored(folds):
     data, _ = regression(0, 200, 0.6)
     row = data.training_rows[7]
@@ -151,6 +154,7 @@ def test_no_layer_sees_the_label_of_a_row_that_is_validated_or_scored(folds):
     assert first.equals(second)
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_predictions_do_not_depend_on_how_the_rows_are_batched(monkeypatch):
     random = np.random.default_rng(0)
     relation = synthetic.graph("communities", 600, random)

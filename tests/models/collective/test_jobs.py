@@ -67,7 +67,8 @@ def write_job(folder, model, links):
 
 
 @pytest.mark.parametrize("source", [blocks(f"collective.md#{name}", "yaml")[0] for name in MODELS], ids=MODELS)
-def test_the_manuals_examples_publish(tmp_path, source):
+def test_the_manuals_examples_publish(tmp_path, source, monkeypatch):
+    monkeypatch.setattr("kinscore.models.collective.descent._WORK", 0)
     job = write_job(tmp_path, yaml.safe_load(source), synthetic.time_ordered)
     assert main(["run", str(tmp_path / "job.yaml")]) == 0
     assert query(job, "SELECT count(probability) FROM scores") == [(134,)]
