@@ -24,7 +24,7 @@ def cpu_of_children():
 def measured(folder, count):
     """Return a run's seconds, and the cores that it kept busy."""
     job = {"name": f"in_{count}", "nodes": "nodes.parquet", "edges": "edges.parquet", "target": "y", "features": ["x"]}
-    job |= {"partition_by": f"of_{count}", "model": "lag", "gate": False}
+    job |= {"partition_by": f"of_{count}", "model": "lag", "gate": False, "validation": {"folds": 5}}
     (file := folder / "job.yaml").write_text(
         json.dumps(job | {"output": {"database": "out.duckdb", "table": job["name"]}})
     )
@@ -43,7 +43,7 @@ def run(sizes):
         pq.write_table(nodes, folder / "nodes.parquet")
         pq.write_table(edges, folder / "edges.parquet")
         # The first run may compile.
-        found = {count: measured(folder, count) for count in (10, *COUNTS)}
+        found = {count: measured(folder, count) for count in (1, *COUNTS)}
     for count in COUNTS:
         yield Figure(f"{size:,} nodes, segments: {count}: seconds", found[count][0])
     yield Figure("100 segments: times as long as 10", found[100][0] / found[10][0], at_most=10)
