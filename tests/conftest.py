@@ -2,10 +2,8 @@ import gc
 import logging
 import os
 import runpy
-import shutil
 import signal
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,11 +13,6 @@ ROOT = Path(__file__).resolve().parent.parent
 # Idle BLAS and OpenMP threads spin, which takes the cores from the other workers.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-
-# DuckDB, SQLite and the lakes wait for the disk at every commit. A container's /dev/shm is often too small, or noexec.
-_RAM = "/dev/shm"
-if Path(_RAM).is_dir() and shutil.disk_usage(_RAM).free > 4 << 30 and not os.statvfs(_RAM).f_flag & os.ST_NOEXEC:
-    tempfile.tempdir = os.environ.setdefault("TMPDIR", _RAM)
 
 # Images often turn bytecode off, and then every process that a test starts compiles the whole package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
