@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The lock only constrains versions, so each target installs no more than it needs.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo ui test lint bench lock clean
+.PHONY: demo ui test test-deployed lint bench lock clean
 
 demo: .venv/.installed
 	$(BIN)/kinscore demo
@@ -12,7 +13,10 @@ ui: .venv/.installed
 	$(BIN)/kinscore demo --ui
 
 test: .venv/.installed-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+	$(PYTEST) -m 'not deployed'
+
+test-deployed: .venv/.installed-test
+	$(PYTEST) -m deployed
 
 lint: .venv/.installed-lint
 	$(BIN)/ruff check .

@@ -62,7 +62,8 @@ def test_check_keeps_its_sql_off_a_terminal(tmp_path, capsys, monkeypatch):
 
 def test_a_lifts_bound_of_thirty_digits_is_put_in_words():
     lift = {"metric": "loss_reduction", "value": 0.685, "lower": -9.6e27, "upper": 1.0, "note": None}
-    assert _lift("it", lift, {"loss": "log loss", "level": 0.95}).endswith("(95% interval under -1000% to 100.0%)")
+    said = _lift("it", lift, {"loss": "log loss", "level": 0.95})
+    assert said.endswith("(95% interval under -1000% to 100.0%), which may be chance")
 
 
 def test_trees_that_cannot_split_print_nothing_from_a_new_thread():

@@ -9,6 +9,8 @@ from kinscore.cli import main
 from tests.demo.test_installed import lowest_lift, report_of
 from tests.support.warehouse import small_job
 
+pytestmark = pytest.mark.deployed
+
 
 @pytest.fixture
 def demo(airflow, monkeypatch, capsys):

@@ -12,6 +12,9 @@ import zipfile
 from pathlib import Path
 
 import duckdb
+import pytest
+
+pytestmark = pytest.mark.deployed
 
 ROOT = Path(__file__).resolve().parents[2]
 

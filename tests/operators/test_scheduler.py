@@ -13,6 +13,8 @@ from tests.support.cluster import WORKERS, Cluster
 from tests.support.servers import wait_for
 from tests.support.warehouse import endless_nodes, query, small_job
 
+pytestmark = pytest.mark.deployed
+
 DAYS = [datetime(2025, 1, day, tzinfo=UTC) for day in (1, 2, 3)]
 BOTH = """
 import time

@@ -17,6 +17,8 @@ from tests.support.browser import chromium
 from tests.support.servers import Servers
 from tests.support.warehouse import rewrite, small_job
 
+pytestmark = pytest.mark.deployed
+
 MARKUP = "</text></svg><img src=x onerror=\"top.document.title='hacked'\"><script>top.document.title='hacked'</script>"
 PATIENCE = 90_000
 JOBS = """
