@@ -64,6 +64,6 @@ def quick(sizes):
 # Each with its sizes and its cap on a cell's seconds.
 DESIGNS = {
     "covering": (covering, (1000, 100_000, 1_000_000), 900),
-    "quick": (quick, (1000, 10_000), 60),
+    "quick": (quick, (1000, 10_000), 300),
     "cross": (cross, (1000, 100_000, 1_000_000), 900),
 }

@@ -9,13 +9,16 @@ import kinscore
 from benchmarks.everything.places import OUTPUTS, SOURCES
 from benchmarks.everything.shapes import PERIODS, SHAPES
 
+# Its columns are past the limit of the temporal models, and need a penalty, which gmm does not take.
+_TOO_WIDE = ("wide",)
+
 
 @dataclass(frozen=True)
 class Subject:
     """:param keys: those of the job that differ from a graph-blind regression's, from Parquet to DuckDB.
     :param call: is timed on the loaded data, in place of the job.
     :param most_nodes: the model's stated limit. It runs at that size in place of any larger.
-    :param refuses: the shapes on which its estimate does not exist. It runs on communities in their place.
+    :param refuses: the shapes that its model refuses. It runs on communities in their place.
     """
 
     keys: dict = field(default_factory=dict)
@@ -38,11 +41,14 @@ class Subject:
         return {key: value for key, value in job.items() if key not in left_out}
 
 
-def _models(names, label="", layout="graph", keys=None, **options):
+def _models(names, label="", layout="graph", keys=None, refuses=(), **options):
     """Name each by its model, its options' values and the label."""
     words = [*(value if isinstance(value, str) else key for key, value in options.items()), *label.split()]
+    refuses = _TOO_WIDE if layout == "series" else refuses
     return {
-        "/".join(["model", name, *words]): Subject((keys or {}) | {"model": {"name": name, **options}}, layout)
+        "/".join(["model", name, *words]): Subject(
+            (keys or {}) | {"model": {"name": name, **options}}, layout, refuses=refuses
+        )
         for name in names.split()
     }
 
@@ -76,7 +82,7 @@ _MODELS = [
     _models("latent_space ergm block_model", keys=_LINKS),
     _models(_AUTOREGRESSIVE, estimator="bayes"),
     # It needs every neighbour's label.
-    _models(_AUTOREGRESSIVE, keys={"target": "complete", "score": "all"}, estimator="gmm"),
+    _models(_AUTOREGRESSIVE, keys={"target": "complete", "score": "all"}, refuses=_TOO_WIDE, estimator="gmm"),
     *(_models("ar_error", layout="series", estimator=each) for each in ("cochrane_orcutt", "durbin", "hildreth_lu")),
     _models("ar_error", layout="series", estimator="bayes"),
     _models("ar_lag", layout="series", estimator="iv"),
@@ -118,7 +124,9 @@ SUBJECTS = {
         f"bootstrap/{method}": Subject({"validation": {"bootstrap": method}})
         for method in ("community", "subgraph", "iid", "hac")
     },
-    "bootstrap/time_blocks": Subject({"model": "ar_error", "validation": {"bootstrap": "time_blocks"}}, "series"),
+    "bootstrap/time_blocks": Subject(
+        {"model": "ar_error", "validation": {"bootstrap": "time_blocks"}}, "series", refuses=_TOO_WIDE
+    ),
     **{f"bootstrap/{method}/statistic": _resampled(method) for method in ("community", "subgraph", "iid")},
     **{f"source/{name}": Subject(source=name) for name in SOURCES},
     **{f"output/{name}": Subject(output=name) for name in OUTPUTS},
