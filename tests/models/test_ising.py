@@ -7,7 +7,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 
 import kinscore
-from kinscore.graph import SharedEntities
+from kinscore.graph import EdgeList, SharedEntities
 from kinscore.models.ising import Ising, Logistic
 from kinscore.models.ising.field import Field
 from tests import synthetic
@@ -115,6 +115,24 @@ def test_visiting_nodes_by_degree_changes_no_vote_and_no_prediction(classes, mon
     assert imputation.likelihood.votes == pytest.approx(votes)
     assert fitted.predict(data, rows) == pytest.approx(chances, abs=1e-6)
     assert sampling.predict(data, rows) == pytest.approx(drawn_chances, abs=0.02)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_chains_abreast_draw_what_each_would_alone(directed, monkeypatch):
+    data = drawn(600, 2, 0.3, 0, 1.0, "communities")[0]
+    if directed:
+        links = data.graph.to_scipy().tocoo()
+        is_kept = np.random.default_rng(0).random(links.nnz) < 0.6
+        graph = EdgeList.from_pairs(600, links.row[is_kept], links.col[is_kept], directed=True)
+        data = replace(data, relations={"edges": graph})
+    fitted = Ising().fit(data, final=False)
+    imputation = fitted.imputation(data)
+    places = fitted.parameters + np.random.default_rng(1).normal(0, 0.3, (20, len(fitted.parameters)))
+    alone = imputation.expected_scores(places, 0, 3)
+    monkeypatch.setattr("kinscore.models.ising.field._ABREAST_NODES", 0)
+    assert imputation.field.runs_abreast
+    assert len(imputation.field.couplings) == 1 + directed
+    assert imputation.expected_scores(places, 0, 3) == pytest.approx(alone)
 
 
 def test_copies_of_a_row_do_not_vote_for_each_other():

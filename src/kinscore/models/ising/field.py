@@ -1,5 +1,6 @@
 """Inference over the unknown labels with the known ones held: Gibbs sampling and mean field."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from kinscore.caching import cached_property
 from kinscore.graph import Weights
+from kinscore.models.ising.abreast import Abreast
 from kinscore.models.ising.likelihood import softmax
 from kinscore.models.ising.stack import Stack, by_degree, count_votes, redraw, stacked
 from kinscore.progress import counted
@@ -16,6 +18,7 @@ _COOLING = 0.025
 _SHRINKING = 0.8
 # Gibbs inference makes about this many draws in all, within these numbers of sweeps.
 _DRAWS, _SWEEPS = 2_000_000, (200, 4000)
+_ABREAST_NODES = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,15 @@ class Field:
         :param chances: gains the probabilities that each label was drawn from.
         """
         redraw(self._of_unknown, labels, own, effects, random.random(len(own)), chances)
+
+    @property
+    def runs_abreast(self) -> bool:
+        """Whether it can, and is large enough for that to repay the compiling."""
+        return self.classes == 2 and len(self.unknown) > _ABREAST_NODES and not len(self._of_unknown.entities)
+
+    def abreast(self, chains: Iterable[tuple[np.ndarray, np.ndarray]]) -> Abreast:
+        """Start a chain for each pair of ``own`` and ``effects``."""
+        return Abreast(self._of_unknown, self.labels, chains)
 
     def gibbs(self, own: np.ndarray, effects: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Return each unknown node's marginal, as the mean of its conditionals, which is steadier than of its draws.

@@ -13,6 +13,7 @@ import numpy as np
 from kinscore.caching import cached_property
 from kinscore.data.design import Design
 from kinscore.linalg.threads import parallel_map
+from kinscore.models.ising.abreast import CHAINS
 from kinscore.models.ising.field import Field
 from kinscore.models.ising.likelihood import MANY_LABELS, Likelihood, Point, contrasts
 from kinscore.seeds import generator
@@ -68,13 +69,20 @@ class Imputation:
         """The share of a Newton step to take. With few labels one draw's step is mostly noise."""
         return float(np.clip(np.sqrt(self.likelihood.telling_labels / 3000), 0.25, 1))
 
+    def _conditionals(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the unknown nodes' own logits, and the effects."""
+        parts = self.likelihood.split(parameters)
+        return parts.own_logits(*self._unknown), self.likelihood.interaction.effects(parts.effects)
+
+    def _given(self, labels: np.ndarray, parameters: np.ndarray) -> Point:
+        return replace(self.likelihood, votes=self.field.votes(labels)).at(parameters)
+
     def _draw(self, labels: np.ndarray, parameters: np.ndarray, random: np.random.Generator, sweeps: int) -> Point:
         """Advance the chain in ``labels``, and return the likelihood given that draw."""
-        parts = self.likelihood.split(parameters)
-        logits, effects = parts.own_logits(*self._unknown), self.likelihood.interaction.effects(parts.effects)
+        logits, effects = self._conditionals(parameters)
         for _ in range(sweeps):
             self.field.sweep(labels, logits, effects, random)
-        return replace(self.likelihood, votes=self.field.votes(labels)).at(parameters)
+        return self._given(labels, parameters)
 
     def _first_guess(self, start: np.ndarray) -> np.ndarray:
         """Fit with each unknown label at the classes' shares, then shrink the network effects by the share known.
@@ -134,8 +142,30 @@ class Imputation:
     def draws(self, parameters: np.ndarray, seed: int, count: int) -> Iterator[Point]:
         """Yield the likelihood under successive draws at fixed parameters. A seed gives the same noise each time."""
         labels, random = self.field.labels.copy(), generator(seed, "imputation")
-        for draw in range(count):
-            yield self._draw(labels, parameters, random, 1 if draw else _BURN_IN_SWEEPS)
+        logits, effects = self._conditionals(parameters)
+        for sweep in range(1 - _BURN_IN_SWEEPS, count):
+            self.field.sweep(labels, logits, effects, random)
+            if sweep >= 0:
+                yield self._given(labels, parameters)
+
+    def expected_scores(self, places: np.ndarray, seed: int, count: int) -> np.ndarray:
+        """Return the mean score of the ``draws`` at each row of parameters."""
+
+        def alone(parameters: np.ndarray) -> np.ndarray:
+            return np.mean([draw.score for draw in self.draws(parameters, seed, count)], axis=0)
+
+        def abreast(some: np.ndarray) -> np.ndarray:
+            chains, random = self.field.abreast(map(self._conditionals, some)), generator(seed, "imputation")
+            total = np.zeros(some.shape)
+            for sweep in range(1 - _BURN_IN_SWEEPS, count):
+                chains.sweep(random)
+                if sweep >= 0:
+                    total += [self._given(*each).score for each in zip(chains.labels(), some, strict=True)]
+            return total / count
+
+        if len(places) > 2 and self.field.runs_abreast:
+            return np.vstack(parallel_map(abreast, np.array_split(places, -(-len(places) // CHAINS))))
+        return np.array(parallel_map(alone, places))
 
     def jacobian(self, points: list[Point], directions: np.ndarray, seed: int) -> np.ndarray:
         """Return minus the change in the expected score along each direction, a column each.
@@ -147,16 +177,13 @@ class Imputation:
         """
         point, count = points[0], int(np.clip(60_000 // len(self.rows), 1, 30))
 
-        def expected_score(parameters: np.ndarray) -> np.ndarray:
-            return np.mean([draw.score for draw in self.draws(parameters, seed, count)], axis=0)
-
-        def difference(direction: np.ndarray) -> np.ndarray:
+        def step_along(direction: np.ndarray) -> float:
             moved = point.likelihood.logits(direction)
-            step = 0.1 / max(np.sqrt(np.mean(np.ptp(moved, axis=0) ** 2)), 0.1 * np.abs(direction).max())
-            return (centre - expected_score(point.parameters + step * direction)) / step
+            return float(0.1 / max(np.sqrt(np.mean(np.ptp(moved, axis=0) ** 2)), 0.1 * np.abs(direction).max()))
 
-        is_drawn = count <= len(points)
-        centre = (
-            np.mean([each.score for each in points[:count]], axis=0) if is_drawn else expected_score(point.parameters)
-        )
-        return np.column_stack(parallel_map(difference, directions.T))
+        steps = np.array([step_along(direction) for direction in directions.T])
+        if count <= len(points):
+            centre = np.mean([each.score for each in points[:count]], axis=0)
+        else:
+            (centre,) = self.expected_scores(point.parameters[None], seed, count)
+        return (centre - self.expected_scores(point.parameters + (steps * directions).T, seed, count)).T / steps

@@ -71,14 +71,17 @@ def redraw(
     """Draw each node's label in turn, by inverting its conditional distribution at a uniform number."""
     if own.shape[1] == 2 and effects.ndim == 1 and chances is None and not len(stack.entities):
         # The same draws, with every logarithm taken at once and not node by node.
-        noise = uniforms.astype(np.float32)
-        with np.errstate(divide="ignore"):
-            np.log(np.divide(noise, 1 - noise, out=noise), out=noise)
-        _sweep_two(stack, labels, own, effects.copy(), noise)
+        _sweep_two(stack, labels, own, effects.copy(), logistic_noise(uniforms))
         return
     kinds = (effects.copy(), np.empty((0, 0, 0))) if effects.ndim == 1 else (np.empty(0), effects.copy())
     chances = np.empty((0, 0)) if chances is None else chances
     _sweep(stack, _totals(stack, labels, own.shape[1]), labels, own, *kinds, uniforms, chances)
+
+
+def logistic_noise(uniforms: np.ndarray) -> np.ndarray:
+    noise = uniforms.astype(np.float32)
+    with np.errstate(divide="ignore"):
+        return np.log(np.divide(noise, 1 - noise, out=noise), out=noise)
 
 
 def _totals(stack: Stack, labels: np.ndarray, classes: int) -> np.ndarray:
