@@ -16,6 +16,8 @@ from kinscore.seeds import generator
 _TOLERANCE = 0.05
 # A miniature has at least this many nodes, nodes with values, and effective communities.
 _MINIATURE = (125_000, 3000, 100)
+# On a smaller graph, cutting out the surroundings of a few nodes saves less than it costs.
+_LARGE = 200_000
 
 
 class Partition:
@@ -66,11 +68,26 @@ class Observed:
         # Where few communities have values, those that are kept may have too few.
         return Observed(smaller, nodes[nodes >= 0]) if np.mean(nodes >= 0) > 0.5 / every else self
 
+    @cached_property
+    def _surroundings(self) -> tuple[Weights, Weights, np.ndarray]:
+        """W and its crossing links, and the nodes' places in them. No moment reaches past their neighbours."""
+        graph, crossing, nodes = self._partition.graph, self._partition.crossing, self._nodes
+        if graph.size > _LARGE and len(nodes) < graph.size / 10:
+            is_own = positions(nodes, graph.size) >= 0
+            near = np.flatnonzero(is_own | (graph.count_neighbours(is_own) > 0))
+            if len(near) < graph.size / 2:
+                parts = (
+                    Weights(each.take(near), graph.inverse_degrees[near], None) for each in (graph, crossing.relation)
+                )
+                return next(parts), next(parts), near.searchsorted(nodes)
+        return graph.row_standardised, crossing, nodes
+
     def moments(self, values: np.ndarray) -> Moments:
         """Of each centred column."""
-        weights, block = self._partition.graph.row_standardised, self._block(values)
+        weights, across, places = self._surroundings
+        block = _block(weights.relation.size, places, values)
         between = (1 / (1 - self.shares[:, 0])) @ (self.members @ values) ** 2
-        lagged = self._partition.crossing @ block
+        lagged = across @ block
         crossing = column_dots(block, lagged) + self._centring * between
         weights.product(block, out=lagged)
         square, near = column_dots(block, block), column_dots(block, lagged)
@@ -114,14 +131,19 @@ class Observed:
     @cached_property
     def _centring(self) -> float:
         """Centring takes this share of the communities' variance from the covariance on the crossing links."""
-        marks = self._block(np.ones((1, 1)))
-        return column_dots(marks, self._partition.crossing @ marks)[0] / len(self._nodes) ** 2
+        _, across, places = self._surroundings
+        marks = _block(across.relation.size, places, np.ones((1, 1)))
+        return column_dots(marks, across @ marks)[0] / len(places) ** 2
 
     def _block(self, values: np.ndarray) -> np.ndarray:
-        block = empty_block(self._partition.graph.size, values.shape[1])
-        block[:] = 0
-        block[self._nodes] = values
-        return block
+        return _block(self._partition.graph.size, self._nodes, values)
+
+
+def _block(size: int, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    block = empty_block(size, values.shape[1])
+    block[:] = 0
+    block[rows] = values
+    return block
 
 
 def sums_by(groups: np.ndarray) -> csc_array:
