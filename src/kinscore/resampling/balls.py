@@ -3,12 +3,14 @@
 import numpy as np
 
 from kinscore.graph import Relation
+from kinscore.graph.relation import positions
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.product import read_only
+from kinscore.linalg.threads import parallel_map
 from kinscore.resampling.subgraph_search import with_entities
 
 # Centres searched in one compiled call, which no signal can interrupt.
-_STRIP = 20_000
+_STRIP = 10_000
 
 
 class Balls:
@@ -26,9 +28,14 @@ class Balls:
 
     def sums(self, values: np.ndarray, radius: int) -> np.ndarray:
         """Return, for each node, the sum of the rows of ``values`` in its ball. That includes its own."""
-        values, out = np.ascontiguousarray(values), np.zeros(values.shape)
-        for start in range(0, self.nodes, _STRIP):
-            _add_sums(*self._arrays, start, min(start + _STRIP, self.nodes), radius, values, out)
+        rows, out = np.flatnonzero(values.any(axis=1)), np.zeros(values.shape)
+        # Most nodes often have no value. Without their rows the rest may fit in the cache.
+        places, values = positions(rows, self.nodes), values[rows].astype(float)
+
+        def add(start: int) -> None:
+            _add_sums(*self._arrays, start, min(start + _STRIP, self.nodes), radius, places, values, out)
+
+        parallel_map(add, range(0, self.nodes, _STRIP))
         return out
 
 
@@ -79,13 +86,21 @@ def _mean_size(
 
 @kernel
 def _add_sums(
-    starts: np.ndarray, ends: np.ndarray, first: int, last: int, radius: int, values: np.ndarray, out: np.ndarray
+    starts: np.ndarray,
+    ends: np.ndarray,
+    first: int,
+    last: int,
+    radius: int,
+    places: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    seen_from, ball = np.full(len(starts), -1, np.int32), np.empty(len(values), np.int32)
+    seen_from, ball = np.full(len(starts), -1, np.int32), np.empty(len(places), np.int32)
     for centre in range(first, last):
-        size, _ = _search(starts, ends, centre, radius, seen_from, ball)
-        total = out[centre]
-        for node in ball[:size]:
-            own = values[node]
-            for column in range(len(total)):
-                total[column] += own[column]
+        size, count = _search(starts, ends, centre, radius, seen_from, ball)[0], 0
+        for at in range(size):
+            ball[count] = places[ball[at]]
+            count += ball[count] >= 0
+        for at in range(count):
+            for column in range(np.uint64(values.shape[1])):
+                out[np.uint64(centre), column] += values[np.uint32(ball[at]), column]
