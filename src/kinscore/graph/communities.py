@@ -8,7 +8,7 @@ from scipy.sparse import block_array, csr_array
 from kinscore.graph.relation import Relation
 from kinscore.linalg.kernels import kernel
 from kinscore.linalg.prefetch import prefetch_row
-from kinscore.linalg.product import compact, read_only
+from kinscore.linalg.product import compact, read_only, sparse_product
 
 # Later passes move few nodes, and the next level makes up for them.
 _PASSES = 3
@@ -34,7 +34,7 @@ def find_communities(graph: Relation, mass: np.ndarray, max_mass: float) -> np.n
     Nodes are visited in order, so the result depends on nothing but the arguments.
     """
     matrix = star_graph(graph)
-    communities, volume = np.arange(graph.size), matrix @ np.ones(matrix.shape[0])
+    communities, volume = np.arange(graph.size), sparse_product(matrix, np.ones(matrix.shape[0]), None, None)
     mass = np.append(mass, np.zeros(len(volume) - len(mass)))
     while True:
         moved = move_nodes([(0, matrix)], volume, mass, max_mass)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from kinscore.caching import cached_property
 from kinscore.graph.relation import Relation
-from kinscore.linalg.product import compact, sparse_product
+from kinscore.linalg.product import check_entries, compact, sparse_product
 from kinscore.stored import stored
 
 
@@ -30,11 +30,31 @@ class EdgeList(Relation):
         An unweighted link counts once however it is stored. Weights are summed over a pair's rows,
         in both directions if undirected.
         """
-        keep = src != dst if weights is None else (src != dst) & (weights > 0)
-        values = np.ones(int(keep.sum()), bool) if weights is None else weights[keep].astype(np.float64)
+        if weights is None:
+            return cls._unweighted(size, src, dst, directed)
+        keep = (src != dst) & (weights > 0)
         pairs = src[keep].astype(np.int32), dst[keep].astype(np.int32)
-        matrix = sparse.csr_array((values, pairs), shape=(size, size))
+        matrix = sparse.csr_array((weights[keep].astype(np.float64), pairs), shape=(size, size))
         return cls.from_matrix(matrix if directed else matrix + matrix.T, directed)
+
+    @classmethod
+    def _unweighted(cls, size: int, src: np.ndarray, dst: np.ndarray, directed: bool) -> "EdgeList":
+        """Sorting each pair as one number is twice as fast as SciPy, which scatters them row by row."""
+        ways = np.empty((1 if directed else 2, len(src)), np.int64)
+        for row, (first, second) in zip(ways, ((src, dst), (dst, src)), strict=False):
+            row[:] = first
+            row <<= 32
+            np.bitwise_or(row, second, out=row, dtype=np.int64, casting="unsafe")
+        ways[:, src == dst] = size << 32
+        pairs = ways.ravel()
+        pairs.sort()
+        is_first = np.ones(len(pairs), bool)
+        np.not_equal(pairs[1:], pairs[:-1], out=is_first[1:])
+        starts = pairs.searchsorted(np.arange(size + 1) << 32)
+        starts -= np.flatnonzero(~is_first).searchsorted(starts)
+        check_entries(starts[-1])
+        neighbours = pairs.astype(np.int32)[is_first][: starts[-1]]
+        return cls(starts.astype(np.int32), neighbours, np.ones(len(neighbours), np.float32), directed)
 
     @classmethod
     def from_matrix(cls, matrix: sparse.csr_array, directed: bool) -> "EdgeList":

@@ -50,16 +50,20 @@ def as_block(values: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
     return block
 
 
+def check_entries(count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise DataError(
+            f"edges: a step needs {count:,} links, counting each direction, over the limit of {MAX_ENTRIES:,}. "
+            "Use fewer edges, or shards."
+        )
+
+
 def compact(matrix: sparray) -> csr_array:
     """Return a new matrix as the kernels take it: sorted rows of float32 with int32 indices, and no stored zeros."""
     matrix = matrix.tocsr()
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    if matrix.nnz > MAX_ENTRIES:
-        raise DataError(
-            f"edges: a step needs {matrix.nnz:,} links, counting each direction, over the limit of {MAX_ENTRIES:,}. "
-            "Use fewer edges, or shards."
-        )
+    check_entries(matrix.nnz)
     indices = (np.ascontiguousarray(each, np.int32) for each in (matrix.indices, matrix.indptr))
     return csr_array((np.ascontiguousarray(matrix.data, np.float32), *indices), shape=matrix.shape)
 

@@ -45,9 +45,9 @@ class Histogram:
             counts = np.append(marks.sum(axis=0), np.sum(marks.sum(axis=1) == 0))
         else:
             # A value that equals an edge has a bin of its own, so that a flag that is nearly always 1 is not one bin.
-            values = _numbers(known)
-            bins = np.searchsorted(self.edges, values, "left") + np.searchsorted(self.edges, values, "right")
-            counts = np.bincount(bins, minlength=2 * len(self.edges) + 1)
+            values = np.sort(_numbers(known))
+            cuts = np.column_stack([values.searchsorted(self.edges, "left"), values.searchsorted(self.edges, "right")])
+            counts = np.diff(cuts.ravel(), prepend=0, append=len(values))
         return replace(self, counts=np.append(counts, column.null_count).astype(float))
 
     @property
