@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kinscore.linalg.kernels import kernel
+from kinscore.linalg.prefetch import prefetch_row
 from kinscore.models.links.ergm.changes import Formula, change, shared
 from kinscore.models.links.ergm.network import (
     DST,
@@ -22,12 +23,18 @@ from kinscore.models.links.ergm.network import (
     find,
     is_full,
     part,
+    prefetch_neighbours,
+    prefetch_pair,
     remove,
     wide,
 )
 
 # Closing a path between two nodes of a greater degree is proposed less often, so that hubs cost no more than this.
 _BUSY = 64
+# More links than this outgrow the second-level cache.
+_FAR_LINKS = 1 << 14
+# Random numbers for each step.
+_DRAWS = 4
 _unsigned: Any = np.uint64
 
 
@@ -69,6 +76,30 @@ def _below(counter: int, count: int) -> int:
 
 
 @part
+def _any_end(net: Network, counter: int) -> int:
+    """Draw an end of a link. Among many the draw is from a round number, so that it can be foreseen as they change."""
+    ends = 2 * net.counts[LINKS]
+    end = _below(counter, (ends | (_FAR_LINKS // 8 - 1)) + 1) if ends > 2 * _FAR_LINKS else ends
+    return end if end < ends else _below(counter if ends <= 2 * _FAR_LINKS else ~counter, ends)
+
+
+@part
+def _fetch_ahead(net: Network, moves: Moves, counter: int) -> None:
+    """Ask for what later steps will probably read: a link, then its ends' lists, then their neighbours."""
+    prefetch_row(net.links, _any_end(net, counter + 12 * _DRAWS + 1) >> 1)
+    for ahead in range(4 * _DRAWS if net.is_listed else 8 * _DRAWS, 9 * _DRAWS, 4 * _DRAWS):
+        later = counter + ahead
+        link, is_pair = _any_end(net, later + 1) >> 1, _uniform(later) >= (1 + moves.close + moves.reverse) / 2
+        src = _below(later + 1, net.size) if is_pair else wide(net.links[link, SRC])
+        dst = _below(later + 2, net.size - 1) if is_pair else wide(net.links[link, DST])
+        dst += is_pair & (dst >= src)
+        if ahead == 4 * _DRAWS:
+            prefetch_neighbours(net, src, dst)
+        else:
+            prefetch_pair(net, src, dst)
+
+
+@part
 def _propose(net: Network, moves: Moves, counter: int, pairs: np.ndarray, used: int) -> tuple[int, int, bool, int]:
     """Return a pair, or a loop for no move; whether it was found beside a link; and how many ``pairs`` are used."""
     choice, beside = _uniform(counter), moves.close + moves.reverse
@@ -79,7 +110,7 @@ def _propose(net: Network, moves: Moves, counter: int, pairs: np.ndarray, used: 
         return src, dst + (dst >= src), False, used
     if not net.counts[LINKS]:
         return 0, 0, False, used
-    end = _below(counter + 1, 2 * net.counts[LINKS])
+    end = _any_end(net, counter + 1)
     src, dst = wide(net.links[end >> 1, SRC]), wide(net.links[end >> 1, DST])
     if choice >= beside:
         return src, dst, False, used
@@ -135,7 +166,10 @@ def walk(
         if moves is None:
             src, dst = wide(pairs[step, 0]), wide(pairs[step, 1])
         else:
-            src, dst, is_beside, used = _propose(net, moves, moves.seed + 4 * step, pairs, used)
+            counter = moves.seed + _DRAWS * step
+            if net.counts[LINKS] > _FAR_LINKS:
+                _fetch_ahead(net, moves, counter)
+            src, dst, is_beside, used = _propose(net, moves, counter, pairs, used)
         if src == dst:
             continue
         link = find(net, src, dst)
@@ -143,7 +177,7 @@ def walk(
         for at in range(len(changes)):
             changes[at] = change(net, formula, at, (src, dst, linked), counts, touched)
         links = net.counts[LINKS] - linked
-        if moves is not None and not _accepts(moves, moves.seed + 4 * step + 3, changes, links, linked, is_beside):
+        if moves is not None and not _accepts(moves, counter + 3, changes, links, linked, is_beside):
             continue
         row, sign = step // interval, 1 if only_measures else 1 - 2 * linked
         for at in range(len(changes)):

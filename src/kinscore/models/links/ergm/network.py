@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from kinscore.linalg.prefetch import prefetch_row
+
 # A part of the one kernel. Numba would compile it again for every mix of integer widths, so all are widened.
 part = numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 wide: Any = np.int64
@@ -90,6 +92,19 @@ def find(net: Network, own: int, other: int) -> int:
     while link >= 0 and (net.links[link, SRC] != src or net.links[link, DST] != dst):
         link = wide(net.links[link, NEXT])
     return link
+
+
+@part
+def prefetch_pair(net: Network, src: int, dst: int) -> None:
+    prefetch_row(net.lists, src)
+    prefetch_row(net.lists, dst + net.offset)
+    prefetch_row(net.buckets[:, None], _bucket(net, src, dst) if net.offset or src < dst else _bucket(net, dst, src))
+
+
+@part
+def prefetch_neighbours(net: Network, src: int, dst: int) -> None:
+    prefetch_row(net.pool, net.lists[src, START])
+    prefetch_row(net.pool, net.lists[dst + net.offset, START])
 
 
 @part
