@@ -15,7 +15,7 @@ from kinscore.graph import EdgeList, SharedEntities
 from kinscore.models.collective import MarkovNetwork, markov
 from kinscore.models.collective.bethe import Parameters
 from kinscore.models.collective.conditional import NodeTemplate
-from kinscore.models.collective.templates import Template
+from kinscore.models.collective.templates import Template, _cliques
 from tests import synthetic
 
 TARGET = [0, np.nan, 2, np.nan, np.nan, 1, np.nan, 0, np.nan, np.nan, np.nan, 1]
@@ -173,3 +173,13 @@ def test_it_refuses_weights_and_other_relations():
         kinscore.fit(replace(data, weight=np.arange(1.0, 13)), "markov_network")
     with pytest.raises(DataError, match="other relations"):
         MarkovNetwork().fit(data).predict(posed("mutual")[0], np.array([1]))
+
+
+def test_copies_of_a_row_never_meet_at_a_shared_entity():
+    random = np.random.default_rng(0)
+    graph = SharedEntities.of(40, np.arange(80) % 40, random.integers(6, size=80))
+    data = synthetic.dataset(graph, random.integers(2, size=40), classes=2).take(random.integers(40, size=60))
+    nodes, entities, _, count = _cliques(data, Template("edges"), 0)
+    assert len(nodes) == data.graph.structure()[1].nnz
+    assert len(set(zip(data.origin[nodes], entities, strict=True))) == len(nodes)
+    assert set(entities) == set(range(count))

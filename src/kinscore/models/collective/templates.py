@@ -114,9 +114,22 @@ def _cliques(data: Dataset, template: Template, first_entity: int) -> tuple[np.n
     listed, members = coupling.relation.structure()
     if template.is_shared(data):
         nodes, entities = (each.astype(np.int64) for each in members.tocoo().coords)
-        return nodes, first_entity + entities, np.diff(members.indptr)[nodes] ** -0.5, members.shape[1]
+        entities, count = _apart(entities, data.origin[nodes], members.shape[1])
+        return nodes, first_entity + entities, np.diff(members.indptr)[nodes] ** -0.5, count
     assert coupling.left is not None and coupling.right is not None
     links = listed.tocoo()
     keep = (links.row < links.col) | coupling.relation.directed
     src, dst = (each[keep].astype(np.int64) for each in links.coords)
     return src, dst, coupling.left[src] * links.data[keep] * coupling.right[dst], 0
+
+
+def _apart(entities: np.ndarray, origins: np.ndarray, count: int) -> tuple[np.ndarray, int]:
+    """Move each further copy of a row to a further copy of its entity, where it cannot vote for itself."""
+    keys = origins.astype(np.int64) * count + entities
+    order = np.argsort(keys, kind="stable")
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(keys)) - keys[order].searchsorted(keys[order])
+    added, places = np.unique((ranks * count + entities)[ranks > 0], return_inverse=True)
+    entities = entities.copy()
+    entities[ranks > 0] = count + places
+    return entities, count + len(added)
