@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy.special import expit
 
 from kinscore.ergm_terms import parse_terms
 from kinscore.graph import EdgeList, SharedEntities
 from kinscore.models.links.ergm.chain import Chain, Graph
 from kinscore.models.links.ergm.dyads import draw_dyads
+from kinscore.models.links.ergm.kernel import _FAR_LINKS
 from kinscore.models.links.ergm.statistics import Statistics
 from kinscore.models.links.guides import Guide
 from tests.links.ergm_oracles import every_graph, moments, structure
@@ -86,6 +88,20 @@ def test_the_chain_has_the_means_of_all_graphs(size, directed, plain, monkeypatc
     mean, covariance = moments(define(every_graph(size, directed)), coefficients)
     found = Chain(statistics, data, np.random.default_rng(0), plain=plain).run(coefficients, 20_000, 25)
     assert (np.abs(found.mean(axis=0) - mean) <= 0.04 * np.sqrt(covariance.diagonal())).all()
+
+
+@both_ways
+def test_a_chain_of_many_links_has_the_means_of_independent_pairs(directed):
+    size, random = 1500, np.random.default_rng(0)
+    x = random.normal(size=size)
+    data = link_data(size, *random.integers(size, size=(2, 25_000)), directed, {"x": pa.array(x)})
+    statistics = Statistics(parse_terms(["edges", {"nodecov": "x"}]), data)
+    sums = (x[:, None] + x)[~np.eye(size, dtype=bool)]
+    chances, terms = expit(-3.9 + 0.3 * sums), np.stack([np.ones(len(sums)), sums])
+    mean, variance = (each / (2 - directed) for each in (terms @ chances, terms**2 @ (chances * (1 - chances))))
+    found = Chain(statistics, data, random).run(np.array([-3.9, 0.3]), 30, 250_000)[6:]
+    assert found[:, 0].min() > _FAR_LINKS
+    assert (np.abs(found.mean(axis=0) - mean) < 0.8 * np.sqrt(variance)).all()
 
 
 @both_ways
