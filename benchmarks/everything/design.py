@@ -8,6 +8,8 @@ from benchmarks.everything.subjects import SUBJECTS
 
 INTERFACES, STARTS = ("library", "cli", "dag"), ("warm", "cold")
 HOME, DEFAULT_MODEL = "communities", "model/auto"
+# A wide cell with more nodes takes many minutes, so the quick design runs only the default model's.
+_MOST_WIDE = 100_000
 
 
 class Cell(NamedTuple):
@@ -56,7 +58,8 @@ def quick(sizes):
             return (cell.shape, cell.size, cell.interface) == (HOME, min(sizes), "cli")
         if cell.subject == DEFAULT_MODEL:
             return cell.shape == HOME or cell.interface == "library"
-        return (cell.shape, cell.interface, cell.start) == (dealt[cell.subject], "library", "warm")
+        shape = HOME if SHAPES[dealt[cell.subject]].is_wide and cell.size > _MOST_WIDE else dealt[cell.subject]
+        return (cell.shape, cell.interface, cell.start) == (shape, "library", "warm")
 
     return _cells(sizes, is_run)
 

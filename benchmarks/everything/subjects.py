@@ -17,7 +17,7 @@ _TOO_WIDE = ("wide",)
 class Subject:
     """:param keys: those of the job that differ from a graph-blind regression's, from Parquet to DuckDB.
     :param call: is timed on the loaded data, in place of the job.
-    :param most_nodes: the model's stated limit. It runs at that size in place of any larger.
+    :param most_nodes: past this the model refuses, or samples for hours. It runs at that size in place of any larger.
     :param refuses: the shapes that its model refuses. It runs on communities in their place.
     """
 
@@ -94,7 +94,7 @@ _MODELS = [
     # Without a triangle, the term for shared partners is infinite.
     {
         "model/ergm/mcmc": Subject(
-            _LINKS | {"model": {"name": "ergm", "estimator": "mcmc"}}, refuses=("grid", "bipartite")
+            _LINKS | {"model": {"name": "ergm", "estimator": "mcmc"}}, most_nodes=1000, refuses=("grid", "bipartite")
         )
     },
     _models("error", learner="boosting"),
