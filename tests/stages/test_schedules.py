@@ -264,6 +264,18 @@ def test_a_damaged_model_names_the_way_out_and_jobs_with_like_names_keep_apart(s
         STAGES["score"](Run.start(parse_job(schedule.job, Path()), "run", datetime.now(UTC), mode="train"))
 
 
+@pytest.mark.parametrize(("first", "then"), [(None, "regression"), ("regression", "classification")])
+def test_a_model_of_another_task_neither_scores_nor_stands_in_the_way(schedule, first, then, capsys):
+    rewrite(schedule.job["nodes"], "SELECT * REPLACE ((price > median(price) OVER ())::INT AS price) FROM source")
+    schedule.job |= {"model": "linear", "task": first, "transform": None}
+    earlier = schedule.train(5)
+    assert schedule.run("score", 6, task=then) == 2
+    assert f"task: the promoted model {earlier} was trained with another value" in capsys.readouterr().err
+    schedule.job["task"] = then
+    assert schedule.train(7) == schedule.scored_by(8) != earlier
+    assert "trained with another task, so it is no rival" in capsys.readouterr().out
+
+
 def test_training_again_mends_or_replaces_a_damaged_model(schedule, capsys):
     schedule.job["model"] = "linear"
     first = schedule.train(5)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from kinscore.data import PositiveOnly
 from kinscore.job import Job
-from kinscore.model_store import Version
+from kinscore.model_store import ModelStore, Version
 
 # One of several targets may have its own value for each of these.
 _OF_A_TARGET = ("positive", "transform")
@@ -22,6 +23,18 @@ def meaning_of(job: Job) -> dict[str, Any]:
         **job.model_dump(mode="json", include=_OF_THE_JOB),
         _BY_TARGET: {key: [str(getattr(each, key)) for each in targets] for key in _OF_A_TARGET},
     }
+
+
+def retiring_keys(store: ModelStore, model_id: str, job: Job) -> list[str]:
+    """Return the keys for which a stored model no longer serves. Its task may never have been written in a job."""
+    if changed := changed_keys(store.version(model_id), job):
+        return changed
+    claims = {each.target_names[0].lower(): each.task_claims() for each in job.by_target()} if job.target else {}
+    for scorer in store.scorers(model_id).values() if any(claims.values()) else ():
+        kind = "classification" if isinstance(scorer.task, PositiveOnly) else scorer.task.kind
+        if set(claims.get(scorer.task.target.lower(), {}).values()) - {kind}:
+            return ["task"]
+    return []
 
 
 def changed_keys(version: Version, job: Job) -> list[str]:

@@ -19,7 +19,7 @@ from kinscore.model_store import ModelStore
 from kinscore.model_store.store import Model
 from kinscore.models.temporal.model import FittedTemporal
 from kinscore.stages.folders import store_folder
-from kinscore.stages.meaning import changed_keys
+from kinscore.stages.meaning import retiring_keys
 from kinscore.stages.run import Run
 from kinscore.validation import Scorer
 from kinscore.validation.ranking import FittedChoice
@@ -53,13 +53,12 @@ def choose_promoted(run: Run) -> None:
             f'The job {run.job.name} has no promoted model in {store.folder}. Run it with mode "train" first. If '
             'that ran on another machine, set the job\'s "store" to a shared folder or an object-store URL.'
         )
-    version = store.version(move.model_id)
-    if changed := changed_keys(version, run.job):
+    if changed := retiring_keys(store, move.model_id, run.job):
         raise JobError(
             f"{', '.join(changed)}: the promoted model {move.model_id} was trained with another value. "
             'Change it back, or run the job with mode "train".'
         )
-    run.hold("promoted", version)
+    run.hold("promoted", store.version(move.model_id))
 
 
 def promoted_model(run: Run) -> Model:

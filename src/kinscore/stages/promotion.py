@@ -15,7 +15,7 @@ from kinscore.errors import DataError
 from kinscore.model_store import ModelStore, Move, Reference, Version
 from kinscore.monitoring import Contest, challenge
 from kinscore.resampling import Bootstrap
-from kinscore.stages.meaning import changed_keys, meaning_of
+from kinscore.stages.meaning import meaning_of, retiring_keys
 from kinscore.stages.promoted import chosen_weights, open_store, tried_on
 from kinscore.stages.run import Run
 from kinscore.stages.withholding import fitted_data, run_counts
@@ -39,7 +39,7 @@ def contest(run: Run, meet: Callable[[str, Reference, float], Mapping[str, Conte
         return found
     assert holder is not None
     try:
-        if changed := changed_keys(store.version(holder), run.job):
+        if changed := retiring_keys(store, holder, run.job):
             account = f"The promoted model was trained with another {changed[0]}, so it is no rival."
             return found | {"accounts": [account]}
         results = meet(holder, store.reference(holder), gate.worse_by)
@@ -90,7 +90,7 @@ def with_earlier_fits(run: Run, reference: Reference, segments: Collection[str])
         return scorer
 
     with suppress(ArtifactError):
-        if move and not changed_keys(store.version(move.model_id), run.job):
+        if move and not retiring_keys(store, move.model_id, run.job):
             theirs, earlier = store.reference(move.model_id), store.scorers(move.model_id)
             wanted = [name for name in within(earlier, set(segments)) if name in datasets]
             carried = sifted({name: spared(name, partial(still_serves, name, earlier[name])) for name in wanted})[0]
