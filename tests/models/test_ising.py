@@ -180,5 +180,5 @@ def test_the_products_for_many_classes_give_the_same_fit(monkeypatch):
     relation = synthetic.graph("nearest", 200, random)
     data = synthetic.dataset(relation, random.integers(0, 5, 200), random.normal(size=(200, 3)), 5)
     few = Ising().fit(data).parameters
-    monkeypatch.setattr("kinscore.models.ising.likelihood._FEW_CLASSES", 2)
+    monkeypatch.setattr("kinscore.models.logit.likelihood._FEW_CLASSES", 2)
     assert Ising().fit(data).parameters == pytest.approx(few, abs=1e-8)

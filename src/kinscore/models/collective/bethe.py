@@ -15,7 +15,7 @@ from kinscore.data.design import Design
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.collective.propagation import Beliefs, propagate
 from kinscore.models.collective.templates import Unrolled
-from kinscore.models.ising.likelihood import WEAK_PENALTY, contrasts
+from kinscore.models.logit.likelihood import WEAK_PENALTY, contrasts
 
 _TOLERANCE, _MAX_SWEEPS = 1e-3, 60
 # The prior's sd for what a link adds to a class whatever is at its other end. A little of that tips a whole network.

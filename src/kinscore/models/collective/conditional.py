@@ -14,8 +14,8 @@ from kinscore.data import Classification, Dataset
 from kinscore.data.encoding import Encoding
 from kinscore.graph import Weights
 from kinscore.models.contract import Term, other_relations
-from kinscore.models.ising.likelihood import Likelihood, contrasts, split
-from kinscore.models.ising.penalty import choose_penalty
+from kinscore.models.logit.likelihood import Likelihood, contrasts, split
+from kinscore.models.logit.penalty import choose_penalty
 from kinscore.stored import stored
 
 NO_INTERVAL = "no interval: this model does not give any"

@@ -26,8 +26,8 @@ from kinscore.models.collective.conditional import (
 from kinscore.models.collective.propagation import Beliefs, propagate
 from kinscore.models.collective.templates import Template, Unrolled
 from kinscore.models.contract import Fitted, Model, Term
-from kinscore.models.ising.likelihood import contrasts
 from kinscore.models.learners import Examples
+from kinscore.models.logit.likelihood import contrasts
 from kinscore.stored import stored
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ import numpy as np
 from kinscore.caching import cached_property
 from kinscore.graph import Weights
 from kinscore.models.ising.abreast import Abreast
-from kinscore.models.ising.likelihood import softmax
 from kinscore.models.ising.stack import Stack, by_degree, count_votes, redraw, stacked
+from kinscore.models.logit.likelihood import softmax
 from kinscore.progress import counted
 
 _COOLING = 0.025

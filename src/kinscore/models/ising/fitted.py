@@ -1,7 +1,6 @@
-"""A fitted Ising model: its predictions, its terms and their errors."""
+"""A fitted Ising model: its predictions and its terms."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
@@ -12,11 +11,12 @@ from kinscore.graph import Weights
 from kinscore.graph.relation import positions
 from kinscore.models.contract import Fitted, Influence, Term, other_relations
 from kinscore.models.ising.couplings import TwoHops, couplings
+from kinscore.models.ising.errors import Errors, std_errors
 from kinscore.models.ising.field import Field
 from kinscore.models.ising.imputation import Imputation
-from kinscore.models.ising.interaction import SINGLE, Interaction, Matrix
 from kinscore.models.ising.learnt import Learnt
-from kinscore.models.ising.likelihood import WEAK_PENALTY, Likelihood, Parts, Point, contrasts, softmax, split
+from kinscore.models.logit.interaction import SINGLE, Interaction, Matrix
+from kinscore.models.logit.likelihood import Likelihood, Parts, contrasts, softmax, split
 from kinscore.seeds import generator
 from kinscore.stored import stored
 
@@ -109,11 +109,6 @@ class FittedIsing(Fitted):
             likelihood = replace(likelihood, margins=np.ascontiguousarray(margins[rows].T))
         return Imputation(likelihood, field, design, margins)
 
-    def points(self, imputation: Imputation, seed: int, count: int) -> list[Point]:
-        if imputation.is_needed:
-            return list(imputation.draws(self.parameters, seed, count))
-        return [imputation.likelihood.at(self.parameters)]
-
     def predict(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         data, logits = data.observed, self._own_logits(data.features.design(self.encoding))
         effects = self._interaction.effects(self._parts.effects)
@@ -146,7 +141,9 @@ class FittedIsing(Fitted):
 
     def terms(self) -> list[Term]:
         estimates = self._to_terms(self.parameters[:, None])[:, 0]
-        errors = np.full(len(estimates), np.nan) if self.covariance is None else self._errors(self.covariance)
+        errors = (
+            np.full(len(estimates), np.nan) if self.covariance is None else std_errors(self.covariance, self._to_terms)
+        )
         labels = self.labels[1:] if len(self.labels) == 2 else self.labels
         keys: list[tuple[str, str | None, str | None]]
         keys = [] if self.learnt else [(name, label, None) for name in self.encoding.terms for label in labels]
@@ -159,56 +156,10 @@ class FittedIsing(Fitted):
             for (name, label, relation), estimate, error, free in zip(keys, estimates, errors, unshrunk, strict=True)
         ]
 
-    def _errors(self, covariance: np.ndarray) -> np.ndarray:
-        return np.sqrt(np.maximum(np.diag(self._to_terms(self._to_terms(covariance).T)), 0))
-
-    def without_ridge(self, point: Point) -> np.ndarray | None:
-        """Refit one draw of the unknown labels with and without the penalty, if it shrinks any parameter by 2%."""
-        assert self.covariance is not None
-        weak = replace(point.likelihood, penalty=WEAK_PENALTY)
-        ridge = point.likelihood.penalties - weak.penalties
-        if np.max(ridge * np.diag(self.covariance)) < 0.02:
-            return None
-        shrunk, free = (each.maximise(self.parameters, 1e-4) for each in (point.likelihood, weak))
-        sandwich = self.covariance - self.covariance * ridge @ self.covariance
-        widening = self._errors(weak.at(free).covariance()) / np.maximum(self._errors(sandwich), 1e-300)
-        return np.column_stack([self._to_terms((self.parameters + free - shrunk)[:, None]), np.maximum(widening, 1)])
+    def errors(self, imputation: Imputation) -> Errors:
+        return Errors(imputation, self.parameters, self.covariance, self._to_terms)
 
     def influence(self, data: Dataset, seed: int) -> Influence | None:
         if self.covariance is None and not 0 < len(self._parts.effects) <= _MAX_EFFECTS_WITH_ERRORS:
             return None
-        imputation = self.imputation(data.observed)
-        points = self.points(imputation, seed, int(np.clip(1_000_000 // imputation.likelihood.observed.size, 4, 30)))
-        sensitivity = self._sensitivity(imputation, points, seed)
-        own, effects = np.split(sensitivity, [self._parts.own.size], axis=1)
-        residuals = [point.residual for point in points]
-        about_own = contrasts(len(self.labels)).T @ np.mean(residuals, axis=0)
-        pairs = zip(points, residuals, strict=True)
-        by_row = (
-            np.vstack([channel.by_row(votes, each) for channel, votes in point.likelihood.channels])
-            for point, each in pairs
-        )
-        about_effects = reduce(np.add, by_row) / len(points)
-        design, count = imputation.likelihood.design, len(self._to_terms(self.parameters[:, None]))
-
-        def influence_on(terms: slice) -> np.ndarray:
-            by_contrast = own[terms].reshape(-1, design.width, len(about_own)).T
-            parts = (design.dot(part) * each[:, None] for part, each in zip(by_contrast, about_own, strict=True))
-            return sum(parts) + about_effects.T @ effects[terms].T
-
-        return Influence(np.arange(count - len(sensitivity), count), imputation.rows, influence_on)
-
-    def _sensitivity(self, imputation: Imputation, points: list[Point], seed: int) -> np.ndarray:
-        """Map the score to the error in the last terms: all of them, or the network effects of a wide model."""
-        size, effects = len(self.parameters), len(self._parts.effects)
-        if self.covariance is not None:
-            inverse = self.covariance
-            if imputation.is_needed:
-                inverse = np.linalg.pinv(imputation.jacobian(points, np.eye(size), seed))
-            return self._to_terms(inverse)
-        # Along these directions the other parameters follow the network effects.
-        profiles = np.array([points[0].solve(unit, 1e-4) for unit in np.eye(effects, size, size - effects)])
-        if imputation.is_needed:
-            inverse = np.linalg.pinv(profiles @ imputation.jacobian(points, profiles.T, seed))
-            profiles = profiles[:, -effects:].T @ inverse @ profiles
-        return self._interaction.to_terms(profiles)
+        return self.errors(self.imputation(data.observed)).influence(seed)

@@ -15,7 +15,7 @@ from kinscore.data.design import Design
 from kinscore.linalg.threads import parallel_map
 from kinscore.models.ising.abreast import CHAINS
 from kinscore.models.ising.field import Field
-from kinscore.models.ising.likelihood import MANY_LABELS, Likelihood, Point, contrasts
+from kinscore.models.logit.likelihood import MANY_LABELS, Likelihood, Point, contrasts
 from kinscore.seeds import generator
 
 _MAX_SETTLING_STEPS = 100
@@ -147,6 +147,10 @@ class Imputation:
             self.field.sweep(labels, logits, effects, random)
             if sweep >= 0:
                 yield self._given(labels, parameters)
+
+    def points(self, parameters: np.ndarray, seed: int, count: int) -> list[Point]:
+        """Return the ``draws``, or the one point that there is if no label needs drawing."""
+        return list(self.draws(parameters, seed, count)) if self.is_needed else [self.likelihood.at(parameters)]
 
     def expected_scores(self, places: np.ndarray, seed: int, count: int) -> np.ndarray:
         """Return the mean score of the ``draws`` at each row of parameters."""

@@ -11,8 +11,8 @@ from kinscore.models.contract import Model
 from kinscore.models.ising.couplings import couplings
 from kinscore.models.ising.fitted import MAX_WITH_ERRORS, FittedIsing
 from kinscore.models.ising.learnt import Learnt
-from kinscore.models.ising.penalty import choose_penalty
 from kinscore.models.learners import LEARNERS
+from kinscore.models.logit.penalty import choose_penalty
 
 MAX_MATRIX_CLASSES = 50
 
@@ -44,9 +44,9 @@ class Ising(Model):
         fitted = replace(fitted, penalty=penalty, parameters=parameters, typical=typical)
         if not final or len(parameters) > MAX_WITH_ERRORS:
             return fitted
-        point = fitted.points(imputation, seed, 1)[0]
+        point = imputation.points(parameters, seed, 1)[0]
         fitted = replace(fitted, covariance=point.covariance())
-        return replace(fitted, unshrunk=fitted.without_ridge(point))
+        return replace(fitted, unshrunk=fitted.errors(imputation).without_ridge(point))
 
     def _unfitted(self, data: Dataset, seed: int) -> FittedIsing:
         assert isinstance(data.task, Classification)

@@ -7,6 +7,8 @@ import numpy as np
 from kinscore.data.design import Design
 from kinscore.models.learners.contract import Average, Examples, Learner, Rule
 from kinscore.models.least_squares import fit_mean
+from kinscore.models.logit.likelihood import Likelihood, contrasts
+from kinscore.models.logit.penalty import choose_penalty
 from kinscore.stored import stored
 
 
@@ -42,10 +44,6 @@ class LinearLearner(Learner):
 
 def _logits(examples: Examples, subsets: list[np.ndarray], seed: int) -> tuple[Rule, ...]:
     """Fit each subset of the examples, with one penalty for all."""
-    # The Ising model is itself built on the learners, so it can be imported only once they are.
-    from kinscore.models.ising.likelihood import Likelihood, contrasts
-    from kinscore.models.ising.penalty import choose_penalty
-
     observed = (np.arange(examples.classes)[:, None] == examples.codes).astype(float)
     likelihood = Likelihood(examples.design, observed, examples.weight, np.empty((0, *observed.shape)), 0.0)
     penalty, parameters = choose_penalty(likelihood, examples.origin, seed)

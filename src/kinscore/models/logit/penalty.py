@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kinscore.data.imbalance import thinning
-from kinscore.models.ising.likelihood import Likelihood
+from kinscore.models.logit.likelihood import Likelihood
 from kinscore.seeds import generator
 
 _FOLDS = 5

@@ -14,7 +14,7 @@ from kinscore.caching import cached_property
 from kinscore.data.design import Design
 from kinscore.data.imbalance import telling_labels
 from kinscore.linalg.conjugate_gradients import solve_positive
-from kinscore.models.ising.interaction import SINGLE, Interaction
+from kinscore.models.logit.interaction import SINGLE, Interaction
 from kinscore.seeds import generator
 
 # Keeps intercepts and network effects finite where the labels are separable: a prior with sd 10.
