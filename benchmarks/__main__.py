@@ -16,7 +16,7 @@ NAMES = [
     "dagan",
     "learned_weights",
     *("temporal_claims", "temporal_coverage", "temporal_speed"),
-    *("hac", "partly_labelled"),
+    *("hac", "partly_labelled", "large_coverage"),
     *("ergm_peer", "ergm_coverage"),
     *("link_accuracy", "link_scale", "link_validation"),
     *("tree_speed", "tree_alpha"),
