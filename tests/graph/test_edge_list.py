@@ -42,3 +42,10 @@ def test_communities_are_as_modular_as_a_peers_and_keep_to_their_limit():
     peer = nx.community.modularity(graph, nx.community.louvain_communities(graph, seed=0))
     assert nx.community.modularity(graph, parts) > peer - 0.01
     assert np.bincount(find_communities(relation, np.ones(3000), 40)).max() <= 40
+
+
+@pytest.mark.parametrize("wrong", [-1, 4])
+@pytest.mark.parametrize("weights", [None, np.ones(2)])
+def test_a_row_number_outside_the_graph_is_refused(wrong, weights):
+    with pytest.raises(ValueError, match=r"outside|index"):
+        EdgeList.from_pairs(4, np.array([0, 1]), np.array([1, wrong]), weights)

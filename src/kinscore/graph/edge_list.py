@@ -31,30 +31,12 @@ class EdgeList(Relation):
         in both directions if undirected.
         """
         if weights is None:
-            return cls._unweighted(size, src, dst, directed)
+            starts, neighbours = _distinct_rows(int(size), src, dst, directed)
+            return cls(starts, neighbours, np.ones(len(neighbours), np.float32), directed)
         keep = (src != dst) & (weights > 0)
         pairs = src[keep].astype(np.int32), dst[keep].astype(np.int32)
         matrix = sparse.csr_array((weights[keep].astype(np.float64), pairs), shape=(size, size))
         return cls.from_matrix(matrix if directed else matrix + matrix.T, directed)
-
-    @classmethod
-    def _unweighted(cls, size: int, src: np.ndarray, dst: np.ndarray, directed: bool) -> "EdgeList":
-        """Sorting each pair as one number is twice as fast as SciPy, which scatters them row by row."""
-        ways = np.empty((1 if directed else 2, len(src)), np.int64)
-        for row, (first, second) in zip(ways, ((src, dst), (dst, src)), strict=False):
-            row[:] = first
-            row <<= 32
-            np.bitwise_or(row, second, out=row, dtype=np.int64, casting="unsafe")
-        ways[:, src == dst] = size << 32
-        pairs = ways.ravel()
-        pairs.sort()
-        is_first = np.ones(len(pairs), bool)
-        np.not_equal(pairs[1:], pairs[:-1], out=is_first[1:])
-        starts = pairs.searchsorted(np.arange(size + 1) << 32)
-        starts -= np.flatnonzero(~is_first).searchsorted(starts)
-        check_entries(starts[-1])
-        neighbours = pairs.astype(np.int32)[is_first][: starts[-1]]
-        return cls(starts.astype(np.int32), neighbours, np.ones(len(neighbours), np.float32), directed)
 
     @classmethod
     def from_matrix(cls, matrix: sparse.csr_array, directed: bool) -> "EdgeList":
@@ -139,3 +121,24 @@ class EdgeList(Relation):
         crossing = np.flatnonzero(np.repeat(groups, np.diff(self.starts)) != groups[self.neighbours])
         starts = np.searchsorted(crossing, self.starts).astype(np.int32)
         return EdgeList(starts, self.neighbours[crossing], self.weights[crossing], self.directed)
+
+
+def _distinct_rows(size: int, src: np.ndarray, dst: np.ndarray, directed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return starts and neighbours. Sorting each pair as one number is quicker than scattering them row by row."""
+    if len(src) and not all(0 <= np.min(each) <= np.max(each) < size for each in (src, dst)):
+        raise ValueError(f"Some row numbers are outside a graph of {size:,} nodes.")
+    pairs = np.array([src] if directed else [src, dst], np.int64)
+    pairs <<= 32
+    for way, ends in enumerate([dst] if directed else [dst, src]):
+        np.bitwise_or(pairs[way], ends, out=pairs[way], dtype=np.int64, casting="unsafe")
+    # Self-loops sort after the last row.
+    pairs[:, np.equal(src, dst)] = size << 32
+    pairs = pairs.ravel()
+    pairs.sort()
+    starts = pairs.searchsorted(np.arange(size + 1) << 32)
+    pairs, is_first = pairs[: starts[-1]], np.ones(starts[-1], bool)
+    np.not_equal(pairs[1:], pairs[:-1], out=is_first[1:])
+    pairs = pairs.astype(np.int32)
+    starts -= np.flatnonzero(~is_first).searchsorted(starts)
+    check_entries(starts[-1])
+    return starts.astype(np.int32), pairs[is_first]
