@@ -276,6 +276,13 @@ def test_a_model_of_another_task_neither_scores_nor_stands_in_the_way(schedule, 
     assert "trained with another task, so it is no rival" in capsys.readouterr().out
 
 
+def test_a_task_that_is_no_longer_stated_is_not_compared_with_the_stated_one(schedule, capsys):
+    rewrite(schedule.job["nodes"], "SELECT * REPLACE ((price > median(price) OVER ())::INT AS price) FROM source")
+    schedule.job |= {"model": "linear", "transform": None}
+    assert schedule.train(5, task="regression") != schedule.train(6)
+    assert "trained for regression, and the task is now classification" in capsys.readouterr().out
+
+
 def test_training_again_mends_or_replaces_a_damaged_model(schedule, capsys):
     schedule.job["model"] = "linear"
     first = schedule.train(5)

@@ -32,8 +32,8 @@ def retiring_keys(store: ModelStore, model_id: str, job: Job) -> list[str]:
     claims = {each.target_names[0].lower(): each.task_claims() for each in job.by_target()} if job.target else {}
     for scorer in store.scorers(model_id).values() if any(claims.values()) else ():
         kind = "classification" if isinstance(scorer.task, PositiveOnly) else scorer.task.kind
-        if set(claims.get(scorer.task.target.lower(), {}).values()) - {kind}:
-            return ["task"]
+        if keys := [key for key, task in claims.get(scorer.task.target.lower(), {}).items() if task != kind]:
+            return [key.partition(":")[0] for key in keys]
     return []
 
 

@@ -70,6 +70,8 @@ def meet_on_labels(
 
     def meet(name: str) -> Contest:
         data, rival = datasets[name], (scorers[name], theirs.standings[name])
+        if scorers[name].task.kind != data.task.kind:
+            raise DataError(f"It was trained for {scorers[name].task.kind}, and the task is now {data.task.kind}.")
         tried_on(scorers[name], data)
         return challenge(data, trainings[name], own[name], *rival, bootstraps[name], run.settings, worse_by)
 
