@@ -16,7 +16,7 @@ from kinscore.resampling.community import CommunityBootstrap
 from tests import synthetic
 
 NODES, BLOCKS = 500_000, 40
-ISING_NODES, ISING_DRAWS = 200_000, 50
+ISING_NODES, DRAWS_PER_SHAPE = 200_000, 25
 TRUTH = {"x0": 1, "x1": -0.5, "network_effect": 1.5}
 
 
@@ -46,7 +46,7 @@ def means(shape):
 
 def ising():
     found = []
-    for shape, seed in product(synthetic.SHAPES, range(ISING_DRAWS // 2)):
+    for shape, seed in product(synthetic.SHAPES, range(DRAWS_PER_SHAPE)):
         random = np.random.default_rng([2, seed])
         graph, features = synthetic.graph(shape, ISING_NODES, random), random.standard_normal((ISING_NODES, 2))
         own = features @ [[0, TRUTH["x0"]], [0, TRUTH["x1"]]]

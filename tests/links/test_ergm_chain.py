@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pyarrow as pa
 import pytest
 from scipy.special import expit
+from scipy.stats import chisquare
 
 from kinscore.ergm_terms import parse_terms
 from kinscore.graph import EdgeList, SharedEntities
 from kinscore.models.links.ergm.chain import Chain, Graph
 from kinscore.models.links.ergm.dyads import draw_dyads
-from kinscore.models.links.ergm.kernel import _FAR_LINKS
+from kinscore.models.links.ergm.kernel import _FAR_LINKS, _any_end
+from kinscore.models.links.ergm.network import LINKS, Network
 from kinscore.models.links.ergm.statistics import Statistics
 from kinscore.models.links.guides import Guide
 from tests.links.ergm_oracles import every_graph, moments, structure
@@ -102,6 +105,19 @@ def test_a_chain_of_many_links_has_the_means_of_independent_pairs(directed):
     found = Chain(statistics, data, random).run(np.array([-3.9, 0.3]), 30, 250_000)[6:]
     assert found[:, 0].min() > _FAR_LINKS
     assert (np.abs(found.mean(axis=0) - mean) < 0.8 * np.sqrt(variance)).all()
+
+
+def test_each_of_many_links_is_proposed_equally_often():
+    @numba.njit
+    def drawn(net, count):
+        return [_any_end(net, 4 * step) for step in range(count)]
+
+    none, links = np.empty(0, int), _FAR_LINKS + 1
+    net = Network.with_room(2, False, False, none, none, 0)
+    net.counts[LINKS] = links
+    ends = np.array(drawn(net, 300_000))
+    assert (ends.min(), ends.max()) == (0, 2 * links - 1)
+    assert chisquare(np.bincount(ends * 10 // (2 * links))).pvalue > 0.001
 
 
 @both_ways

@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import shortest_path
 import kinscore
 from kinscore.errors import DataError, JobError
 from kinscore.graph import SharedEntities
+from kinscore.resampling.balls import Balls
 from kinscore.resampling.hac import HacBootstrap
 from kinscore.validation import Settings, check_settings
 from tests import synthetic
@@ -109,3 +110,11 @@ def test_coefficients_and_metrics_take_the_method_and_its_bandwidth():
     assert rmse["lower"] < rmse["value"] < rmse["upper"]
     with pytest.raises(JobError, match="bandwidth is for the bootstrap hac"):
         kinscore.fit(data, "linear", bandwidth=4)
+
+
+def test_sums_over_balls_are_the_same_in_strips_and_with_rows_of_zeros(monkeypatch):
+    random = np.random.default_rng(0)
+    graph = synthetic.graph("nearest", 150, random)
+    values, step = random.normal(size=(150, 3)) * (random.random((150, 1)) < 0.4), graph.to_scipy() + np.eye(150)
+    monkeypatch.setattr("kinscore.resampling.balls._STRIP", 40)
+    assert Balls(graph).sums(values, 2) == pytest.approx((step @ step > 0) @ values)

@@ -9,8 +9,8 @@ from kinscore.linalg.product import read_only
 from kinscore.linalg.threads import parallel_map
 from kinscore.resampling.subgraph_search import with_entities
 
-# Centres searched in one compiled call, which no signal can interrupt.
-_STRIP = 10_000
+# Centres searched in one compiled call, which no signal can interrupt. Each call first marks every node.
+_STRIP, _MAX_STRIPS = 10_000, 200
 
 
 class Balls:
@@ -30,12 +30,13 @@ class Balls:
         """Return, for each node, the sum of the rows of ``values`` in its ball. That includes its own."""
         rows, out = np.flatnonzero(values.any(axis=1)), np.zeros(values.shape)
         # Most nodes often have no value. Without their rows the rest may fit in the cache.
-        places, values = positions(rows, self.nodes), values[rows].astype(float)
+        places, values = positions(rows, self.nodes), values[rows].astype(float, copy=False)
+        strip = max(_STRIP, self.nodes // _MAX_STRIPS)
 
         def add(start: int) -> None:
-            _add_sums(*self._arrays, start, min(start + _STRIP, self.nodes), radius, places, values, out)
+            _add_sums(*self._arrays, start, min(start + strip, self.nodes), radius, places, values, out)
 
-        parallel_map(add, range(0, self.nodes, _STRIP))
+        parallel_map(add, range(0, self.nodes, strip))
         return out
 
 

@@ -23,7 +23,7 @@ _HAS_LABEL = 1 << CHAINS
 
 
 class Abreast:
-    """Each chain makes the draws that ``redraw`` would. The stack must have no shared entities.
+    """Each chain makes the draws that ``redraw`` would, but for rounding. The stack must have no shared entities.
 
     :param labels: where every chain starts, with −1 for none.
     :param chains: for each, the own logits of the stack's nodes, and an effect for each J.

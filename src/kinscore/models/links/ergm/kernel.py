@@ -79,8 +79,10 @@ def _below(counter: int, count: int) -> int:
 def _any_end(net: Network, counter: int) -> int:
     """Draw an end of a link. Among many the draw is from a round number, so that it can be foreseen as they change."""
     ends = 2 * net.counts[LINKS]
-    end = _below(counter, (ends | (_FAR_LINKS // 8 - 1)) + 1) if ends > 2 * _FAR_LINKS else ends
-    return end if end < ends else _below(counter if ends <= 2 * _FAR_LINKS else ~counter, ends)
+    if ends <= 2 * _FAR_LINKS:
+        return _below(counter, ends)
+    end = _below(counter, (ends | (_FAR_LINKS // 8 - 1)) + 1)
+    return end if end < ends else _below(~counter, ends)
 
 
 @part
