@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 
 from benchmarks.whole_job import FEATURES
 from kinscore.graph import EdgeList
+from kinscore.linalg.series import resolvent
 from tests import synthetic
 
 LABELLED, TAGS, KINDS = 0.3, 12, 5
@@ -105,7 +106,7 @@ def _text(numbers):
 
 def _targets(relation, features, random):
     own = features @ random.normal(0, 0.3, (features.shape[1], TAGS))
-    fields = synthetic.autoregress(relation, 0.8, own + random.standard_normal(own.shape))
+    fields = resolvent(relation.row_standardised, 0.8, own + random.standard_normal(own.shape), 1e-7)
     churned = synthetic.gibbs(relation, np.outer(own[:, 0], [0, 1]), 2.0, random, sweeps=20) == 1
     hidden, marks = random.random(len(own)) >= LABELLED, fields > np.quantile(fields, 0.8, axis=0)
     starts = np.append(0, np.cumsum((marks := marks & ~hidden[:, None]).sum(axis=1)))
