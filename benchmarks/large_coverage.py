@@ -8,13 +8,16 @@ from itertools import product
 import numpy as np
 
 import kinscore
+from benchmarks.everything.shapes import hubs
 from benchmarks.results import Figure
+from kinscore.graph import EdgeList
 from kinscore.linalg.blocks import signs
 from kinscore.linalg.product import LANES
 from kinscore.linalg.series import resolvent
 from kinscore.resampling.community import CommunityBootstrap
 from tests import synthetic
 
+SHAPES = synthetic.SHAPES | {"hubs": hubs}
 NODES, BLOCKS = 500_000, 40
 ISING_NODES, DRAWS_PER_SHAPE = 200_000, 25
 TRUTH = {"x0": 1, "x1": -0.5, "network_effect": 1.5}
@@ -30,7 +33,7 @@ def figures(label, errors, half_widths):
 def means(shape):
     """Three rows in ten are labelled, and a tenth of those are held out."""
     random = np.random.default_rng(0)
-    graph, chance = synthetic.graph(shape, NODES, random), random.random(NODES)
+    graph, chance = EdgeList.from_pairs(NODES, *SHAPES[shape](NODES, random)), random.random(NODES)
     bootstrap = CommunityBootstrap(graph, chance < 0.3, 0)
     samples = {share: bootstrap.on(np.flatnonzero(chance < share)) for share in (0.3, 0.03)}
     for rho in 0.5, 0.9:
@@ -58,6 +61,6 @@ def ising():
 
 
 def run(_sizes):
-    for shape in synthetic.SHAPES:
+    for shape in SHAPES:
         yield from means(shape)
     yield from ising()

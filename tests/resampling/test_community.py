@@ -4,7 +4,9 @@ import pytest
 import kinscore
 from benchmarks.coverage import intervals, summarise
 from benchmarks.coverage_draws import Setting, draw_batch, graph_named
-from kinscore.graph import SharedEntities
+from benchmarks.everything.shapes import hubs
+from kinscore.graph import EdgeList, SharedEntities
+from kinscore.linalg.series import resolvent
 from kinscore.linalg.threads import own_threads
 from kinscore.resampling import CommunityBootstrap
 from kinscore.resampling.community_moments import Observed
@@ -28,6 +30,15 @@ def test_intervals_for_a_mean_cover_and_are_not_wide(graph, rho, shares):
         coverage, width = coverage_and_width(graph_named(graph), values, share)
         assert 0.92 <= coverage <= 0.98, share
         assert width < 1.25, share
+
+
+def test_a_giant_hub_leaves_the_interval_for_a_mean_of_use():
+    random, size = np.random.default_rng(0), 20_000
+    graph = EdgeList.from_pairs(size, *hubs(size, random))
+    values = resolvent(graph.row_standardised, 0.8, random.standard_normal((size, 64), np.float32), 1e-3)
+    coverage, width = coverage_and_width(graph, values.astype(float), 0.3)
+    assert coverage >= 0.92
+    assert width < 4
 
 
 @pytest.mark.parametrize(("size", "crossing", "rho"), [(1000, 0.1, 0.95), (1000, 0.6, 0.8), (50, 0.1, 0.8)])

@@ -29,6 +29,8 @@ _LEAST_DEGREES_OF_FREEDOM = 3
 # Doubt about the factor costs this share of the degrees of freedom that a χ² with the same variance would. It is
 # under one because the doubt is lopsided: mostly none, sometimes much.
 _COST_OF_DOUBT = 0.6
+# A giant hub makes the doubt large, and Student's t with a fraction of a degree has quantiles in the billions.
+_DEGREES_IN_ANY_DOUBT = 2
 
 
 class CommunityBootstrap(Bootstrap):
@@ -157,7 +159,7 @@ def corrected(
     between = np.sum(sums**2 / np.maximum(1 - shares, 1e-6), axis=0)
     between = (freedom * between + _PRIOR_COMMUNITIES * expected) / (freedom + _PRIOR_COMMUNITIES)
     freedom = 1 / (1 / np.maximum(freedom, _LEAST_DEGREES_OF_FREEDOM) + _COST_OF_DOUBT * correction.doubt / 2)
-    return np.sqrt(between * np.exp(correction.log_factor)), freedom
+    return np.sqrt(between * np.exp(correction.log_factor)), np.maximum(freedom, _DEGREES_IN_ANY_DOUBT)
 
 
 def resamples_giants(shares: np.ndarray, contrasts: bool) -> bool:
